@@ -1,0 +1,109 @@
+import type {
+  Json,
+  JsonObject,
+  Message,
+  ModelRef,
+  StopReason,
+  TextBlock,
+  ThinkingBlock,
+  ToolCallBlock,
+  Usage,
+} from "./messages.js";
+import type { Result } from "./result.js";
+
+/** Every thinking level, from least to most. */
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+/** How hard a model should think. */
+export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
+
+/** A tool as a model sees it. */
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema. */
+  parameters: JsonObject;
+}
+
+/** One request to a model. It is plain JSON, and an adapter must not change it. */
+export interface ModelRequest {
+  /** What the reply is for. */
+  step: "assistant" | "compaction" | "branch_summary";
+  systemPrompt: string;
+  /** Every call has its result directly after its reply, in call order. The rest is the adapter's to make valid. */
+  messages: readonly Message[];
+  tools: readonly ToolSpec[];
+  /** Absent: the provider's default. */
+  thinkingLevel?: ThinkingLevel;
+  /** The most output that there is room for. The adapter lowers it to the model's own limit. */
+  maxTokens: number;
+  /** The JSON Schema of the final answer. The system prompt states it too, and the harness validates. */
+  outputSchema?: JsonObject;
+  /** The same for requests that share a prefix. */
+  cacheKey: string;
+}
+
+/** A complete reply. The harness gives each call its `callId`. */
+export interface ModelReply {
+  content: (TextBlock | ThinkingBlock | Omit<ToolCallBlock, "callId">)[];
+  stopReason: Exclude<StopReason, "aborted">;
+  usage?: Usage;
+}
+
+/** Why a request gave no reply. */
+export interface ModelFailure {
+  /**
+   * `transient` is retried. `overflow` (too many tokens) leads to compaction, and `too_large` (too many bytes) to
+   * shedding images. `fatal` fails the step.
+   */
+  kind: "transient" | "overflow" | "too_large" | "fatal";
+  /** What happened and what to do about it. It is stored, so it holds no key. */
+  message: string;
+  /** How long the server asked us to wait. */
+  retryAfterMs?: number;
+  /** The true size of the window, if an overflow revealed it. */
+  contextWindow?: number;
+  /** What the attempt consumed all the same. */
+  usage?: Usage;
+}
+
+/** A piece of a reply on its way. `toolcall_delta` carries a piece of a call's JSON arguments. */
+export interface ModelDelta {
+  type: "text_delta" | "thinking_delta" | "toolcall_delta";
+  delta: string;
+}
+
+/** What the harness gives a request in flight. */
+export interface ModelContext {
+  /** Fires on abort, on close, and when the stream has been silent for too long. */
+  readonly signal: AbortSignal;
+  /** Reports a piece of the reply or, with no argument, only that the stream is alive. */
+  update(delta?: ModelDelta): void;
+}
+
+/** What became of a deferred request. */
+export type DeferredStatus =
+  { status: "pending" } | { status: "done"; reply: ModelReply } | { status: "failed"; failure: ModelFailure };
+
+/** Requests that are answered later. A handle is stored, and any process may present it. */
+export interface DeferredRequests {
+  submit(request: ModelRequest, ctx: ModelContext): Promise<Result<Json, ModelFailure>>;
+  /** An error means that the status could not be learned, and leaves the handle good. */
+  poll(handle: Json, ctx: ModelContext): Promise<Result<DeferredStatus, ModelFailure>>;
+  cancel(handle: Json, ctx: ModelContext): Promise<Result<void, ModelFailure>>;
+}
+
+/** What is known of a model. */
+export interface ModelInfo {
+  /** In tokens. When it is unknown the harness assumes 128,000, and learns better from an overflow. */
+  contextWindow?: number;
+  /** Whether its usage comes with a cost, as a dollar budget needs. */
+  priced?: boolean;
+}
+
+/** A language model. It makes one attempt per call: retries belong to the harness. A throw counts as `fatal`. */
+export interface Model extends ModelRef, ModelInfo {
+  generate(request: ModelRequest, ctx: ModelContext): Promise<Result<ModelReply, ModelFailure>>;
+  /** Looks up what the model's own fields leave out. Called once. */
+  describe?(): Promise<ModelInfo>;
+  deferred?: DeferredRequests;
+}

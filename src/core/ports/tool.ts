@@ -1,0 +1,97 @@
+import type { Content, JsonObject, Usage } from "./messages.js";
+import type { Model, ThinkingLevel } from "./model.js";
+
+/** The part of Standard Schema, with its JSON Schema extension, that Belay uses. Zod 4 schemas have it. */
+export interface StandardSchema<T = unknown> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => SchemaVerdict<T> | Promise<SchemaVerdict<T>>;
+    readonly jsonSchema: { readonly input: (options: { target: "draft-2020-12" }) => Record<string, unknown> };
+    readonly types?: { readonly output: T } | undefined;
+  };
+}
+
+type SchemaVerdict<T> =
+  | { readonly value: T; readonly issues?: undefined }
+  | { readonly issues: readonly { message: string; path?: readonly (PropertyKey | { key: PropertyKey })[] }[] };
+
+/** A zod schema, any Standard Schema that has a JSON Schema, or a plain JSON Schema. */
+export type Schema<T = unknown> = StandardSchema<T> | { readonly [keyword: string]: unknown; "~standard"?: never };
+
+/** What a child run is made of. Whatever is left out is the parent's, except `tools`, which default to none. */
+export interface Delegation {
+  prompt: Content;
+  systemPrompt?: string;
+  tools?: readonly Tool[];
+  model?: Model;
+  thinkingLevel?: ThinkingLevel;
+}
+
+/** What the harness gives a running tool. */
+export interface ToolContext {
+  readonly lane: string;
+  readonly runId: string;
+  readonly callId: string;
+  /** Stored with the intent: the same on a replay or an approved repeat. Pass it on to the outside system. */
+  readonly idempotencyKey: string;
+  /** Fires on abort, and when the grace of a close runs out. */
+  readonly signal: AbortSignal;
+  /** Reports progress as a `tool_update` event. It is not stored. */
+  update(progress: unknown): void;
+  /**
+   * Runs a child on its own lane, once per call, and returns its answer. The tool must be `replay: "safe"`: after a
+   * crash or a suspension it starts again and this joins the same child. Let what it throws pass through.
+   */
+  delegate(child: Delegation): Promise<{ text: string; usage: Usage }>;
+}
+
+/** What an outside system says of a call that was cut off. `not_run` means that it can no longer take effect. */
+export type Recovery = { status: "done"; result: unknown } | { status: "not_run" } | { status: "unknown" };
+
+/** Something that a model can do. */
+// biome-ignore lint/suspicious/noExplicitAny: a list of tools holds tools of any arguments
+export interface Tool<Args = any> {
+  name: string;
+  description: string;
+  parameters: Schema<Args>;
+  /** Returns a string, a JSON value, content blocks or a {@link toolResult}. A throw becomes an error result. */
+  execute(args: Args, ctx: ToolContext): unknown;
+  /** Whether a call that a crash cut off may start again. Default: `never`. */
+  replay?: "never" | "safe";
+  /** Safe to replay, and with no effect to protect, so that its intent needs no sync. */
+  readOnly?: boolean;
+  /** A `sequential` call waits for the earlier calls of its reply, and the later ones wait for it. */
+  executionMode?: "parallel" | "sequential";
+  /** Suspends the run until the call is approved or denied. */
+  needsApproval?: boolean | ((args: Args) => boolean | Promise<boolean>);
+  /** Asks the outside system what became of a call whose effect is unknown. */
+  recover?(args: Args, ctx: ToolContext): Recovery | Promise<Recovery>;
+  /** A business key, such as an order number. In one session, the tool takes effect once for each key. */
+  once?(args: Args): string | Promise<string>;
+}
+
+/** Declares a tool, with the type of its arguments taken from its schema. */
+export function defineTool<Args = JsonObject>(tool: Tool<Args>): Tool<Args> {
+  return tool;
+}
+
+/** A tool's answer in full. */
+export interface ToolResult {
+  content: Content;
+  isError?: boolean;
+  /** The call failed, but may have taken effect: the host is told, and a repeat needs approval. */
+  uncertain?: boolean;
+  /** Ends the run once this reply's calls are answered. */
+  terminate?: boolean;
+}
+
+const BRAND = Symbol.for("belay.toolResult");
+
+/** Marks what a tool returns as a {@link ToolResult}, so that it is not taken for a JSON value. */
+export function toolResult(result: ToolResult): ToolResult {
+  return Object.assign({ [BRAND]: true }, result);
+}
+
+/** Whether a value came from {@link toolResult}. */
+export function isToolResult(value: unknown): value is ToolResult {
+  return typeof value === "object" && value !== null && BRAND in value;
+}
