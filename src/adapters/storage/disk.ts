@@ -1,0 +1,63 @@
+import { closeSync, fsyncSync, mkdirSync, openSync, realpathSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { messageOf, SessionError } from "../../core/ports/index.js";
+
+/** The `code` of an error from Node or SQLite, or "". */
+export function codeOf(thrown: unknown): string {
+  return String((thrown as { code?: unknown } | null)?.code ?? "");
+}
+
+/** Makes the names in a directory survive power loss. */
+export function syncDirectory(dir: string): void {
+  // Windows cannot open a directory for this, and NTFS journals names itself.
+  if (process.platform === "win32") return;
+  const fd = openSync(dir, "r");
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Creates a directory and its parents, for the owner alone and so that they survive power loss. */
+export function createDirectory(dir: string): void {
+  const first = mkdirSync(dir, { recursive: true, mode: 0o700 });
+  if (first === undefined) return;
+  for (let made = dir; made.length >= first.length; made = dirname(made)) syncDirectory(dirname(made));
+}
+
+/** Creates an empty file for the owner alone. One that exists is not opened: that would drop this process's locks. */
+export function createFile(file: string): void {
+  try {
+    closeSync(openSync(file, "wx", 0o600));
+  } catch (thrown) {
+    if (codeOf(thrown) !== "EEXIST") throw thrown;
+  }
+}
+
+/** An absolute path, and the same with its symbolic links resolved as far as it exists. */
+export function spellingsOf(path: string): string[] {
+  const real = (at: string): string => {
+    try {
+      return realpathSync.native(at);
+    } catch {
+      return dirname(at) === at ? at : join(real(dirname(at)), basename(at));
+    }
+  };
+  return [...new Set([path, real(path)])];
+}
+
+const ADVICE: [RegExp, string][] = [
+  [/^(ENOSPC|EDQUOT|EFBIG|SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE))$/, "The disk is full or failing. Free some space"],
+  [/^(EACCES|EPERM|EROFS|SQLITE_(READONLY|CANTOPEN|PERM).*)$/, "Make it and its directory writable, or choose another"],
+  [/^(ENOTDIR|EEXIST)$/, "Part of its path is a file. Choose another location"],
+  [/^(EMFILE|ENFILE)$/, "Close some sessions, or raise the limit on open files"],
+  [/^SQLITE_BUSY/, "Another program has kept it locked. End that program's transaction"],
+];
+
+/** Words a failure of the file system or of SQLite. */
+export function diskFailure(store: string, cause: unknown): SessionError {
+  const advice = ADVICE.find(([codes]) => codes.test(codeOf(cause)))?.[1] ?? "Check the disk";
+  const message = `Cannot use the store at ${store} (${messageOf(cause)}). ${advice}, then try again.`;
+  return new SessionError("storage_failed", message, { cause });
+}

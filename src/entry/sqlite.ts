@@ -1,0 +1,1 @@
+export { sqliteStorage } from "../adapters/storage/sqlite/storage.js";
