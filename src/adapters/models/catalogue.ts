@@ -1,0 +1,52 @@
+import type { Tokens } from "./draft.js";
+
+/** US dollars for a million tokens. Cached tokens cost as much as other input unless they have a price. */
+export interface Price {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+/** Whose prices apply: a provider's, or those of whoever serves an address. */
+export type CatalogueKey = { providerId: string } | { providerApiUrl: string };
+
+/** What is known of a model. */
+export interface Listing {
+  contextWindow?: number;
+  /** Absent when the price is unknown. */
+  cost?(tokens: Tokens, deferred: boolean): number | null;
+}
+
+/** Looks a model up in the bundled catalogue. A price that the user gives wins. */
+export async function lookUp(id: string, key: CatalogueKey, price: Price | undefined): Promise<Listing> {
+  const listing = await listed(id, key);
+  if (!price) return listing;
+  const { input, output, cacheRead = input, cacheWrite = input } = price;
+  const cost = (used: Tokens) =>
+    (used.input * input + used.output * output + used.cacheRead * cacheRead + used.cacheWrite * cacheWrite) / 1e6;
+  return { ...listing, cost };
+}
+
+async function listed(id: string, key: CatalogueKey): Promise<Listing> {
+  // No listed provider serves plain HTTP, so a local server is spared the load.
+  if ("providerApiUrl" in key && !key.providerApiUrl.startsWith("https:")) return {};
+  const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
+  const providerId = findProvider(key)?.id;
+  const found = providerId && calcPrice({ input_tokens: 1 }, id, { providerId });
+  if (!found) return {};
+  return {
+    contextWindow: found.model.context_window,
+    cost({ input, output, cacheRead, cacheWrite }, deferred) {
+      const usage = {
+        input_tokens: input + cacheRead + cacheWrite,
+        output_tokens: output,
+        cache_read_tokens: cacheRead,
+        cache_write_tokens: cacheWrite,
+      };
+      // Anthropic's deferred requests are batches, which cost less. OpenAI's background responses do not.
+      const priceContext = deferred && providerId === "anthropic" ? { processing: "batch" } : undefined;
+      return calcPrice(usage, id, { providerId, priceContext })?.total_price ?? null;
+    },
+  };
+}

@@ -1,0 +1,55 @@
+import { unescape as percentDecode } from "node:querystring";
+import { AgentHarnessError } from "../../core/ports/index.js";
+
+/** How to reach a provider. */
+export interface EndpointOptions {
+  /** The root of the API, such as `http://localhost:8080/v1`. A user and password in it are sent as Basic auth. */
+  baseURL?: string;
+  /** The default is the provider's own environment variable. */
+  apiKey?: string;
+  /** Sent with every request. */
+  headers?: Record<string, string>;
+}
+
+/** A server and our credentials for it. */
+export interface Endpoint {
+  /** Without credentials or query, so that it can be shown. */
+  baseURL: string;
+  query: Record<string, string>;
+  apiKey: string | undefined;
+  keyVariable: string;
+  /** With lower-case names. */
+  headers: Record<string, string>;
+  /** What must never appear in a message. */
+  secrets: string[];
+}
+
+/** Parts a base URL into what can be shown and what cannot, and finds the key. */
+export function resolveEndpoint(options: EndpointOptions & { baseURL: string }, keyVariable: string): Endpoint {
+  const url = URL.parse(options.baseURL);
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    // The URL is not quoted, since it may hold a password.
+    const advice = "Write it in full, as in http://localhost:8080/v1.";
+    throw new AgentHarnessError("invalid_argument", `The model's base URL is not an http or https URL. ${advice}`);
+  }
+  const apiKey = (options.apiKey ?? process.env[keyVariable])?.trim() || undefined;
+  const query = Object.fromEntries(url.searchParams);
+  const headers: Record<string, string> = {};
+  const [user, password] = [percentDecode(url.username), percentDecode(url.password)];
+  if (user || password) headers.authorization = `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
+  for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value;
+  const secrets = [apiKey ?? "", password || user, url.password, ...secretValues({ ...query, ...headers })];
+  return { baseURL: url.origin + url.pathname.replace(/\/+$/, ""), query, apiKey, keyVariable, headers, secrets };
+}
+
+/** The credentials among some headers or query parameters, without a scheme such as `Bearer`. */
+export function secretValues(fields: Record<string, string | undefined>): string[] {
+  return Object.entries(fields)
+    .filter(([name]) => /auth|key|token|secret|pass|cookie|sig|code/i.test(name))
+    .map(([, value = ""]) => value.replace(/^\w+ /, ""));
+}
+
+/** The options that both SDKs share. Retries belong to the harness, and the console to the host. */
+export function clientOptions({ baseURL, query, apiKey, headers }: Endpoint) {
+  return { baseURL, apiKey, defaultQuery: query, defaultHeaders: headers, maxRetries: 0, logLevel: "off" } as const;
+}

@@ -1,0 +1,92 @@
+import { AgentHarnessError, type DeferredRequests, type Model } from "../../core/ports/index.js";
+import { type Endpoint, type EndpointOptions, resolveEndpoint } from "./endpoint.js";
+import type { Protocol } from "./protocol.js";
+import { type ModelLimits, protocolModel } from "./protocol-model.js";
+
+/** The environment variable from which each provider takes its key. */
+export const PROVIDER_KEY_VARIABLES = {
+  anthropic: "ANTHROPIC_API_KEY",
+  openai: "OPENAI_API_KEY",
+  "openai-compatible": "BELAY_API_KEY",
+} as const;
+
+/** `openai` speaks the Responses API, and `openai-compatible` speaks Chat Completions to any server. */
+export type Provider = keyof typeof PROVIDER_KEY_VARIABLES;
+
+/** Where a model is served, and what the catalogue may not know about it. */
+export interface ModelOptions extends EndpointOptions, ModelLimits {}
+
+interface ProviderEntry {
+  /** Present for a hosted service, which needs a key and takes deferred requests. */
+  service?: { baseURL: string; baseURLVariable: string; defaultModel: string };
+  load(): Promise<{ connect(id: string, endpoint: Endpoint): Protocol }>;
+}
+
+const PROVIDERS: Record<Provider, ProviderEntry> = {
+  anthropic: {
+    service: {
+      baseURL: "https://api.anthropic.com",
+      baseURLVariable: "ANTHROPIC_BASE_URL",
+      defaultModel: "claude-sonnet-4-6",
+    },
+    load: () => import("./anthropic/connect.js"),
+  },
+  openai: {
+    service: { baseURL: "https://api.openai.com/v1", baseURLVariable: "OPENAI_BASE_URL", defaultModel: "gpt-5.4" },
+    load: () => import("./openai/connect.js"),
+  },
+  "openai-compatible": { load: () => import("./openai-compatible/connect.js") },
+};
+
+const refuse = (message: string) => new AgentHarnessError("invalid_argument", message);
+
+/** A model of one of the three built-in providers. Any id will do, and nothing is loaded or sent until it is used. */
+export function getModel(provider: Provider, id: string, options: ModelOptions = {}): Model {
+  if (!Object.hasOwn(PROVIDERS, provider)) {
+    throw refuse(`There is no provider "${provider}". Use one of: ${Object.keys(PROVIDERS).join(", ")}.`);
+  }
+  if (!id?.trim()) throw refuse(`The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
+  const { service, load } = PROVIDERS[provider];
+  const baseURL = options.baseURL || (service && (process.env[service.baseURLVariable]?.trim() || service.baseURL));
+  if (!baseURL) {
+    throw refuse(`${provider}/${id} needs a base URL, such as http://localhost:8080/v1. Give baseURL or --base-url.`);
+  }
+  const keyVariable = PROVIDER_KEY_VARIABLES[provider];
+  const endpoint = resolveEndpoint({ ...options, baseURL }, keyVariable);
+  const { deferred, ...model }: Model & { deferred: DeferredRequests } = protocolModel({
+    ref: { provider, id },
+    limits: options,
+    endpoint,
+    catalogue: service ? { providerId: provider } : { providerApiUrl: endpoint.baseURL },
+    async connect() {
+      if (service && !endpoint.apiKey) {
+        throw new Error(`There is no API key. Set ${keyVariable}, or pass apiKey.`);
+      }
+      return (await load()).connect(id, endpoint);
+    },
+  });
+  return service ? { ...model, deferred } : model;
+}
+
+/** The model that `provider/id` names. The id may hold further slashes. */
+export function parseModel(name: string, options?: ModelOptions): Model {
+  const [, provider, id] = /^([^/]+)\/(.+)$/.exec(name.trim()) ?? [];
+  if (!provider || !id) {
+    throw refuse(
+      `"${name}" does not name a model. Write PROVIDER/ID, as in anthropic/claude-sonnet-4-6. ` +
+        `The providers are ${Object.keys(PROVIDERS).join(", ")}.`,
+    );
+  }
+  return getModel(provider.toLowerCase() as Provider, id, options);
+}
+
+/** The default model of the first provider whose key is in the environment. */
+export function modelFromEnvironment(options?: ModelOptions): Model | undefined {
+  for (const provider of Object.keys(PROVIDERS) as Provider[]) {
+    const { service } = PROVIDERS[provider];
+    if (service && process.env[PROVIDER_KEY_VARIABLES[provider]]?.trim()) {
+      return getModel(provider, service.defaultModel, options);
+    }
+  }
+  return undefined;
+}
