@@ -8,6 +8,11 @@ export type FileType = "file" | "directory" | "other";
 export interface FileSystem {
   /** The working directory, as an absolute path. */
   readonly cwd: string;
+  /**
+   * The real path of a private directory where `bash` may write output that is too long to show.
+   * The adapter may delete old files there. Without one, such output is only cut.
+   */
+  readonly tempDir?: string;
   /** The bytes of a regular file, or at most `length` of them from `offset`. */
   readFile(path: string, range?: { offset: number; length: number }): Promise<Result<Uint8Array, FileError>>;
   /**
@@ -15,8 +20,8 @@ export interface FileSystem {
    * An existing file keeps its mode, and a symlink is written through.
    */
   writeFile(path: string, data: Uint8Array): Promise<Result<void, FileError>>;
-  /** What a path leads to, symlinks followed. */
-  stat(path: string): Promise<Result<{ type: FileType; size: number }, FileError>>;
+  /** What a path leads to, symlinks followed. A file with several hard links has one `linkId` under all its names. */
+  stat(path: string): Promise<Result<{ type: FileType; size: number; linkId?: string }, FileError>>;
   /** A directory's children, in any order, symlinks not followed. */
   readDir(path: string): Promise<Result<{ name: string; type: FileType | "symlink" }[], FileError>>;
   /** The absolute path with every symlink resolved. The path need not exist. */

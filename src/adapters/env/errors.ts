@@ -1,0 +1,38 @@
+import { ExecutionError, FileError } from "../../core/ports/index.js";
+
+const PROBLEMS: Record<FileError["code"], string> = {
+  not_found: "does not exist",
+  not_a_file: "is not a regular file",
+  not_a_directory: "is not a directory, or lies below a file",
+  permission_denied: "cannot be accessed: permission denied",
+  invalid_path: "is not a usable path: it is too long, holds a NUL or runs into a symlink loop",
+  too_large: "is too large to read at once: read it in ranges",
+  io_failed: "could not be read or written",
+};
+
+/** A {@link FileError} in the words that every environment uses. */
+export function fileError(code: FileError["code"], path: string, cause?: Error): FileError {
+  const detail = code === "io_failed" && cause ? `: ${cause.message}` : "";
+  return new FileError(code, `${path} ${PROBLEMS[code]}${detail}.`, { cause });
+}
+
+/** Calls `stop` when a command runs out of time or is aborted. Returns a function that ends the watch. */
+export function onCutOff(
+  { timeoutMs, signal }: { timeoutMs?: number; signal?: AbortSignal },
+  stop: (error: ExecutionError) => void,
+): () => void {
+  const abort = () => stop(abortedError());
+  const expire = (ms: number) => stop(new ExecutionError("timeout", `The command timed out after ${ms / 1000} s.`));
+  // A longer delay would overflow the timer, which then fires at once.
+  const timer = timeoutMs === undefined ? undefined : setTimeout(expire, Math.min(timeoutMs, 2 ** 31 - 1), timeoutMs);
+  signal?.addEventListener("abort", abort);
+  return () => {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+  };
+}
+
+/** The error of a command whose signal fired. */
+export function abortedError(): ExecutionError {
+  return new ExecutionError("aborted", "The command was aborted.");
+}

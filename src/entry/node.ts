@@ -1,0 +1,1 @@
+export { type NodeEnvOptions, nodeEnv } from "../adapters/env/node.js";
