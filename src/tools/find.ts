@@ -1,0 +1,45 @@
+import { type FileTool, parameters } from "./file-tool.js";
+import { Listing, oneLine } from "./output.js";
+import { loadTimeLimit } from "./time-limit.js";
+import { type Found, Walk } from "./walk.js";
+
+/** Finds files and directories by a glob. */
+export const find: FileTool<{ pattern: string; path?: string }> = {
+  name: "find",
+  description:
+    "Find files and directories by a glob. Without a slash (*.ts) it matches names at any depth; with one " +
+    "(src/**/*.{js,ts}) it matches paths below `path`. Skips .git and what .gitignore lists, unless `path` is in it.",
+  parameters: parameters(
+    { pattern: { type: "string", minLength: 1 } },
+    { path: { type: "string", description: "The directory to search. Default: the working directory" } },
+  ),
+  readOnly: true,
+  async execute({ pattern, path = "." }, { signal }, workspace) {
+    const start = await workspace.forReading(path);
+    if (start.type !== "directory") throw new Error(`${path} is not a directory. Give the directory to search.`);
+    if (/^(\/|\.\.\/)/.test(pattern)) {
+      throw new Error(
+        "The pattern is matched below `path`, so it cannot start with / or ../. Put that part in `path`.",
+      );
+    }
+    const [{ default: picomatch }, withinLimit] = await Promise.all([import("picomatch"), loadTimeLimit()]);
+    const glob = pattern.replace(/\/$/, "");
+    const matchesGlob = picomatch(glob, { dot: true, posix: true, windows: false });
+    const matches = (found: Found) =>
+      (glob === pattern || found.type === "directory") &&
+      matchesGlob(glob.includes("/") ? (workspace.below(start.path, found.path) ?? "") : found.name);
+
+    const listing = new Listing();
+    const walk = new Walk(workspace, signal);
+    for await (const batch of walk.below(start.path)) {
+      const finished = withinLimit(() => {
+        for (const found of batch.filter(matches)) {
+          listing.add(oneLine(workspace.show(found.path)) + (found.type === "directory" ? "/" : ""));
+        }
+      });
+      if (!finished) throw new Error("The pattern takes too long to match. Use fewer wildcards.");
+      if (listing.isFull) break;
+    }
+    return listing.show(workspace.files, "[No matches.]", walk.unreadable);
+  },
+};
