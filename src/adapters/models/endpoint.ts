@@ -39,7 +39,9 @@ export function resolveEndpoint(options: EndpointOptions & { baseURL: string }, 
   if (user || password) headers.authorization = `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
   for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value;
   const secrets = [apiKey ?? "", password || user, url.password, ...secretValues({ ...query, ...headers })];
-  return { baseURL: url.origin + url.pathname.replace(/\/+$/, ""), query, apiKey, keyVariable, headers, secrets };
+  // People paste the address of the endpoint itself.
+  const root = url.pathname.replace(/\/+$/, "").replace(/\/(chat\/completions|responses|messages)$/, "");
+  return { baseURL: url.origin + root, query, apiKey, keyVariable, headers, secrets };
 }
 
 /** The credentials among some headers or query parameters, without a scheme such as `Bearer`. */

@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import { BrokenReply, ProviderError } from "./failure.js";
 
 /** How long we listen on after a complete reply, for its usage or for the close that frees its connection. */
-const LINGER_MS = 500;
+const LINGER_MS = 1000;
 
 /** What an event says of its stream: more must follow, the reply is whole though usage may follow, or it is over. */
 export type Progress = "more" | "whole" | "over";
@@ -27,7 +27,11 @@ export async function readEvents<Event>(
     onEvent({ data }) {
       opening = undefined;
       if (progress === "over" || data === "") return;
-      progress = data.startsWith("[DONE]") ? "over" : handle(parseEvent(data));
+      const event = data.startsWith("[DONE]") ? "done" : parseJson(data);
+      if (!event && progress === "more")
+        throw new BrokenReply("The reply broke off, or held an event that is not JSON.");
+      progress = typeof event === "object" ? handle(event as Event) : "over";
+      if (progress !== "more") linger = linger?.refresh() ?? setTimeout(hangUp, LINGER_MS).unref();
     },
   });
 
@@ -44,7 +48,6 @@ export async function readEvents<Event>(
     if (opening !== undefined && opening.length < 4096) opening += text;
     alive();
     parser.feed(text);
-    if (progress !== "more") linger = linger?.refresh() ?? setTimeout(hangUp, LINGER_MS).unref();
   }
   // Reading to the end, unawaited, lets the next request reuse the connection.
   if (linger) drain(reader).finally(() => clearTimeout(linger));
@@ -59,15 +62,16 @@ async function drain(reader: ReadableStreamDefaultReader): Promise<void> {
   }
 }
 
-function parseEvent<Event>(data: string): Event {
+function parseJson(data: string): object | undefined {
   try {
     return Object(JSON.parse(data));
   } catch {
-    throw new BrokenReply("The reply broke off, or held an event that is not JSON.");
+    return undefined;
   }
 }
 
 function notAStream(body: string): ProviderError {
-  if (/^\s*\{\s*"(error|type":\s*"error)"/.test(body)) return new ProviderError(parseEvent(body));
+  const json = parseJson(body);
+  if (json && "error" in json && json.error) return new ProviderError(json);
   return new ProviderError(`It sent ${body.trimStart()[0] === "<" ? "a web page" : "JSON"}, not an event stream`, 200);
 }

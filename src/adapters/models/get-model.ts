@@ -62,6 +62,9 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
       if (service && !endpoint.apiKey) {
         throw new Error(`There is no API key. Set ${keyVariable}, or pass apiKey.`);
       }
+      if (/[^ -~]/.test(endpoint.apiKey ?? "")) {
+        throw new Error(`The key has a line break or a character that cannot be sent. Check ${keyVariable} or apiKey.`);
+      }
       return (await load()).connect(id, endpoint);
     },
   });

@@ -12,11 +12,10 @@ import {
   type ModelRequest,
   ok,
   type Result,
-  THINKING_LEVELS,
   type Usage,
 } from "../../core/ports/index.js";
 import { type CatalogueKey, type Listing, lookUp, type Price } from "./catalogue.js";
-import { type Concessions, concede, lasting, nearestLevel } from "./concessions.js";
+import { allowedLevel, type Concessions, concede, lasting } from "./concessions.js";
 import { toTurns, wellFormed } from "./conversation.js";
 import { type Draft, finishContent } from "./draft.js";
 import type { Endpoint } from "./endpoint.js";
@@ -68,7 +67,7 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
       systemPrompt: /\S/.test(request.systemPrompt) ? request.systemPrompt : "",
       turns: toTurns(request.messages, rules, made.noSignatures ? undefined : ref),
       tools: request.tools.map(toWireTool).map((it) => (made.looseTools?.includes(it.name) ? withoutSchema(it) : it)),
-      thinkingLevel: thinkingLevel && nearestLevel(thinkingLevel, made.thinkingLevels ?? THINKING_LEVELS),
+      thinkingLevel: allowedLevel(thinkingLevel, made),
       maxTokens: Math.max(1, Math.floor(Math.min(...ceilings.filter((tokens) => tokens !== undefined)))),
       outputSchema: outputSchema && !made.noOutputSchema ? enforceableSchema(outputSchema) : undefined,
       // Session ids are any text, and no business of the provider's.
@@ -151,7 +150,13 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
       poll: (handle, ctx) =>
         attempt(ctx, async (protocol, draft, signal): Promise<DeferredStatus> => {
           const { id, toolNames } = readHandle(handle);
-          const status = await jobs(protocol).poll(id, draft, signal);
+          const status = await jobs(protocol)
+            .poll(id, draft, signal)
+            .catch((thrown) => {
+              // A stored reply that cannot be used will be no better at the next poll.
+              if (thrown instanceof BrokenReply) return thrown;
+              throw thrown;
+            });
           if (status === "pending") return { status };
           if (status === "done") return { status, reply: await toReply(draft, toolNames, true) };
           return {

@@ -17,7 +17,7 @@ export function connect(model: string, endpoint: Endpoint): Protocol {
     rules: { callId: /^[\w-]{1,64}$/, maxImageLength: 5 * 2 ** 20, imagesInResults: true },
     maxTokens: /claude-opus-4(-[01])?(-\d{8})?$/.test(model) ? 32_000 : 64_000,
     async generate(request, draft, ctx) {
-      const body = { ...toParams(model, request), stream: true };
+      const body = { stream: true, ...toParams(model, request) };
       const response = await client.post("/v1/messages", { body, signal: ctx.signal }).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },
@@ -29,7 +29,9 @@ function batches(client: Anthropic, model: string): DeferredProtocol {
   type Batch = Anthropic.Messages.MessageBatch;
   return {
     async submit(request, signal) {
-      const body = { requests: [{ custom_id: "reply", params: toParams(model, request) }] };
+      // A batch is checked only when it runs, too late to try again without a schema that the model refuses.
+      const params = toParams(model, { ...request, outputSchema: undefined });
+      const body = { requests: [{ custom_id: "reply", params }] };
       return (await client.post<Batch>(BATCHES, { body, signal })).id;
     },
     async poll(id, draft, signal) {

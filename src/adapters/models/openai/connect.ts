@@ -13,7 +13,7 @@ export function connect(model: string, endpoint: Endpoint): Protocol {
     rules: { callId: /^[\w-]{1,64}$/, maxImageLength: 20 * 2 ** 20, imagesInResults: true, pairedReasoning: true },
     maxTokens: 64_000,
     async generate(request, draft, ctx) {
-      const body = { ...toParams(model, request), stream: true };
+      const body = { stream: true, ...toParams(model, request) };
       const response = await client.post("/responses", { body, signal: ctx.signal }).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },

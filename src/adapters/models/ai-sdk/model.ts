@@ -1,0 +1,71 @@
+import type { LanguageModelV3 } from "@ai-sdk/provider";
+import { AgentHarnessError, type Model } from "../../../core/ports/index.js";
+import { secretValues } from "../endpoint.js";
+import type { Protocol } from "../protocol.js";
+import { type ModelLimits, protocolModel } from "../protocol-model.js";
+import { readParts, toProviderError } from "./reply.js";
+import { toCallOptions } from "./request.js";
+
+/** What a Vercel AI SDK provider returns, such as `google("gemini-2.5-pro")`. */
+export interface AiSdkLanguageModel {
+  /** `v2`, `v3` or `v4`, which are AI SDK 5, 6 and 7. */
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  doStream(options: never): PromiseLike<unknown>;
+}
+
+/** What the catalogue may not know about the model, and how to call it. */
+export interface AiSdkOptions extends ModelLimits {
+  /** Added to every call, such as `temperature` or `providerOptions`. */
+  settings?: Record<string, unknown>;
+}
+
+/** Any Vercel AI SDK language model as a Belay model. */
+export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOptions = {}): Model {
+  const version = languageModel?.specificationVersion;
+  if (!["v2", "v3", "v4"].includes(version) || typeof languageModel.doStream !== "function") {
+    throw new AgentHarnessError(
+      "invalid_argument",
+      'aiSdkModel needs a language model of AI SDK 5, 6 or 7, such as google("gemini-2.5-pro").',
+    );
+  }
+  const [vendor = ""] = languageModel.provider.split(".");
+  const endpoint = { secrets: [] as string[] };
+  const protocol: Protocol = {
+    rules: {
+      callId: /^[\w-]{1,40}$/,
+      maxImageLength: 5 * 2 ** 20,
+      imagesInResults: false,
+      pairedReasoning: vendor === "openai" || vendor === "azure",
+    },
+    maxTokens: 32_000,
+    async generate(request, draft, ctx) {
+      try {
+        const call = { ...toCallOptions(request, version), ...options.settings, abortSignal: ctx.signal };
+        const { stream } = await (languageModel as LanguageModelV3).doStream(call);
+        await readParts(stream, draft, ctx);
+      } catch (thrown) {
+        endpoint.secrets = await credentialsOf(languageModel, options);
+        throw toProviderError(thrown);
+      }
+    },
+  };
+  const { deferred: _, ...model } = protocolModel({
+    // The prefix keeps its stored signatures apart from those of a built-in provider of the same name.
+    ref: { provider: `ai-sdk:${languageModel.provider}`, id: languageModel.modelId },
+    limits: options,
+    endpoint,
+    catalogue: { providerId: vendor },
+    connect: async () => protocol,
+  });
+  return model;
+}
+
+/** The interface does not show keys, but provider packages keep theirs in `config.headers`, and servers echo them. */
+async function credentialsOf(languageModel: object, { settings }: AiSdkOptions): Promise<string[]> {
+  const headers = (languageModel as { config?: { headers?: unknown } }).config?.headers;
+  // Without a key the function throws, and then there is nothing to hide.
+  const fields = await (async () => (typeof headers === "function" ? headers() : headers))().catch(() => ({}));
+  return secretValues({ ...fields, ...Object(settings?.headers) });
+}

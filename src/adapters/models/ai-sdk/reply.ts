@@ -1,0 +1,105 @@
+import type {
+  APICallError,
+  LanguageModelV2StreamPart,
+  LanguageModelV3StreamPart,
+  SharedV3ProviderMetadata,
+} from "@ai-sdk/provider";
+import type { ModelContext, TextBlock, ThinkingBlock } from "../../../core/ports/index.js";
+import { DELTA_TYPES, type Draft, type DraftBlock, tokensWithin } from "../draft.js";
+import { BrokenReply, ProviderError } from "../failure.js";
+
+type Part = LanguageModelV2StreamPart | LanguageModelV3StreamPart;
+type Finish = Extract<Part, { type: "finish" }>;
+
+const STOP_REASONS: Record<string, Draft["stopReason"]> = {
+  stop: "stop",
+  "tool-calls": "stop",
+  other: "stop",
+  length: "length",
+  "content-filter": "refusal",
+};
+
+/** Fills a draft from the parts of a stream. */
+export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: ModelContext): Promise<void> {
+  /** By type and id, since a text and a thought may share an id, and an id may be used again once it has ended. */
+  const open = new Map<string, TextBlock | ThinkingBlock>();
+
+  function blockOf(type: "text" | "thinking", id: string) {
+    let block = open.get(type + id);
+    if (!block) {
+      // Thinking goes back with or without a signature: the provider package knows what to do with it.
+      block = type === "text" ? { type, text: "" } : { type, text: "", providerData: {} };
+      open.set(type + id, block);
+      draft.content.push(block);
+    }
+    return block;
+  }
+
+  for await (const part of stream) {
+    ctx.update();
+    switch (part.type) {
+      case "text-start":
+      case "text-delta":
+      case "text-end":
+      case "reasoning-start":
+      case "reasoning-delta":
+      case "reasoning-end": {
+        const block = blockOf(part.type.startsWith("text") ? "text" : "thinking", part.id);
+        keepMetadata(block, part.providerMetadata);
+        if (part.type.endsWith("end")) open.delete(block.type + part.id);
+        if (!("delta" in part && part.delta)) break;
+        block.text += part.delta;
+        ctx.update({ type: DELTA_TYPES[block.type], delta: part.delta });
+        break;
+      }
+      case "tool-input-delta":
+        ctx.update({ type: "toolcall_delta", delta: part.delta });
+        break;
+      case "tool-call": {
+        if (part.providerExecuted) break;
+        const { toolCallId: providerCallId, toolName: name, input: json } = part;
+        const call: DraftBlock = { type: "toolCall", providerCallId, name, json };
+        keepMetadata(call, part.providerMetadata);
+        draft.content.push(call);
+        break;
+      }
+      case "error":
+        if (!(part.error instanceof Error)) throw new ProviderError(part.error);
+        throw "statusCode" in part.error ? part.error : new BrokenReply(part.error.message);
+      case "finish":
+        return finish(part, draft);
+    }
+  }
+}
+
+function keepMetadata(block: DraftBlock, metadata: SharedV3ProviderMetadata | undefined): void {
+  for (const [provider, fields] of Object.entries(metadata ?? {})) {
+    block.providerData ??= {};
+    // The round trip drops the fields that are undefined, which would erase earlier values.
+    block.providerData[provider] = { ...Object(block.providerData[provider]), ...JSON.parse(JSON.stringify(fields)) };
+  }
+}
+
+function finish({ usage, finishReason }: Finish, draft: Draft): void {
+  const { inputTokens, outputTokens } = usage;
+  if (typeof inputTokens === "object" && typeof outputTokens === "object") {
+    const { total, cacheRead, cacheWrite } = inputTokens;
+    if (total) draft.tokens = tokensWithin(total, { output: outputTokens.total, cacheRead, cacheWrite });
+  } else if (typeof inputTokens === "number" && "totalTokens" in usage) {
+    // In `v2` some providers count cached tokens within the input and others beside it.
+    const { cachedInputTokens: cacheRead = 0, totalTokens = 0 } = usage;
+    const prompt = cacheRead > inputTokens ? inputTokens + cacheRead : inputTokens;
+    const output = Math.max(usage.outputTokens ?? 0, totalTokens - prompt);
+    draft.tokens = tokensWithin(prompt, { output, cacheRead });
+  }
+  if (typeof finishReason === "string") draft.stopReason = STOP_REASONS[finishReason];
+  // Provider packages finish a stream that merely stopped, with no reason from the server.
+  else if (finishReason.unified !== "other" || finishReason.raw) draft.stopReason = STOP_REASONS[finishReason.unified];
+}
+
+/** Puts the AI SDK's HTTP errors in the form that is classified. */
+export function toProviderError(thrown: unknown): unknown {
+  const { statusCode = 0, responseHeaders, responseBody, data, message } = Object(thrown) as Partial<APICallError>;
+  if (statusCode < 400) return thrown;
+  return new ProviderError(data ?? (responseBody || message), statusCode, new Headers(responseHeaders));
+}

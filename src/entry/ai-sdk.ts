@@ -1,0 +1,1 @@
+export { type AiSdkLanguageModel, type AiSdkOptions, aiSdkModel } from "../adapters/models/ai-sdk/model.js";
