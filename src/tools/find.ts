@@ -24,7 +24,9 @@ export const find: FileTool<{ pattern: string; path?: string }> = {
     }
     const [{ default: picomatch }, withinLimit] = await Promise.all([import("picomatch"), loadTimeLimit()]);
     const glob = pattern.replace(/\/$/, "");
-    const matchesGlob = picomatch(glob, { dot: true, posix: true, windows: false });
+    // In app/(admin)/*, the parentheses are part of a name; picomatch would take them for a group.
+    const escaped = glob.replace(/(?<![@!?*+\\])\(([^()|]*)\)/g, "\\($1\\)");
+    const matchesGlob = picomatch(escaped, { dot: true, posix: true, windows: false });
     const matches = (found: Found) =>
       (glob === pattern || found.type === "directory") &&
       matchesGlob(glob.includes("/") ? (workspace.below(start.path, found.path) ?? "") : found.name);

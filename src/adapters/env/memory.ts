@@ -14,6 +14,13 @@ import { abortedError, fileError, onCutOff } from "./errors.js";
 /** What a pretended command prints, and its exit status (default 0). A string is its output. */
 export type CommandReply = string | { output?: string; exitCode?: number };
 
+interface CommandContext {
+  /** Fires on a timeout or an abort. */
+  signal: AbortSignal;
+  /** Gives output ahead of the reply. */
+  print(text: string): void;
+}
+
 /** What a {@link memoryEnv} starts with. */
 export interface MemoryEnvOptions {
   /** An absolute POSIX path. Default: `/workspace`. */
@@ -22,8 +29,8 @@ export interface MemoryEnvOptions {
   files?: Record<string, string | Uint8Array>;
   /** Replies by exact command. */
   commands?: Record<string, CommandReply>;
-  /** Answers every other command. `signal` fires on a timeout or an abort. Without it, they exit with status 127. */
-  exec?(command: string, context: { env: ExecutionEnv; signal: AbortSignal }): CommandReply | Promise<CommandReply>;
+  /** Answers every other command. Without it, they exit with status 127. */
+  exec?(command: string, context: CommandContext & { env: ExecutionEnv }): CommandReply | Promise<CommandReply>;
 }
 
 type Directory = Map<string, Directory | Uint8Array>;
@@ -79,9 +86,11 @@ export function memoryEnv(options: MemoryEnvOptions = {}): ExecutionEnv {
       return ok([...node.value].map(([name, child]) => ({ name, type: child instanceof Map ? "directory" : "file" })));
     },
     realPath: async (path) => ok(`/${split(path).join("/")}`),
-    exec: scriptedExec((command, signal) => {
+    exec: scriptedExec((command, context) => {
       if (options.commands && Object.hasOwn(options.commands, command)) return options.commands[command] ?? "";
-      return options.exec?.(command, { env, signal }) ?? { output: `${command}: command not found\n`, exitCode: 127 };
+      return (
+        options.exec?.(command, { env, ...context }) ?? { output: `${command}: command not found\n`, exitCode: 127 }
+      );
     }),
   };
 
@@ -102,17 +111,20 @@ function segmentsOf(path: string): string[] {
 }
 
 function scriptedExec(
-  answer: (command: string, signal: AbortSignal) => CommandReply | Promise<CommandReply>,
+  answer: (command: string, context: CommandContext) => CommandReply | Promise<CommandReply>,
 ): Shell["exec"] {
   return async (command, options = {}) => {
     if (options.signal?.aborted) return err(abortedError());
     const cutOff = new AbortController();
     const stopped = new Promise<never>((_, reject) => cutOff.signal.addEventListener("abort", reject));
     const unwatch = onCutOff(options, (error) => cutOff.abort(error));
+    const print = (text: string) => {
+      if (!cutOff.signal.aborted) options.onOutput?.(text);
+    };
     try {
-      const reply = await Promise.race([stopped, answer(command, cutOff.signal)]);
+      const reply = await Promise.race([stopped, answer(command, { signal: cutOff.signal, print })]);
       const { output, exitCode = 0 } = typeof reply === "string" ? { output: reply } : reply;
-      if (output) options.onOutput?.(output);
+      if (output) print(output);
       return ok({ exitCode });
     } catch (cause) {
       if (cutOff.signal.aborted) return err(cutOff.signal.reason as ExecutionError);

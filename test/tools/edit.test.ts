@@ -1,0 +1,51 @@
+import { chmodSync, lstatSync, readFileSync, symlinkSync } from "node:fs";
+import { expect, it } from "vitest";
+import { memoryEnv } from "../../src/adapters/env/memory.js";
+import { caller, project } from "../support/project.js";
+
+async function edited(content, oldText, newText) {
+  const env = memoryEnv({ files: { a: content } });
+  await caller(env)("edit", { path: "a", oldText, newText });
+  return Buffer.from((await env.readFile("a")).value);
+}
+
+it.each([
+  ["LF text in a CRLF file", "a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", "x\r\ny\r\nz\r\nc\r\n"],
+  ["CRLF text in an LF file", "a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"],
+  ["a passage between line endings", "a\r\nb\r\nc", "\nb\n", "\n", "a\r\nc"],
+  ["the last line of a CRLF file", "a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
+  ["mixed line endings", "a\r\nb\nc\r\n", "b", "x\ny", "a\r\nx\ny\nc\r\n"],
+  ["the first line after a BOM", "\uFEFFé\nb", "é", "🙂", "\uFEFF🙂\nb"],
+  ["dollar signs", "a b", "b", "$& $1 $$ $`", "a $& $1 $$ $`"],
+])("edits %s and keeps every other byte", async (_, content, oldText, newText, expected) => {
+  expect(String(await edited(content, oldText, newText))).toBe(expected);
+});
+
+it("edits ASCII in a Latin-1 file, and refuses to mix encodings", async () => {
+  const file = Buffer.from("café\nold\n", "latin1");
+  expect((await edited(file, "old", "new")).toString("latin1")).toBe("café\nnew\n");
+  await expect(edited(file, "old", "né")).rejects.toThrow("not UTF-8");
+  await expect(edited(file, "caf\uFFFD", "x")).rejects.toThrow("not UTF-8");
+});
+
+it.each([
+  ["a", "b", "x", "is not in a"],
+  ["a\nb\na", "a", "x", "lines 1 and 3"],
+  ["aaa", "aa", "x", "more than once"],
+  ["a", "a", "a", "the same"],
+  ["a\0", "a", "x", "binary"],
+])("refuses to edit %j at %j", async (content, oldText, newText, message) => {
+  await expect(edited(content, oldText, newText)).rejects.toThrow(message);
+});
+
+it("loses no edit when lanes change one file at once by different names, and keeps mode and symlink", async () => {
+  const numbers = Array.from({ length: 12 }, (_, n) => n);
+  const { env, at } = project({ a: numbers.map((n) => `<${n}>`).join("") });
+  chmodSync(at("a"), 0o751);
+  symlinkSync("a", at("link"));
+  const edit = (n) => caller(env)("edit", { path: n % 2 ? "a" : "link", oldText: `<${n}>`, newText: `${n},` });
+  await Promise.allSettled([99, ...numbers].map(edit));
+  expect(readFileSync(at("a"), "utf8")).toBe(`${numbers},`);
+  expect(lstatSync(at("a")).mode & 0o777).toBe(0o751);
+  expect(lstatSync(at("link")).isSymbolicLink()).toBe(true);
+});

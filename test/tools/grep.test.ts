@@ -1,0 +1,49 @@
+import { expect, it } from "vitest";
+import { memoryEnv } from "../../src/adapters/env/memory.js";
+import { err, FileError } from "../../src/core/ports/index.js";
+import { caller } from "../support/project.js";
+
+const grep = (files, pattern, path) => caller(memoryEnv({ files }))("grep", { pattern, path });
+
+it.each([
+  ["^b$", "\uFEFFb\r\na\r\nb", "a:1:b\na:3:b"],
+  ["^$", "a\n\nb\n", "a:2:"],
+  ["(?i)todo", "ToDo", "a:1:ToDo"],
+  ["\\p{Lu}", "é\nÉ", "a:2:É"],
+  ['a\\-\\"', 'a-"', 'a:1:a-"'],
+  [".*b", "ab", "a:1:ab"],
+  ["a\\sb", "a\nb", "[No matches.]"],
+])("matches %s line by line", async (pattern, a, expected) => {
+  expect(await grep({ a }, pattern)).toBe(expected);
+});
+
+it("explains a pattern that it cannot use", async () => {
+  await expect(grep({}, "f(")).rejects.toThrow("not a valid regular expression");
+  await expect(grep({}, "[[:space:]]")).rejects.toThrow("not JavaScript syntax");
+});
+
+it("gives up on a catastrophic pattern, and names the place", async () => {
+  await expect(grep({ a: `b\n${"a".repeat(60)}!` }, "^(a+)+$")).rejects.toThrow("too long at a:2");
+});
+
+it("counts lines through a large file, and finds a match across the parts of a huge line", async () => {
+  const a = `${"line\n".repeat(300_000)}needle\n`;
+  const b = `${"x".repeat(2 ** 20 - 3)}needle${"x".repeat(2 ** 20)}needle\nneedle`;
+  expect(await grep({ a, b }, "needle")).toMatch(/^a:300001:needle\nb:1:…x{100}needlex{394}…\nb:2:needle$/);
+});
+
+it("stops at 50 KB, saves more, and says that it stopped early", async () => {
+  const call = caller(memoryEnv({ files: { a: "match\n".repeat(200_000) } }));
+  const shown = await call("grep", { pattern: "match" });
+  expect(Buffer.byteLength(shown)).toBeLessThanOrEqual(50_000);
+  expect(shown).toContain("there may be more");
+  expect(await call("read", { path: /grep on (\S+)/.exec(shown)[1], offset: 9000 })).toMatch(/^a:9000:match/);
+});
+
+it("goes on past what it cannot read, and says so", async () => {
+  const env = memoryEnv({ files: { a: "x", b: "x", "c/d": "x" } });
+  const denying = (method) => async (path, range) =>
+    /\/[ac]$/.test(path) ? err(new FileError("permission_denied", path)) : method(path, range);
+  const call = caller({ ...env, readFile: denying(env.readFile), readDir: denying(env.readDir) });
+  expect(await call("grep", { pattern: "x" })).toMatch(/^b:1:x\n\[Skipped 2 /);
+});
