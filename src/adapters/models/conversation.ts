@@ -134,10 +134,18 @@ export const dataUrl = (image: ImageBlock): string => `data:${image.mimeType};ba
 export const joinText = (content: readonly (ContentBlock | AssistantTurn["content"][number])[]): string =>
   content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n\n");
 
-/** A copy in which no string holds half a surrogate pair, which servers refuse as invalid JSON. */
+/** The value with no string that holds half a surrogate pair, which servers refuse as invalid JSON. */
 export function wellFormed<T>(value: T): T {
+  if (isWellFormed(value)) return value;
   if (typeof value === "string") return value.toWellFormed() as T;
-  if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(wellFormed) as T;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toWellFormed(), wellFormed(item)])) as T;
+  return Object.fromEntries(wellFormed(Object.entries(value as object))) as T;
+}
+
+function isWellFormed(value: unknown): boolean {
+  if (typeof value === "string") return value.isWellFormed();
+  if (typeof value !== "object") return true;
+  if (Array.isArray(value)) return value.every(isWellFormed);
+  for (const key in value) if (!key.isWellFormed() || !isWellFormed(value[key as keyof object])) return false;
+  return true;
 }

@@ -45,7 +45,7 @@ const WINDOW = [
   /tokens > (\d+) maximum/,
   /context limit: \d+ \+ \d+ > (\d+)/,
   /(\d+) maximum context length/,
-  /(?:context (?:length|size|window)|prompt length|tokens allowed|token limit)(?: is| of)?(?: only)?[ :(]+(\d+)/i,
+  /(?:context (?:length|size|window)|prompt length|tokens allowed|(?:token|configured) limit)(?: is| of)?(?: only)?[ :(]+(\d+)/i,
   /n_ctx\W+(\d+)/,
 ];
 const QUOTA = /insufficient.(quota|credits|balance)|spend_limit_reached|billing_(error|hard_limit)|credit balance/i;

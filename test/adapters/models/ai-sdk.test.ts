@@ -97,6 +97,15 @@ test.each([
   expect([calls[0].prompt[1].content[0].data, calls[0].reasoning]).toEqual([data, reasoning]);
 });
 
+test("version v2 of Anthropic's package counts cached tokens beside the input", async () => {
+  const usage = { inputTokens: 9, outputTokens: 2, totalTokens: 11, cachedInputTokens: 4 };
+  const providerMetadata = { anthropic: { cacheCreationInputTokens: 3 } };
+  const doStream = async () => ({ stream: [{ type: "finish", finishReason: "stop", usage, providerMetadata }] });
+  const model = aiSdkModel({ specificationVersion: "v2", provider: "mine", modelId: "m", doStream });
+  const reply = unwrap(await model.generate(request(), context()));
+  expect(reply.usage).toEqual({ input: 9, output: 2, cacheRead: 4, cacheWrite: 3, cost: null });
+});
+
 test("anything but a language model is refused", () => {
   for (const value of ["google/gemini-2.5-pro", undefined, createGoogleGenerativeAI()]) {
     expect(() => aiSdkModel(value)).toThrow("needs a language model");

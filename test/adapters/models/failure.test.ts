@@ -8,6 +8,7 @@ const body = (status, error) => ({ status, raw: JSON.stringify(error) });
 test.each([
   ["prompt is too long: 210000 tokens > 200000 maximum", 200_000],
   ["Your input exceeds the context window of this model.", undefined],
+  ["context_length_exceeded: Input tokens exceed the configured limit of 272000 tokens.", 272_000],
   ["Input is too long for requested model.", undefined],
   ["The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).", 1_048_576],
   ["This model's maximum prompt length is 131072 but the request contains 150000 tokens.", 131_072],

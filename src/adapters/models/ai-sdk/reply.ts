@@ -80,17 +80,19 @@ function keepMetadata(block: DraftBlock, metadata: SharedV3ProviderMetadata | un
   }
 }
 
-function finish({ usage, finishReason }: Finish, draft: Draft): void {
+function finish({ usage, finishReason, providerMetadata }: Finish, draft: Draft): void {
   const { inputTokens, outputTokens } = usage;
   if (typeof inputTokens === "object" && typeof outputTokens === "object") {
     const { total, cacheRead, cacheWrite } = inputTokens;
     if (total) draft.tokens = tokensWithin(total, { output: outputTokens.total, cacheRead, cacheWrite });
   } else if (typeof inputTokens === "number" && "totalTokens" in usage) {
-    // In `v2` some providers count cached tokens within the input and others beside it.
+    // In `v2` Anthropic and Bedrock count cached tokens beside the input, and the others within it.
+    const { anthropic, bedrock } = providerMetadata ?? {};
     const { cachedInputTokens: cacheRead = 0, totalTokens = 0 } = usage;
-    const prompt = cacheRead > inputTokens ? inputTokens + cacheRead : inputTokens;
+    const cacheWrite = Number(anthropic?.cacheCreationInputTokens ?? Object(bedrock?.usage).cacheWriteInputTokens ?? 0);
+    const prompt = anthropic || bedrock ? inputTokens + cacheRead + cacheWrite : inputTokens;
     const output = Math.max(usage.outputTokens ?? 0, totalTokens - prompt);
-    draft.tokens = tokensWithin(prompt, { output, cacheRead });
+    draft.tokens = tokensWithin(prompt, { output, cacheRead, cacheWrite });
   }
   if (typeof finishReason === "string") draft.stopReason = STOP_REASONS[finishReason];
   // Provider packages finish a stream that merely stopped, with no reason from the server.
