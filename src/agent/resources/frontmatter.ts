@@ -9,7 +9,7 @@ const FENCE = /^---[ \t]*$/m;
 const CLOSING_FENCE = /^(?:---|\.\.\.)[ \t]*$/m;
 const KEY = /^["']?([\w-]+)["']?[ \t]*:(?!\/\/)/;
 const STARTS_WITH_FIELD = new RegExp(`${KEY.source}|^\\{`);
-const YAML_SYNTAX = /^["'|>&*!]/;
+const YAML_SYNTAX = /^(?:["'|>&]|!!)/;
 /** YAML parses too slowly, in its worst case, to be given a whole file. */
 const MAX_YAML_CHARACTERS = 64 * 1024;
 

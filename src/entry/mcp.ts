@@ -1,0 +1,8 @@
+export {
+  connectMcp,
+  type McpConfig,
+  type McpConnection,
+  type McpOptions,
+  type McpProblem,
+  type McpServerConfig,
+} from "../adapters/mcp/connect.js";
