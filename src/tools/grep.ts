@@ -69,7 +69,7 @@ export const grep: FileTool<{ pattern: string; path?: string }> = {
 
 /** The start of a file, unless it is binary or the store's. */
 async function firstChunk(workspace: Workspace, path: string): Promise<Uint8Array | undefined> {
-  if (!(await workspace.inspect(path))) return undefined;
+  if (!(await workspace.mayOpen(path))) return undefined;
   const chunk = unwrap(await workspace.files.readFile(path, { offset: 0, length: CHUNK_BYTES }));
   return isBinary(chunk) ? undefined : chunk;
 }

@@ -1,5 +1,7 @@
 const LIMIT_MS = 2000;
 
+let context: { work?: () => void } | undefined;
+
 /** Runs synchronous work, and says whether it finished in time. */
 export type TimeLimit = (work: () => void) => boolean;
 
@@ -22,5 +24,3 @@ export async function loadTimeLimit(): Promise<TimeLimit> {
     }
   };
 }
-
-let context: { work?: () => void } | undefined;

@@ -1,5 +1,8 @@
 import { FileError, type FileSystem, type FileType, unwrap } from "../core/ports/index.js";
 
+/** Past this many, it is cheaper to learn that the store has no hard links than to ask about each file. */
+const MANY_FILES = 1000;
+
 /** Where the file tools may go, besides the working directory, and where they may not. */
 export interface Boundaries {
   /** More directories that may be read but not changed, such as those of loaded skills. */
@@ -22,7 +25,8 @@ export class Workspace {
   readonly #readable: readonly string[];
   readonly #hidden: readonly string[];
   readonly #separator: string;
-  #hiddenLinks?: Promise<Set<string>>;
+  #links?: Promise<Set<string>>;
+  #checked = 0;
 
   /** Made anew for each call, since a command can move a symlink at any time. */
   static async open(files: FileSystem, { readable = [], hidden = [] }: Boundaries): Promise<Workspace> {
@@ -42,9 +46,9 @@ export class Workspace {
   async forReading(path: string): Promise<Target> {
     const real = await this.#resolve(path);
     if (this.below(this.root, real) === undefined && !(await this.#isReadableOutside(real))) throw this.#outside(path);
-    const target = await this.inspect(real);
-    if (!target) throw storeFileError(path);
-    return target;
+    const { type, size, linkId } = unwrap(await this.files.stat(real));
+    if (await this.#isHiddenLink(linkId)) throw storeFileError(path);
+    return { path: real, type, size };
   }
 
   /** The real path of `path`, if that may be created or changed. */
@@ -56,10 +60,10 @@ export class Workspace {
     return real;
   }
 
-  /** What lies at a real path, or nothing if it is a hard link to one of the store's files. */
-  async inspect(path: string): Promise<Target | undefined> {
-    const { type, size, linkId } = unwrap(await this.files.stat(path));
-    return linkId !== undefined && (await this.#isHiddenLink(linkId)) ? undefined : { path, type, size };
+  /** Whether a file among {@link children} may be opened: it is not a hard link to one of the store's files. */
+  async mayOpen(path: string): Promise<boolean> {
+    if (++this.#checked > MANY_FILES && (await this.#hiddenLinks()).size === 0) return true;
+    return !(await this.#isHiddenLink(unwrap(await this.files.stat(path)).linkId));
   }
 
   /** A real directory's children in order of name, without the store's files. */
@@ -110,9 +114,12 @@ export class Workspace {
 
   /** Closing any name of a locked file releases the lock, so a hard link is as dangerous as the file itself. */
   async #isHiddenLink(linkId: string | undefined): Promise<boolean> {
-    if (linkId === undefined) return false;
-    this.#hiddenLinks ??= this.#findHiddenLinks();
-    return (await this.#hiddenLinks).has(linkId);
+    return linkId !== undefined && (await this.#hiddenLinks()).has(linkId);
+  }
+
+  #hiddenLinks(): Promise<Set<string>> {
+    this.#links ??= this.#findHiddenLinks();
+    return this.#links;
   }
 
   async #findHiddenLinks(): Promise<Set<string>> {

@@ -1,6 +1,8 @@
 import { linkSync, readdirSync, symlinkSync } from "node:fs";
 import { expect, it, vi } from "vitest";
 import { nodeEnv } from "../../src/adapters/env/node.js";
+import { memoryEnv } from "../../src/adapters/env/memory.js";
+import { ok } from "../../src/core/ports/index.js";
 import { caller, project } from "../support/project.js";
 
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
@@ -38,6 +40,13 @@ it("reads but never changes a readable root", async () => {
   const path = `${outer}/skill/SKILL.md`;
   expect(await call("grep", argsFor(`${outer}/skill`))).toBe(`${path}:1:secret`);
   for (const name of ["write", "edit"]) await expect(call(name, argsFor(path))).rejects.toThrow("outside");
+});
+
+it("passes over a hard link to the store late in a long search", async () => {
+  const files = Object.fromEntries(Array.from({ length: 1100 }, (_, n) => [`f${n}`, ""]));
+  const env = memoryEnv({ files: { ...files, "/store/s.db": "secret", link: "secret" } });
+  const stat = async (path) => (/s\.db|link/.test(path) ? ok({ type: "file", size: 6, linkId: "1" }) : env.stat(path));
+  expect(await caller({ ...env, stat }, { hidden: ["/store/s.db"] })("grep", { pattern: "." })).toBe("[No matches.]");
 });
 
 it("never opens the store's files, under any name", async () => {
