@@ -35,8 +35,11 @@ async function listed(id: string, key: CatalogueKey): Promise<Listing> {
   const providerId = findProvider(key)?.id;
   const found = providerId && calcPrice({ input_tokens: 1 }, id, { providerId });
   if (!found) return {};
+  const contextWindow = found.model.context_window;
+  // The catalogue gives 0 for a model that it lists without a price.
+  if (found.total_price === 0) return { contextWindow };
   return {
-    contextWindow: found.model.context_window,
+    contextWindow,
     cost({ input, output, cacheRead, cacheWrite }, deferred) {
       const usage = {
         input_tokens: input + cacheRead + cacheWrite,

@@ -63,6 +63,12 @@ test("the default model is one that the catalogue knows, of the first provider w
   }
 });
 
+test("a hosted compatible server is priced by its address, unless the catalogue lists no price", async () => {
+  const describe = (id) => getModel("openai-compatible", id, { baseURL: "https://api.groq.com/openai/v1" }).describe();
+  expect((await describe("llama-3.3-70b-versatile")).priced).toBe(true);
+  expect((await describe("whisper-large-v3")).priced).toBe(false);
+});
+
 test("a name is split at its first slash, and a given window wins", async () => {
   const model = parseModel("OpenAI/org/gpt-4o", { contextWindow: 5000 });
   expect(model).toMatchObject({ provider: "openai", id: "org/gpt-4o", contextWindow: 5000 });
