@@ -70,8 +70,9 @@ async function readJson(file: string): Promise<unknown> {
   const bytes = await readFile(file).catch((error) => {
     throw refusal(`could not be read (${messageOf(error)}). Check its path.`);
   });
-  const json = new TextDecoder().decode(bytes);
+  let json = "";
   try {
+    json = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     return JSON.parse(json);
   } catch (error) {
     // The parser's own message quotes the file, which holds secrets.

@@ -46,8 +46,9 @@ export class Connection {
 
   constructor(server: Server, settings: Settings) {
     this.#server = server;
-    this.#settings = settings;
-    this.#timeoutMs = server.timeoutMs ?? settings.timeoutMs;
+    // A timer that is set too far ahead fires at once.
+    this.#settings = { ...settings, connectTimeoutMs: Math.min(settings.connectTimeoutMs, MAX_CALL_MS) };
+    this.#timeoutMs = Math.min(server.timeoutMs ?? settings.timeoutMs, MAX_CALL_MS);
   }
 
   /** Connects, and returns the server's tools as it describes them. */

@@ -45,18 +45,21 @@ export async function readFields<Key extends string>(
   const isFlowMap = frontmatter.trimStart().startsWith("{");
   const fields = {} as Record<Key, string>;
   for (const key of keys) {
-    const source = sources.get(key) ?? "";
-    const start = source.trim();
-    const needsWhole = isFlowMap || /^\*[\w-]+$/.test(start);
-    const text = needsWhole
-      ? await yamlText(frontmatter, key)
-      : ((YAML_SYNTAX.test(start) ? await yamlText(`${key}: ${source}`, key) : undefined) ?? plainText(source));
+    const text = isFlowMap ? await yamlText(frontmatter, key) : await fieldText(frontmatter, key, sources.get(key));
     if (text === undefined) {
       throw new Error(`Its "${key}" is not text, or depends on invalid YAML. Write it as "${key}: some text".`);
     }
     fields[key] = text.trim();
   }
   return fields;
+}
+
+/** Most values are plain or simply quoted, and loading the YAML library for them would slow every start. */
+async function fieldText(frontmatter: string, key: string, source = ""): Promise<string | undefined> {
+  const value = source.trim();
+  if (/^\*[\w-]+$/.test(value)) return yamlText(frontmatter, key);
+  if (/^(?:"[^"\\\n]*"|'[^'\n]*')$/.test(value)) return value.slice(1, -1);
+  return (YAML_SYNTAX.test(value) ? await yamlText(`${key}: ${source}`, key) : undefined) ?? plainText(source);
 }
 
 function isContent(line: string): boolean {

@@ -55,7 +55,7 @@ test.each([
   ],
 ])("%s is an error result (uncertain: %s), and the call is never sent again", async (_, uncertain, fault) => {
   const server = await serve(({ method }, response) => method === "tools/call" && fault(response));
-  const { call } = await connect({ shop: { url: server.url } }, { timeoutMs: 600_000 });
+  const { call } = await connect({ shop: { url: server.url } }, { timeoutMs: Infinity });
   expect(await call("shop__pay")).toMatchObject({ isError: true, uncertain });
   expect(server.calls).toBe(1);
 });
