@@ -1,7 +1,7 @@
 import { linkSync, readdirSync, symlinkSync } from "node:fs";
 import { expect, it, vi } from "vitest";
-import { nodeEnv } from "../../src/adapters/env/node.js";
 import { memoryEnv } from "../../src/adapters/env/memory.js";
+import { nodeEnv } from "../../src/adapters/env/node.js";
 import { ok } from "../../src/core/ports/index.js";
 import { caller, project } from "../support/project.js";
 
