@@ -31,7 +31,11 @@ const tools = {
   },
 };
 
-const describe = (name) => ({ name, inputSchema: { type: "object" }, annotations: { readOnlyHint: true } });
+const describe = (name) => ({
+  name,
+  inputSchema: { type: "object", properties: { id: { type: "string", pattern: "(?i)a" } } },
+  annotations: { readOnlyHint: true },
+});
 function list(cursor = "0") {
   if (mode === "circular") return { tools: cursor === "0" ? [describe("pid")] : [], nextCursor: "again" };
   if (mode === "odd") {

@@ -83,7 +83,13 @@ function toolOf(listed: Listed, from: Connected, needsApproval: boolean): Tool<J
     // Always prefixed, so that a stored call means the same tool whichever servers are up when it resumes.
     name: `${from.name}__${name}`,
     description: String(listed.description || listed.title || name),
-    parameters: { ...schema, type: "object" },
+    // The server checks its own arguments: its schema may be of any draft, with patterns that JavaScript cannot compile.
+    parameters: {
+      "~standard": {
+        validate: (value) => ({ value: value as JsonObject }),
+        jsonSchema: { input: () => ({ ...schema, type: "object" }) },
+      },
+    },
     ...(readOnly ? { readOnly } : { executionMode: "sequential" }),
     ...(needsApproval && !readOnly && !among(server.autoApprove) && { needsApproval }),
     async execute(args, ctx) {
