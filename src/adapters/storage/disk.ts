@@ -7,16 +7,20 @@ export function codeOf(thrown: unknown): string {
   return String((thrown as { code?: unknown } | null)?.code ?? "");
 }
 
-/** Makes the names in a directory survive power loss. */
-export function syncDirectory(dir: string): void {
-  // Windows cannot open a directory for this, and NTFS journals names itself.
-  if (process.platform === "win32") return;
-  const fd = openSync(dir, "r");
+/** Opens a file for the time of `work`. A new one is for the owner alone. */
+export function withFile<T>(path: string, flags: string, work: (fd: number) => T): T {
+  const fd = openSync(path, flags, 0o600);
   try {
-    fsyncSync(fd);
+    return work(fd);
   } finally {
     closeSync(fd);
   }
+}
+
+/** Makes the names in a directory survive power loss. */
+export function syncDirectory(dir: string): void {
+  // Windows cannot open a directory for this, and NTFS journals names itself.
+  if (process.platform !== "win32") withFile(dir, "r", fsyncSync);
 }
 
 /** Creates a directory and its parents, for the owner alone and so that they survive power loss. */
@@ -29,7 +33,7 @@ export function createDirectory(dir: string): void {
 /** Creates an empty file for the owner alone. One that exists is not opened: that would drop this process's locks. */
 export function createFile(file: string): void {
   try {
-    closeSync(openSync(file, "wx", 0o600));
+    withFile(file, "wx", () => {});
   } catch (thrown) {
     if (codeOf(thrown) !== "EEXIST") throw thrown;
   }

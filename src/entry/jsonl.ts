@@ -1,0 +1,1 @@
+export { jsonlStorage } from "../adapters/storage/jsonl/storage.js";

@@ -1,0 +1,1 @@
+export { postgresStorage } from "../adapters/storage/postgres/storage.js";
