@@ -76,6 +76,10 @@ function handleOf(id: string, log: Log, readOnly: boolean, attempt: Attempt): St
     if (items.some((item, index) => item.seq !== end + index + 1)) {
       throw refusals.fenced(id, `the batch is not numbered from ${end + 1} without a gap`);
     }
+    if (!items.every(({ stream, key = "", body }) => isName(stream) && isName(key) && !body.includes("\n"))) {
+      const rule = "A stream or key must be well-formed text without control characters, and a body one line of JSON";
+      throw new SessionError("storage_failed", `${rule}. Nothing of this batch was stored.`);
+    }
     // After a failure nobody knows where the log ends, and a second sync can succeed though the first lost data.
     failed = true;
     await log.append(items, sync);
@@ -102,4 +106,6 @@ function handleOf(id: string, log: Log, readOnly: boolean, attempt: Attempt): St
   };
 }
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
+const isName = (text: string) => !/[\0-\x1f]/.test(text) && text.isWellFormed();
 const clamp = (value: number) => Math.max(0, Math.min(Math.trunc(value), MAX_SEQ));

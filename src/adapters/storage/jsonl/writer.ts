@@ -1,6 +1,6 @@
 import { appendFileSync, fdatasyncSync, fstatSync, statSync, truncateSync, utimesSync } from "node:fs";
 import { dirname } from "node:path";
-import { type Item, SessionError } from "../../../core/ports/index.js";
+import type { Item } from "../../../core/ports/index.js";
 import { syncDirectory, withFile } from "../disk.js";
 import { refusals } from "../refusals.js";
 import { itemLine, syncLine } from "./format.js";
@@ -28,9 +28,6 @@ export function appenderOf(file: SessionFile, lockFile: string): (items: readonl
     if (lock?.ino !== stamp.ino || lock.mtimeMs !== stamp.mtimeMs) throw refusals.fenced(file.id, "its lock was lost");
     const { size, nlink } = fstatSync(file.fd);
     if (size !== file.size || nlink === 0) throw refusals.fenced(file.id, `something else changed ${file.path}`);
-    if (items.some((item) => item.body.includes("\n"))) {
-      throw new SessionError("storage_failed", "An item's body has a line break. Give JSON text on one line.");
-    }
 
     const lines = items.map((item, at) => itemLine(item, at < items.length - 1));
     let start = file.size;

@@ -100,12 +100,13 @@ export class StoreDatabase {
   #setUp(create: boolean): boolean {
     const exists = this.transaction("BEGIN", () => this.#holdsStore());
     if (!exists && !create) return false;
+    // Pages of 8 KB waste less around typical entries than pages of 4 KB, and split half as often.
     this.#connection.exec(`
       PRAGMA synchronous = NORMAL;
       PRAGMA checkpoint_fullfsync = ON;
       PRAGMA cache_size = -2000;
-      PRAGMA wal_autocheckpoint = ${process.env.CKPT ?? 1000};
-      PRAGMA page_size = ${process.env.PAGE ?? 4096};
+      PRAGMA wal_autocheckpoint = 500;
+      PRAGMA page_size = 8192;
       PRAGMA journal_size_limit = ${16 * 1024 * 1024};`);
     if (create) this.#connection.exec("PRAGMA journal_mode = WAL");
     if (!exists) this.transaction("BEGIN IMMEDIATE", () => this.#holdsStore() || this.#connection.exec(SCHEMA));

@@ -14,7 +14,12 @@ const TOUCH_EVERY_MS = 1000;
 export const place = (seq: string | number) => `((@session << 32) + CAST(${seq} AS INTEGER))`;
 
 const SEQ = `place & ${MAX_SEQ}`;
-const ITEM = `SELECT ${SEQ}, items.stream, items.key, body`;
+// Each column that crosses into JavaScript costs about a microsecond, so a row is one text, parted by tabs.
+const item = (body: string) => `SELECT concat(${SEQ}, '\t', items.stream, '\t', '=' || items.key, '\t', ${body})`;
+// A query leaves out large bodies, which bounds its memory. They are then read one by one until the page is full.
+const PAGE_ITEMS = 1000;
+const SMALL_ITEM = item(`iif(octet_length(body) * ${PAGE_ITEMS} <= ${PAGE_BYTES}, body, '')`);
+const ITEM = item("body");
 const INDEXED = "(SELECT indexed FROM sessions WHERE number = @session)";
 const UNINDEXED = `place > ${place(INDEXED)} AND place <= ${place(MAX_SEQ)}`;
 
@@ -26,10 +31,11 @@ const INDEX = [
 ];
 const INSERT = "INSERT INTO items VALUES ((? << 32) + CAST(? AS INTEGER), ?, ?, ?)";
 
-const READ_ALL = `${ITEM} FROM items WHERE place > ${place("@after")} AND place < ${place("@before")} ORDER BY place`;
-const READ_INDEXED = `${ITEM} FROM streams CROSS JOIN items ON place = ${place("seq")}
+const READ_BODY = `SELECT body FROM items WHERE place = ${place("@seq")}`;
+const READ_ALL = `${SMALL_ITEM} FROM items WHERE place > ${place("@after")} AND place < ${place("@before")} ORDER BY place`;
+const READ_INDEXED = `${SMALL_ITEM} FROM streams CROSS JOIN items ON place = ${place("seq")}
   WHERE session = @session AND streams.stream = @stream AND seq > @after AND seq < @before ORDER BY seq`;
-const READ_UNINDEXED = `${ITEM} FROM items
+const READ_UNINDEXED = `${SMALL_ITEM} FROM items
   WHERE place > ${place(`max(@after, ${INDEXED})`)} AND place < ${place("@before")} AND stream = @stream ORDER BY place`;
 
 // No UTF-8 text holds the byte FF, so it sorts after all that can follow the prefix.
@@ -38,12 +44,15 @@ const LATEST = `${ITEM} FROM keys CROSS JOIN items ON place = ${place("seq")}
   WHERE session = @session AND ${hasPrefix("keys.key")}
   UNION ALL ${ITEM} FROM items WHERE ${UNINDEXED} AND ${hasPrefix("key")}`;
 
-type Row = [seq: number, stream: string, key: string | null, body: string];
-
-const itemOf = (row: Row): Item =>
-  row[2] === null
-    ? { seq: row[0], stream: row[1], body: row[3] }
-    : { seq: row[0], stream: row[1], key: row[2], body: row[3] };
+function itemOf(row: string): Item {
+  const streamAt = row.indexOf("\t") + 1;
+  const keyAt = row.indexOf("\t", streamAt) + 1;
+  const bodyAt = row.indexOf("\t", keyAt) + 1;
+  const seq = Number(row.slice(0, streamAt - 1));
+  const stream = row.slice(streamAt, keyAt - 1);
+  const body = row.slice(bodyAt);
+  return bodyAt === keyAt + 1 ? { seq, stream, body } : { seq, stream, key: row.slice(keyAt + 1, bodyAt - 1), body };
+}
 
 /** Which session a log is, and for a writer, the value of `sessions.writer` that lets it append. */
 export interface Claim {
@@ -71,26 +80,31 @@ export function sqliteLog(database: StoreDatabase, { id, session, writer }: Clai
     touchedAt = now;
   }
 
+  const texts = (sql: string, values: object) => database.statement<string>(sql).pluck().all(values);
+
   function read(range: Range): Item[] {
     const parts = range.stream === undefined ? [READ_ALL] : [READ_INDEXED, READ_UNINDEXED];
     const page: Item[] = [];
     let size = 0;
     for (const sql of range.reverse ? parts.reverse().map((part) => `${part} DESC`) : parts) {
-      for (const row of database.statement<Row>(sql).iterate({ ...range, session })) {
-        if (page.length >= range.limit || size >= PAGE_BYTES) return page;
-        page.push(itemOf(row));
-        size += row[3].length;
+      const limit = Math.min(range.limit, PAGE_ITEMS) - page.length;
+      for (const row of texts(`${sql} LIMIT CAST(@limit AS INTEGER)`, { ...range, session, limit })) {
+        if (size >= PAGE_BYTES) return page;
+        const found = itemOf(row);
+        found.body ||= texts(READ_BODY, { session, seq: found.seq })[0] as string;
+        page.push(found);
+        size += found.body.length;
       }
     }
     return page;
   }
 
   function latest(prefix: string): Item[] {
-    const newest = new Map<string | null, Row>();
-    for (const row of database.statement<Row>(LATEST).all({ session, prefix })) {
-      if (row[0] > (newest.get(row[2])?.[0] ?? 0)) newest.set(row[2], row);
+    const newest = new Map<string | undefined, Item>();
+    for (const found of texts(LATEST, { session, prefix }).map(itemOf)) {
+      if (found.seq > (newest.get(found.key)?.seq ?? 0)) newest.set(found.key, found);
     }
-    return Array.from(newest.values(), itemOf);
+    return [...newest.values()];
   }
 
   const last = database

@@ -13,7 +13,8 @@ import { place, sqliteLog } from "./log.js";
  * machine can share it, each session having one writer.
  */
 export function sqliteStorage(file: string): Storage {
-  const path = resolve(file);
+  // better-sqlite3 trims the name, so every other use of it must agree.
+  const path = resolve(file.trimEnd());
   let shared: StoreDatabase | undefined;
   let users = 0;
 
@@ -34,6 +35,11 @@ export function sqliteStorage(file: string): Storage {
         release();
       }
     });
+
+  function openReader(database: StoreDatabase, id: string): Log | undefined {
+    const session = numberOf(database, id);
+    return session === undefined ? undefined : sqliteLog(database, { id, session }, release);
+  }
 
   function openWriter(database: StoreDatabase, id: string): Log {
     // Committed before its lock is taken, so that a lock file never belongs to a number that is given out again.
@@ -63,9 +69,8 @@ export function sqliteStorage(file: string): Storage {
   const storage = logStorage({
     open: (id, readOnly) =>
       using(!readOnly, (database) => {
-        const session = database && numberOf(database, id);
-        if (!database || (readOnly && session === undefined)) throw refusals.notFound(id, path);
-        const log = readOnly && session ? sqliteLog(database, { id, session }, release) : openWriter(database, id);
+        const log = database && (readOnly ? openReader(database, id) : openWriter(database, id));
+        if (!log) throw refusals.notFound(id, path);
         users++;
         return log;
       }),

@@ -1,0 +1,183 @@
+import {
+  appendFileSync,
+  copyFileSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { jsonlStorage } from "../../../src/adapters/storage/jsonl/storage.js";
+import { unwrap } from "../../../src/core/ports/index.js";
+import { append, failure, item, open, range, readAll, tempDir } from "./fixtures.js";
+import { start } from "./processes.js";
+
+const READER = { readOnly: true };
+
+/** A closed session of batches of two items, the first `synced` of them synced. `ends` has each batch's last byte. */
+async function session(batches, synced = batches) {
+  const dir = tempDir();
+  const storage = jsonlStorage(dir);
+  const handle = await open(storage);
+  const named = (suffix) => readdirSync(dir).flatMap((name) => (name.endsWith(suffix) ? join(dir, name) : []));
+  const [file] = named(".jsonl");
+  const ends = [readFileSync(file).length];
+  for (let at = 0; at < batches; at++) {
+    unwrap(await append(handle, at * 2, 2, at < synced));
+    ends.push(readFileSync(file).length);
+  }
+  unwrap(await handle.close());
+  return { dir, storage, file, ends, bytes: readFileSync(file), setAside: () => named(".damaged") };
+}
+
+/** What a session holds, or the error that refuses it. A writer also shows that the log goes on from there. */
+async function contents(storage, options = {}) {
+  const result = await storage.open("s", options);
+  if (!result.ok) return result.error;
+  const items = await readAll(result.value);
+  if (!options.readOnly) unwrap(await append(result.value, items.length));
+  unwrap(await result.value.close());
+  if (!options.readOnly) expect(await contents(storage, READER)).toEqual(range(1, items.length + 1));
+  return items;
+}
+
+test("a file is plain JSON Lines", async () => {
+  const lines = (await session(1)).bytes.toString().trim().split("\n");
+  const crc = expect.stringMatching(/^[0-9a-f]{8}$/);
+  expect(lines.map((line) => JSON.parse(line))).toEqual([
+    { belay: "session", format: 1, id: "s" },
+    { seq: 1, stream: "main", key: "k/1/", more: true, body: { n: 1 }, crc },
+    { seq: 2, stream: "main", key: "k/2/", body: { n: 2 }, crc },
+    { synced: 2, crc },
+  ]);
+});
+
+test("a file cut at any byte keeps its whole batches, even one without its newline", async () => {
+  const { storage, file, bytes, ends } = await session(2, 0);
+  for (let size = ends[0] - 1; size <= bytes.length; size++) {
+    writeFileSync(file, bytes.subarray(0, size));
+    const kept = range(1, 2 * ends.findLastIndex((end) => end - 1 <= size));
+    expect(await contents(storage, READER)).toEqual(kept);
+    expect(readFileSync(file)).toHaveLength(size);
+    expect(await contents(storage)).toEqual(kept);
+  }
+});
+
+test("a hole after the last sync is set aside with all that follows, until the session is deleted", async () => {
+  const { storage, file, bytes, ends, setAside } = await session(4, 1);
+  writeFileSync(file, bytes.fill(0, ends[2] + 5, ends[2] + 30));
+  expect(await contents(storage)).toEqual(range(1, 4));
+  expect(setAside().map((path) => readFileSync(path))).toEqual([bytes.subarray(ends[2])]);
+  unwrap(await storage.delete("s"));
+  expect(setAside()).toEqual([]);
+});
+
+test.each([
+  ["an edited line", (text) => text.replace('{"n":3}', '{"n":9}'), 5],
+  ["an edit in the last synced batch", (text) => text.replace('{"n":6}', '{"n":9}'), 9],
+  ["a lost newline before the last sync", (text) => text.replace('\n{"synced":6', '{"synced":6'), 9],
+  ["a missing line", (text) => text.replace(/\{"seq":3.*\n/, ""), 5],
+  ["a missing last batch", (text) => text.replace(/\{"seq":[56].*\n/g, ""), 8],
+  ["a repeated line", (text) => text.replace(/\{"seq":3.*\n/, "$&$&"), 6],
+])("%s is refused, naming the line, and nothing is overwritten", async (_, change, line) => {
+  const { storage, file, bytes, setAside } = await session(3);
+  writeFileSync(file, change(bytes.toString()));
+  for (const options of [READER, {}, {}]) {
+    expect(await storage.open("s", options)).toMatchObject(
+      failure("session_corrupt", `jsonl is damaged at line ${line} `),
+    );
+  }
+  expect([readFileSync(file, "utf8"), setAside()]).toEqual([change(bytes.toString()), []]);
+});
+
+test.each([
+  ["a BOM", (text) => `\ufeff${text}`],
+  ["CRLF", (text) => text.replaceAll("\n", "\r\n")],
+  ["blank lines", (text) => `\n${text.replaceAll("\n", "\n \n\n")}`],
+  ["no last newline", (text) => text.trimEnd()],
+  ["all of these", (text) => `\ufeff\r\n${text.replaceAll("\n", " \r\n\r\n").trimEnd()}`],
+])("a file saved again with %s reads the same", async (_, change) => {
+  const { storage, file, bytes, setAside } = await session(3);
+  writeFileSync(file, change(bytes.toString()));
+  expect(unwrap(await storage.list())).toMatchObject([{ id: "s" }]);
+  expect([await contents(storage), setAside()]).toEqual([range(1, 6), []]);
+});
+
+test("random damage gives a refusal or whole batches, and never drops what was synced", async () => {
+  const { storage, file, bytes, ends } = await session(6, 3);
+  const lastSync = bytes.lastIndexOf('{"synced"');
+  const noise = fc.oneof(fc.uint8Array({ maxLength: 9 }), fc.nat(6000).map(Buffer.alloc));
+  const survive = async (at, removed, inserted) => {
+    const cut = at < lastSync ? Math.min(at + removed, lastSync) : at + removed;
+    const damaged = Buffer.concat([bytes.subarray(0, at), inserted, bytes.subarray(cut)]);
+    writeFileSync(file, damaged);
+    const result = await contents(storage);
+    if (Array.isArray(result)) {
+      const sound = Math.max(
+        3,
+        ends.findLastIndex((end) => end <= at),
+      );
+      expect(result.length).toBeGreaterThanOrEqual(2 * sound);
+      expect(result).toEqual(range(1, result.length - (result.length % 2)));
+    } else {
+      expect(at).toBeLessThanOrEqual(lastSync);
+      expect(["session_corrupt", "not_a_store", "unsupported_format"]).toContain(result.code);
+      expect(readFileSync(file).equals(damaged)).toBe(true);
+    }
+  };
+  const property = fc.asyncProperty(fc.noBias(fc.nat(bytes.length)), fc.nat(200), noise, survive);
+  await fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+test("a reader waits for the rest of a batch that is being written", async () => {
+  const { storage, file, bytes, ends } = await session(2, 0);
+  truncateSync(file, ends[2] - 20);
+  const reader = await open(storage, "s", READER);
+  expect(await readAll(reader)).toEqual(range(1, 2));
+  appendFileSync(file, bytes.subarray(ends[2] - 20));
+  expect(await readAll(reader)).toEqual(range(1, 4));
+});
+
+test.skipIf(process.platform === "win32")("a writer is fenced when an editor replaces its file", async () => {
+  const { storage, file } = await session(1);
+  const writer = await open(storage);
+  copyFileSync(file, `${file}~`);
+  renameSync(`${file}~`, file);
+  expect(await append(writer, 2)).toMatchObject(failure("session_fenced", /something else changed/));
+});
+
+test.each([
+  ['{"belay":"session","format":2,"id":"s"}\n', "unsupported_format", /format 2/],
+  ['{"belay":"session","format":1,"id":"t"}\n', "not_a_store", /another session/],
+  ['{"my":"data"}\n', "not_a_store", /header/],
+  ["", "not_a_store", /header/],
+])("a file that holds %j is refused untouched", async (text, code, message) => {
+  const { storage, file } = await session(0);
+  writeFileSync(file, text);
+  expect(await storage.open("s")).toMatchObject(failure(code, message));
+  expect(await storage.delete("s")).toMatchObject(failure(code, message));
+  expect(readFileSync(file, "utf8")).toBe(text);
+});
+
+test("other files in the directory are not sessions", async () => {
+  const { dir, storage, file } = await session(1);
+  copyFileSync(file, join(dir, "backup.jsonl"));
+  writeFileSync(join(dir, "notes.txt"), "hello");
+  expect(unwrap(await storage.list())).toMatchObject([{ id: "s" }]);
+});
+
+test("a session of over 512 MiB, with a long hole at its end, opens in bounded memory", async () => {
+  const { dir, storage, file } = await session(0);
+  const writer = await open(storage);
+  const body = `"${"x".repeat(2 ** 19)}"`;
+  for (let end = 0; end < 1030; end++)
+    unwrap(await writer.append([item(end + 1, body)], { expectedSeq: end, sync: false }));
+  truncateSync(file, 800 * 2 ** 20);
+  const child = start("measure", "jsonl", dir);
+  await child.ended;
+  expect(child.said[0].end).toBe(1030);
+  expect(child.said[0].megabytes).toBeLessThan(300);
+}, 120_000);

@@ -1,0 +1,99 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { memoryStorage } from "../../../src/adapters/storage/memory.js";
+import { sqliteStorage } from "../../../src/adapters/storage/sqlite/storage.js";
+import { loadDriver } from "../../../src/adapters/storage/sqlite-driver.js";
+import { unwrap } from "../../../src/core/ports/index.js";
+import { append, failure, open, range, readAll, tempDir } from "./fixtures.js";
+
+async function storeWith(count) {
+  const dir = tempDir();
+  const file = join(dir, "a.db");
+  const handle = await open(sqliteStorage(file));
+  unwrap(await append(handle, 0, count));
+  unwrap(await handle.close());
+  return { dir, file };
+}
+
+test.each(["DELETE", "WAL"])("another program's database in %s mode is refused untouched", async (mode) => {
+  const dir = tempDir();
+  const file = join(dir, "a.db");
+  new Database(file).exec(`PRAGMA journal_mode = ${mode}; CREATE TABLE sessions (id)`).close();
+  const before = readFileSync(file);
+  expect(await sqliteStorage(file).open("s")).toMatchObject(failure("not_a_store", /another program/));
+  expect([readdirSync(dir), readFileSync(file).equals(before)]).toEqual([["a.db"], true]);
+});
+
+test("a directory is refused, and an empty file becomes a store", async () => {
+  const dir = tempDir();
+  expect(await sqliteStorage(dir).open("s")).toMatchObject(failure("not_a_store", /not a file/));
+  writeFileSync(join(dir, "a.db"), "");
+  expect(unwrap(await sqliteStorage(join(dir, "a.db")).list())).toEqual([]);
+  unwrap(await append(await open(sqliteStorage(join(dir, "a.db"))), 0));
+});
+
+test("a newer format is refused by name", async () => {
+  const { file } = await storeWith(1);
+  new Database(file).exec("PRAGMA user_version = 2").close();
+  expect(await sqliteStorage(file).open("s")).toMatchObject(failure("unsupported_format", /format 2/));
+});
+
+test("a file that was cut short is reported as damaged", async () => {
+  const { file } = await storeWith(3000);
+  writeFileSync(file, readFileSync(file).subarray(0, 70_000));
+  expect(await sqliteStorage(file).open("s")).toMatchObject(failure("session_corrupt", /a\.db is damaged/));
+});
+
+test("a closed store is whole in its one file, which a reader leaves as it is", async () => {
+  const { dir, file } = await storeWith(300);
+  const before = readFileSync(file);
+  const reader = await open(sqliteStorage(file), "s", { readOnly: true });
+  expect(await readAll(reader)).toEqual(range(1, 300));
+  unwrap(await reader.close());
+  expect([readdirSync(dir), readFileSync(file).equals(before)]).toEqual([["a.db", "a.db-locks"], true]);
+});
+
+test("an append waits for another connection's transaction without blocking the thread", async () => {
+  const { file } = await storeWith(1);
+  const handle = await open(sqliteStorage(file));
+  const other = new Database(file).exec("BEGIN IMMEDIATE");
+  setImmediate(() => other.close());
+  unwrap(await append(handle, 1));
+  expect(await readAll(handle)).toEqual(range(1, 2));
+});
+
+test("it answers as the memory store does, wherever its indexes have got to", async () => {
+  const storage = sqliteStorage(join(tempDir(), "a.db"));
+  const bound = fc.option(fc.nat(900), { nil: undefined });
+  const stream = fc.constantFrom(undefined, "s0", "s2");
+  const query = fc.record({ stream, after: bound, before: bound, limit: fc.nat(400), reverse: fc.boolean() });
+  let sessions = 0;
+  const agree = async (steps) => {
+    const handles = [await open(storage, `s${sessions++}`), await open(memoryStorage())];
+    const both = async (call) => expect(await call(handles[0])).toEqual(await call(handles[1]));
+    let end = 0;
+    for (const [count, asked] of steps) {
+      const items = range(end + 1, count).map((item) => ({
+        ...item,
+        stream: `s${item.seq % 3}`,
+        key: `k${item.seq % 41}`,
+      }));
+      await both((handle) => handle.append(items, { expectedSeq: end, sync: false }));
+      await both((handle) => handle.read(asked));
+      await both(async (handle) => unwrap(await handle.latest("k1")).sort((a, b) => a.seq - b.seq));
+      end += count;
+    }
+  };
+  const steps = fc.array(fc.tuple(fc.nat(200), query), { minLength: 6 });
+  await fc.assert(fc.asyncProperty(steps, agree), { seed: 1, numRuns: 20 });
+});
+
+test("better-sqlite3 13 on Node 20 is refused before it is loaded", () => {
+  const require = (id) => (id === "manifest" ? { version: "13.2.0" } : expect.unreachable());
+  expect(() => loadDriver(Object.assign(require, { resolve: () => "manifest" }), "20.19.0")).toThrow(
+    /13\.2\.0 needs Node 22.*better-sqlite3@12/,
+  );
+});
