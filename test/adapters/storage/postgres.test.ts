@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { Connection } from "../../../src/adapters/storage/postgres/connection.js";
 import { postgresStorage } from "../../../src/adapters/storage/postgres/storage.js";
 import { unwrap } from "../../../src/core/ports/index.js";
 import { storageConformance } from "../../../src/testing/conformance/storage.js";
@@ -47,6 +48,14 @@ describe.skipIf(skipPostgres)("PostgreSQL", () => {
     await expectConnections(url, 2);
     for (const handle of handles) unwrap(await handle.close());
     await expectConnections(url, 0);
+  });
+
+  test("the server is told to drop a vanished client within 11 seconds, but never an idle one", async () => {
+    const connection = await Connection.open(`${server.url}?options=-cidle_session_timeout%3D60000`);
+    const names = ["tcp_keepalives_idle", "tcp_keepalives_interval", "tcp_keepalives_count", "idle_session_timeout"];
+    const settings = await connection.query("SELECT current_setting(name) FROM unnest($1::text[]) name", [names]);
+    await connection.close();
+    expect(settings.flat()).toEqual(["5", "2", "3", "0"]);
   });
 
   test("stores in two schemas share no lock", async () => {

@@ -97,3 +97,9 @@ test("better-sqlite3 13 on Node 20 is refused before it is loaded", () => {
     /13\.2\.0 needs Node 22.*better-sqlite3@12/,
   );
 });
+
+test(":memory: is not taken for the name of a file", async () => {
+  const storage = sqliteStorage(":memory:");
+  unwrap(await append(await open(storage), 0));
+  expect([storage.paths, readdirSync(".").includes(":memory:")]).toEqual([undefined, false]);
+});

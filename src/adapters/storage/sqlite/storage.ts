@@ -4,6 +4,7 @@ import { messageOf, SessionError, type Storage } from "../../../core/ports/index
 import { codeOf, diskFailure, spellingsOf } from "../disk.js";
 import { lockSession } from "../file-lock.js";
 import { type Log, logStorage, MAX_SEQ } from "../log-storage.js";
+import { memoryStorage } from "../memory.js";
 import { refusals } from "../refusals.js";
 import { StoreDatabase, whenFree } from "./database.js";
 import { place, sqliteLog } from "./log.js";
@@ -13,6 +14,8 @@ import { place, sqliteLog } from "./log.js";
  * machine can share it, each session having one writer.
  */
 export function sqliteStorage(file: string): Storage {
+  // SQLite's name for a database with no file.
+  if (file === ":memory:") return memoryStorage();
   // better-sqlite3 trims the name, so every other use of it must agree.
   const path = resolve(file.trimEnd());
   let shared: StoreDatabase | undefined;
