@@ -81,6 +81,7 @@ test.each([
   ["a lost newline before the last sync", (text) => text.replace('\n{"synced":6', '{"synced":6'), 9],
   ["a missing line", (text) => text.replace(/\{"seq":3.*\n/, ""), 5],
   ["a missing last batch", (text) => text.replace(/\{"seq":[56].*\n/g, ""), 8],
+  ["a file that another program has reformatted", (text) => text.replaceAll('":', '": '), 2],
   ["a repeated line", (text) => text.replace(/\{"seq":3.*\n/, "$&$&"), 6],
 ])("%s is refused, naming the line, and nothing is overwritten", async (_, change, line) => {
   const { storage, file, bytes, setAside } = await session(3);
@@ -123,7 +124,7 @@ test("random damage gives a refusal or whole batches, and never drops what was s
       expect(result.length).toBeGreaterThanOrEqual(2 * sound);
       expect(result).toEqual(range(1, result.length - (result.length % 2)));
     } else {
-      expect(at).toBeLessThanOrEqual(lastSync);
+      expect(at).toBeLessThan(ends[3]);
       expect(["session_corrupt", "not_a_store", "unsupported_format"]).toContain(result.code);
       expect(readFileSync(file).equals(damaged)).toBe(true);
     }

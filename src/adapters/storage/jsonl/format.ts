@@ -57,9 +57,16 @@ export function parseItem(line: Buffer): Item | undefined {
   return key === undefined ? { seq, stream, body } : { seq, stream, key, body };
 }
 
-/** Whether a line is a sync line, or ends with one because damage took the newline between them. */
-export function endsWithSync(line: Buffer): boolean {
-  const tail = line.subarray(-64);
-  const start = tail.lastIndexOf('{"synced":');
-  return start >= 0 && parseEnvelope(tail.subarray(start)) !== undefined;
+/**
+ * Whether a line shows that a sync took place: a sync line, also one that damage has joined to the line before it or
+ * that another program has written out in its own style. A crash leaves no such line after a bad one.
+ */
+export function showsSync(line: Buffer): boolean {
+  const last = /\{[^{]*$/.exec(line.subarray(-100).toString())?.[0];
+  try {
+    const { synced, crc, ...others } = JSON.parse(last ?? "{}");
+    return synced !== undefined && crc !== undefined && Object.keys(others).length === 0;
+  } catch {
+    return false;
+  }
 }

@@ -2,7 +2,7 @@ import { type Item, SessionError } from "../../../core/ports/index.js";
 import { LogIndex } from "../log-index.js";
 import { PAGE_BYTES, type Range } from "../log-storage.js";
 import { refusals } from "../refusals.js";
-import { endsWithSync, FORMAT, parseEnvelope, parseHeader, parseItem } from "./format.js";
+import { FORMAT, parseEnvelope, parseHeader, parseItem, showsSync } from "./format.js";
 import { lineNumberAt, linesOf, readAt } from "./lines.js";
 
 /** Where an item's line lies in the file. */
@@ -85,7 +85,7 @@ export class SessionFile {
         this.size = next;
       } else {
         damage ??= start;
-        if (endsWithSync(bytes)) return damage;
+        if (showsSync(bytes)) return damage;
       }
     }
     return undefined;
