@@ -103,7 +103,7 @@ export interface ToolResultMessage {
 export type Message = UserMessage | AssistantMessage | ToolResultMessage;
 
 /** The text blocks of some content, joined. */
-export function textOf(content: readonly (ContentBlock | ThinkingBlock | ToolCallBlock)[]): string {
+export function textOf(content: readonly (TextBlock | { type: "image" | "thinking" | "toolCall" })[]): string {
   let text = "";
   for (const block of content) if (block.type === "text") text += block.text;
   return text;

@@ -1,0 +1,27 @@
+import { type Delegation, defineTool, type Tool } from "../core/ports/index.js";
+
+/** What a subagent is called, when to use it, and what it works with. */
+export interface SubagentOptions extends Omit<Delegation, "prompt">, Pick<Tool, "needsApproval" | "executionMode"> {
+  name: string;
+  description: string;
+}
+
+/**
+ * A tool that hands a task to a child run on its own lane, and returns the child's answer. After a crash the child
+ * resumes. The parent's abort, hooks and budget reach it, and its requests for approval are the parent's.
+ */
+export function subagent({ name, description, needsApproval, executionMode, ...child }: SubagentOptions): Tool {
+  return defineTool<{ task: string }>({
+    name,
+    description,
+    needsApproval,
+    executionMode,
+    parameters: {
+      type: "object",
+      properties: { task: { type: "string", description: "The whole task. The subagent sees nothing else." } },
+      required: ["task"],
+    },
+    replay: "safe",
+    execute: async ({ task }, ctx) => (await ctx.delegate({ ...child, prompt: task })).text,
+  });
+}

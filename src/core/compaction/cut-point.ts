@@ -1,0 +1,21 @@
+import type { ContextItem } from "../session/context.js";
+
+/**
+ * The index of the first item to keep: as early as `keep` tokens allow, and never between a call and its result.
+ * The last turn stays even if it is longer, up to `lastTurn` tokens, and so does a question that is not yet answered.
+ * Zero means that there is nothing to summarise.
+ */
+export function findCutPoint(items: readonly ContextItem[], keep: number, lastTurn: number): number {
+  let cut = items.length;
+  let tokens = 0;
+  let unanswered = true;
+  for (let index = items.length - 1; index >= 0; index--) {
+    const { message, tokens: size } = items[index] as ContextItem;
+    tokens += size;
+    const isLast = cut === items.length;
+    unanswered &&= message.role === "user" && (isLast || tokens <= lastTurn);
+    if (!unanswered && tokens > (isLast && index > 0 ? lastTurn : keep)) break;
+    if (message.role !== "toolResult") cut = index;
+  }
+  return cut;
+}

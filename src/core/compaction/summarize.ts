@@ -1,0 +1,81 @@
+import type { Drive } from "../lane/drive.js";
+import type { Plan } from "../lane/plan.js";
+import { beginAttempt, finalRequest, generate, receive, recordFailure, transformed } from "../lane/step.js";
+import { type ModelRequest, textOf } from "../ports/index.js";
+import type { ContextItem } from "../session/context.js";
+import { Conversation } from "../session/conversation.js";
+import type { Summary } from "../session/entries.js";
+import { CHARS_PER_TOKEN, estimateText } from "./estimate.js";
+import { takeNotes } from "./notes.js";
+import { SUMMARY_SYSTEM_PROMPT, summaryPrompt, transcriptOf } from "./transcript.js";
+import { density } from "./window.js";
+
+/** The system prompt and the instructions around a piece. */
+const FRAME_TOKENS = 300;
+
+/** What to summarise. A hook may have given the `summary` already. */
+export interface Material {
+  step: "compaction" | "branch_summary";
+  items: readonly ContextItem[];
+  /** The summary of all that came before the items. */
+  earlier: Summary | undefined;
+  instructions: string | undefined;
+  summary: string | undefined;
+}
+
+/** A summary with its notes. Undefined if a step failed for good, which the operation's state then says. */
+export async function summarize(drive: Drive, plan: Plan, material: Material): Promise<Summary | undefined> {
+  const summary = material.summary ?? (await writeSummary(drive, plan, material));
+  if (summary === undefined) return undefined;
+  const chars = plan.shares.notes * CHARS_PER_TOKEN;
+  return { summary, ...takeNotes(material.items, material.earlier, drive.runtime.options.skills, chars) };
+}
+
+/** Feeds the transcript to the model in pieces that fit its window. Each piece's result is stored. */
+async function writeSummary(drive: Drive, plan: Plan, { step, items, earlier, instructions }: Material) {
+  const { op, journal } = drive;
+  const { model } = plan;
+  const weight = density(journal.context, plan.fixedTokens);
+  const messages = await transformed(drive, step, Conversation.of(items.map((item) => item.message)));
+  // A summary that was made for a larger window is itself material.
+  const oversized = estimateText(earlier?.summary ?? "") * weight > plan.window / 3;
+  const transcript = (oversized ? `${earlier?.summary}\n\n` : "") + transcriptOf(messages);
+
+  while (!op.failure) {
+    if (op.summary && op.summary.offset >= transcript.length) return op.summary.text;
+    const { text, offset } = op.summary ?? { text: oversized ? "" : (earlier?.summary ?? ""), offset: 0 };
+    const window = Math.min(plan.window, op.contextWindow ?? plan.window);
+    const maxTokens = Math.ceil(Math.min(plan.shares.summary, window / 5));
+    const room = (window * 0.8 - maxTokens) / weight - estimateText(text + (instructions ?? "")) - FRAME_TOKENS;
+    const piece = transcript.slice(offset, offset + Math.floor(Math.max(room, 100) * CHARS_PER_TOKEN));
+    const prompt = summaryPrompt(piece, text, Math.min(1500, Math.ceil(maxTokens / 2)), instructions);
+    const request: ModelRequest = {
+      step,
+      systemPrompt: SUMMARY_SYSTEM_PROMPT,
+      messages: [{ role: "user", content: [{ type: "text", text: prompt }] }],
+      tools: [],
+      maxTokens,
+      cacheKey: step,
+    };
+
+    await beginAttempt(drive, step, model);
+    const answer = await generate(drive, model, await finalRequest(drive, model, request));
+    const reply = await receive(drive, step, model, answer);
+    if (!reply.ok) {
+      const smaller = Math.min(reply.error.contextWindow ?? window, (estimateText(prompt) * weight + maxTokens) * 0.7);
+      const retry = { remedy: "retry", retryAt: 0, contextWindow: Math.ceil(smaller) } as const;
+      const tooBig = reply.error.kind === "overflow" || reply.error.kind === "too_large";
+      recordFailure(drive, step, model, reply.error, tooBig ? retry : undefined);
+      continue;
+    }
+    const { content, stopReason, usage } = reply.value;
+    const written = stopReason === "refusal" ? "" : textOf(content).trim();
+    if (written) {
+      journal.record({ type: "summary_progress", text: written, offset: offset + piece.length, usage });
+      drive.spend(step, model, usage, 0);
+    } else {
+      recordFailure(drive, step, model, { kind: "transient", message: "The model gave no summary.", usage });
+    }
+  }
+  return undefined;
+}

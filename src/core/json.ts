@@ -1,0 +1,50 @@
+import { AgentHarnessError, type Json } from "./ports/index.js";
+
+const MAX_DEPTH = 200;
+
+/**
+ * What `value` would be after a trip through JSON, with its strings shared and not copied.
+ * Whatever enters the session passes through here, so memory holds just what storage would give back.
+ */
+export function toJson(value: unknown, depth = 0): Json {
+  if (typeof value === "string" || typeof value === "boolean") return value;
+  if (typeof value === "number") return Number.isFinite(value) ? value + 0 : null;
+  if (typeof value === "bigint") return String(value);
+  if (typeof value !== "object" || value === null) return null;
+  if (depth >= MAX_DEPTH) {
+    throw new AgentHarnessError("invalid_argument", `A value is circular or nested over ${MAX_DEPTH} levels deep.`);
+  }
+  if (Array.isArray(value)) return Array.from(value, (element) => toJson(element, depth + 1));
+  if ("toJSON" in value && typeof value.toJSON === "function") return toJson(value.toJSON(), depth + 1);
+  const fields = Object.entries(value).filter(([, field]) => field !== undefined && typeof field !== "function");
+  return Object.fromEntries(fields.map(([key, field]) => [key, toJson(field, depth + 1)]));
+}
+
+/** A copy of data that is already JSON, for code outside the harness to do with as it likes. */
+export function clone<T>(value: T): T {
+  return toJson(value, Number.NEGATIVE_INFINITY) as T;
+}
+
+/** Whether a value is an object with named fields. */
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** JSON text that does not depend on the order of keys. */
+export function canonical(value: unknown): string {
+  return JSON.stringify(clone(value), (_, field) =>
+    isObject(field) ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1))) : field,
+  );
+}
+
+/** A short, stored fingerprint that tells whether an id came back with other input. It guards against mistakes only. */
+export function digest(value: unknown): string {
+  const text = canonical(value);
+  let low = 0x811c9dc5;
+  let high = text.length;
+  for (let i = 0; i < text.length; i++) {
+    low = Math.imul(low ^ text.charCodeAt(i), 0x01000193);
+    high = Math.imul(high ^ low, 0x5bd1e995) ^ (high >>> 15);
+  }
+  return `${(high >>> 0).toString(36)}-${(low >>> 0).toString(36)}`;
+}

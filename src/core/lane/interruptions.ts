@@ -1,0 +1,23 @@
+import type { BelayError } from "../ports/index.js";
+import type { ErrorInfo, Suspension } from "../session/records.js";
+
+// What a procedure throws to hand control back to the loop in operate.ts. None of them leaves the harness.
+
+/** The operation was aborted. `started` says whether the effect at hand had begun. */
+export class Aborted {
+  constructor(readonly started = false) {}
+}
+
+/** The operation must wait. */
+export class Suspended {
+  constructor(readonly suspension: Suspension) {}
+}
+
+/** The step failed for good. */
+export class GaveUp {
+  constructor(readonly error: BelayError) {}
+}
+
+export function errorInfo({ name, code, message }: BelayError): ErrorInfo {
+  return { name, code, message };
+}

@@ -1,0 +1,70 @@
+import type { EventBus, LaneEvent } from "../events.js";
+import { Context } from "../session/context.js";
+import type { Entry, EntryData } from "../session/entries.js";
+import { entryKey, laneStream } from "../session/keys.js";
+import type { Log } from "../session/log.js";
+import type { OperationRecordData, RecordData } from "../session/records.js";
+import { writeCheckpoint } from "./recovery.js";
+import { reduceEntry, reduceRecord } from "./reduce.js";
+import type { LaneState } from "./state.js";
+
+/** Recovery folds about this many items at most, however long the run. */
+const CHECKPOINT_EVERY = 256;
+
+/** A lane in memory. Its state changes only here, by an item that is folded, written and then announced. */
+export class Journal {
+  readonly lane: string;
+  readonly state: LaneState;
+  context: Context;
+  readonly #log: Log;
+  readonly #events: EventBus;
+  readonly #stream: string;
+  #sinceCheckpoint = 0;
+
+  constructor(log: Log, events: EventBus, lane: string, state: LaneState, context = new Context()) {
+    this.#log = log;
+    this.#events = events;
+    this.#stream = laneStream(lane);
+    this.lane = lane;
+    this.state = state;
+    this.context = context;
+  }
+
+  /** Appends an entry at the leaf. `id` is the one that an intent reserved. */
+  addEntry(data: EntryData, id = this.#log.newId()): void {
+    const entry = { id, parentId: this.state.leafId, timestamp: Date.now(), ...data } as Entry;
+    reduceEntry(this.state, entry);
+    entry.seq = this.#append(entry, entryKey(id));
+    this.context.add(entry);
+    this.emit({ type: "entry_added", entry });
+    if (entry.type.endsWith("_change")) this.emit({ type: "config_update", settings: this.context.settings });
+  }
+
+  addRecord(record: RecordData, key?: string): void {
+    reduceRecord(this.state, record);
+    this.#append({ ...record, timestamp: Date.now() }, key);
+  }
+
+  /** Adds a record to the open operation. */
+  record(data: OperationRecordData, key?: string): void {
+    this.addRecord({ ...data, runId: this.state.operation?.runId as string }, key);
+  }
+
+  /** Announces an event once all that was written before it is stored. */
+  emit(event: LaneEvent): void {
+    this.#events.emit(this.lane, event, this.state.operation?.runId);
+  }
+
+  checkpoint(): void {
+    writeCheckpoint(this.#log, this.lane, this.state);
+    this.#sinceCheckpoint = 0;
+  }
+
+  #append(body: object, key?: string): number {
+    const seq = this.#log.writer.append(this.#stream, body, key);
+    // A checkpoint repeats what is open, so it must not come round faster than that is worked off.
+    const open = this.state.queue.length + (this.state.operation?.writes.length ?? 0);
+    if (++this.#sinceCheckpoint >= CHECKPOINT_EVERY + 4 * open) this.checkpoint();
+    return seq;
+  }
+}

@@ -1,0 +1,225 @@
+import type { Listener } from "../events.js";
+import { check, checkName, type Input, toMessages } from "../input.js";
+import { toJson } from "../json.js";
+import { refOf } from "../models.js";
+import { checkBudget, checkChoice, checkModel } from "../options.js";
+import {
+  CompactionError,
+  type Json,
+  type Model,
+  type Schema,
+  THINKING_LEVELS,
+  type ThinkingLevel,
+} from "../ports/index.js";
+import { findSkill, skillText } from "../prompt/skills.js";
+import { fillTemplate } from "../prompt/templates.js";
+import { compileSchema } from "../schema.js";
+import type { EntryData } from "../session/entries.js";
+import type { Budget, Outcome, QueueItem } from "../session/records.js";
+import { findEntry } from "../session/tree.js";
+import type { LaneController } from "./controller.js";
+import type { Action, Injection } from "./gate.js";
+import { executeAction, peekAction, runToCompletion } from "./manual.js";
+import { cancelQueued, enqueue, write } from "./queues.js";
+import { type LaneSnapshot, snapshotOf, type Watch, watch } from "./snapshot.js";
+
+/** How to run a prompt. */
+export interface PromptOptions<Output = unknown> {
+  /** Makes the call safe to repeat: the lane joins that run, resumes it, or returns its stored outcome. */
+  runId?: string;
+  /** Sends each request to the provider's batch or background API, and suspends until `resume`. */
+  deferred?: boolean;
+  /** Asks for an answer in JSON that fits this schema, which becomes `outcome.output`. */
+  outputSchema?: Schema<Output>;
+  /** Replaces these limits of the harness's budget, for this run. */
+  budget?: Budget;
+}
+
+/** How to queue input. */
+export interface QueueOptions {
+  /** Makes the call safe to repeat. */
+  id?: string;
+}
+
+/**
+ * A place in the session's tree where work happens, one operation at a time. A call that resolves has been stored.
+ * A call that is refused rejects, and has changed nothing.
+ */
+export class Lane {
+  readonly #lane: LaneController;
+
+  /** Lanes come from the harness. */
+  constructor(controller: LaneController) {
+    this.#lane = controller;
+  }
+
+  get name(): string {
+    return this.#lane.name;
+  }
+
+  /** Starts a run, and resolves when it has an outcome. */
+  async prompt<Output = unknown>(input: Input, options: PromptOptions<Output> = {}): Promise<Outcome<Output>> {
+    const { runId, deferred } = options;
+    if (runId !== undefined) checkName(runId, "runId");
+    const outputSchema = options.outputSchema && compileSchema(options.outputSchema, "outputSchema");
+    const budget = checkBudget(options.budget);
+    const outcome = await this.#lane.prompt(toMessages(input), { runId, deferred, budget, outputSchema });
+    // What is stored is JSON. The schema's defaults and transforms apply on the way out.
+    const parsed = outcome.output === undefined ? undefined : await outputSchema?.parse(outcome.output as Json);
+    return (parsed?.ok ? { ...outcome, output: parsed.value } : outcome) as Outcome<Output>;
+  }
+
+  /** Starts a run with a skill's instructions, followed by your own. */
+  async skill<Output = unknown>(name: string, instructions?: string, options?: PromptOptions<Output>) {
+    const text = skillText(findSkill(this.#lane.runtime.options.skills, name));
+    return this.prompt(instructions ? `${text}\n\n${instructions}` : text, options);
+  }
+
+  /** Starts a run with a filled-in template. A string of arguments is split into words, and quotes join words. */
+  async promptFromTemplate<Output = unknown>(
+    name: string,
+    args: string | readonly string[] = [],
+    options?: PromptOptions<Output>,
+  ) {
+    return this.prompt(fillTemplate(this.#lane.runtime.options.templates, name, args), options);
+  }
+
+  /** Goes on with the open operation. `budget` sets new totals for it. */
+  async resume(options: { budget?: Budget } = {}): Promise<Outcome> {
+    return this.#lane.resume(checkBudget(options.budget));
+  }
+
+  /** Ends the open operation, running or suspended, and gives its outcome. Undefined if there is none. */
+  abort(): Promise<Outcome | undefined> {
+    return this.#lane.abort();
+  }
+
+  /** Lets a pending call run, with exactly the arguments that were shown, and goes on with the run. */
+  approve(callId: string): Promise<Outcome> {
+    return this.#lane.answer(callId, true);
+  }
+
+  /** Tells the model that a pending call may not run, and goes on with the run. */
+  async deny(callId: string, reason?: string): Promise<Outcome> {
+    return this.#lane.answer(callId, false, optionalText(reason, "reason"));
+  }
+
+  /** Replaces the older part of the context with a summary. */
+  async compact(options: { instructions?: string } = {}): Promise<Outcome> {
+    const instructions = optionalText(options.instructions, "instructions");
+    return this.#lane.begin({ kind: "compaction", instructions }, ({ context }) => {
+      if (context.items.length > 1) return;
+      throw new CompactionError("nothing_to_compact", "The conversation is too short to compact.");
+    });
+  }
+
+  /** Moves the lane to any entry, or with null to an empty conversation. `summarize` brings along what it leaves. */
+  async navigateTree(targetId: string | null, options: { summarize?: boolean; instructions?: string } = {}) {
+    const instructions = optionalText(options.instructions, "instructions");
+    const intent = { kind: "navigation", targetId, summarize: Boolean(options.summarize), instructions } as const;
+    return this.#lane.begin(intent, () => targetId !== null && findEntry(this.#lane.runtime.log, targetId));
+  }
+
+  /** Gives the open run input that it reads before its next request. */
+  steer(input: Input, options?: QueueOptions): Promise<{ id: string }> {
+    return this.#enqueue("steer", input, options);
+  }
+
+  /** Gives the open run input that it reads when it would otherwise end. */
+  followUp(input: Input, options?: QueueOptions): Promise<{ id: string }> {
+    return this.#enqueue("followUp", input, options);
+  }
+
+  /** Queues input that goes before the next run's prompt. It survives an abort. */
+  nextRun(input: Input, options?: QueueOptions): Promise<{ id: string }> {
+    return this.#enqueue("nextRun", input, options);
+  }
+
+  /** Takes input out of its queue. False if it is no longer there. */
+  cancelQueued(id: string): Promise<boolean> {
+    return this.#stored(this.#lane.admit((journal) => cancelQueued(journal, id)));
+  }
+
+  /** Adds an entry of your own, which no model sees, and gives its id. During a step it is added afterwards. */
+  async append(customType: string, data?: unknown): Promise<{ id: string }> {
+    checkName(customType, "customType");
+    return { id: await this.#write({ type: "custom", customType, data: toJson(data) }) };
+  }
+
+  /** Changes the model of this branch, from the next request on. */
+  async setModel(model: Model): Promise<void> {
+    checkModel(model);
+    this.#lane.runtime.models.add(model);
+    await this.#write({ type: "model_change", model: refOf(model) });
+  }
+
+  /** Changes the thinking level of this branch, from the next request on. */
+  async setThinkingLevel(thinkingLevel: ThinkingLevel): Promise<void> {
+    checkChoice("The thinking level", thinkingLevel ?? null, THINKING_LEVELS);
+    await this.#write({ type: "thinking_level_change", thinkingLevel });
+  }
+
+  /** Offers the model only these of the harness's tools on this branch, or with null all of them. */
+  async setActiveTools(names: readonly string[] | null): Promise<void> {
+    check(names === null || Array.isArray(names), "setActiveTools takes a list of names, or null.");
+    const { toolbox } = this.#lane.runtime.profile;
+    for (const name of names ?? []) check(toolbox.get(name), `The harness has no tool named ${JSON.stringify(name)}.`);
+    await this.#write({ type: "active_tools_change", activeTools: names && [...names] });
+  }
+
+  /** The lane as it is now. */
+  async snapshot(): Promise<LaneSnapshot> {
+    const snapshot = await this.#lane.admitAnytime((journal) => snapshotOf(this.#lane, journal));
+    await this.#lane.runtime.log.writer.commit();
+    return snapshot;
+  }
+
+  /** A snapshot, after which `listener` gets every later event of this lane, with no gap and no overlap. */
+  watch(listener: Listener): Promise<Watch> {
+    return watch(this.#lane, listener);
+  }
+
+  /** Resolves when nothing is at work on the lane. A suspended operation may still be open. */
+  async waitForIdle(): Promise<void> {
+    await this.#lane.settled();
+    while (this.#lane.drive) await this.#lane.drive.done.catch(() => {});
+  }
+
+  /** In manual drive, waits for the next action and leaves it parked. Undefined when none can follow. */
+  peekAction(): Promise<Action | undefined> {
+    return peekAction(this.#lane);
+  }
+
+  /** In manual drive, lets the next action happen. A `result` stands in for the model's reply or the tool's answer. */
+  executeAction(injection?: Injection): Promise<void> {
+    return executeAction(this.#lane, injection);
+  }
+
+  /** In manual drive, executes every action until there is an outcome. */
+  runToCompletion(): Promise<Outcome> {
+    return runToCompletion(this.#lane);
+  }
+
+  async #enqueue(queue: QueueItem["queue"], input: Input, { id }: QueueOptions = {}): Promise<{ id: string }> {
+    const { log } = this.#lane.runtime;
+    if (id !== undefined) checkName(id, "id");
+    const item = { id: id ?? log.newId(), queue, messages: toMessages(input) };
+    await this.#stored(this.#lane.admit((journal) => enqueue(log, journal, item, id !== undefined)));
+    return { id: item.id };
+  }
+
+  #write(entry: EntryData): Promise<string> {
+    return this.#stored(this.#lane.admitAnytime((journal) => write(this.#lane.runtime.log, journal, entry)));
+  }
+
+  async #stored<T>(change: Promise<T>): Promise<T> {
+    const result = await change;
+    await this.#lane.runtime.log.writer.commit(true);
+    return result;
+  }
+}
+
+function optionalText(value: unknown, what: string): string | undefined {
+  check(value === undefined || typeof value === "string", `${what} must be a string.`);
+  return value;
+}

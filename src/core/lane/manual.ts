@@ -1,0 +1,45 @@
+import { check } from "../input.js";
+import { clone } from "../json.js";
+import { AgentHarnessError } from "../ports/index.js";
+import type { Outcome } from "../session/records.js";
+import { nextTick } from "../session/writer.js";
+import type { LaneController } from "./controller.js";
+import type { Action, Injection } from "./gate.js";
+
+async function nextParked(lane: LaneController) {
+  check(lane.runtime.options.manual, 'This needs a harness that was created with drive: "manual".');
+  await lane.settled();
+  while (lane.drive && lane.gate.parked.length === 0) await lane.gate.changed();
+  return lane.gate.parked[0];
+}
+
+export async function peekAction(lane: LaneController): Promise<Action | undefined> {
+  const parked = await nextParked(lane);
+  return parked && clone(parked.action);
+}
+
+/** Resolves when the effect is over and the lane has gone as far as it can, so that a test may crash it there. */
+export async function executeAction(lane: LaneController, injection?: Injection): Promise<void> {
+  const parked = await nextParked(lane);
+  if (!parked) throw new AgentHarnessError("lane_idle", `Lane ${JSON.stringify(lane.name)} has no action to execute.`);
+  if (parked !== lane.gate.parked[0]) return executeAction(lane, injection);
+  const effect = parked.release(injection?.result === undefined ? undefined : injection).catch(() => {});
+  // A subagent's call lasts for as long as its child, which parks here too.
+  const childParks = async () => {
+    while (lane.drive && !lane.gate.parked.some(({ action }) => action.lane.length > parked.action.lane.length)) {
+      await lane.gate.changed();
+    }
+  };
+  await Promise.race([effect, childParks()]);
+  await nextParked(lane);
+  await new Promise<void>((resolve) => nextTick(resolve));
+  if (!lane.runtime.options.pauseAll && !lane.runtime.halted) await lane.runtime.log.writer.commit();
+}
+
+export async function runToCompletion(lane: LaneController): Promise<Outcome> {
+  await nextParked(lane);
+  const suspended = !lane.drive && (await lane.admit(({ state }) => state.operation !== null));
+  if (suspended || !lane.lastOutcome) await lane.resume({});
+  while (await nextParked(lane)) lane.gate.parked[0]?.release(undefined).catch(() => {});
+  return lane.lastOutcome as Promise<Outcome>;
+}

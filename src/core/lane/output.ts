@@ -1,0 +1,39 @@
+import { toMessages } from "../input.js";
+import { toJson } from "../json.js";
+import { AgentHarnessError, err, type Json, type JsonObject, messageOf, ok, type Result } from "../ports/index.js";
+import { type CompiledSchema, compileSchema } from "../schema.js";
+import type { Drive } from "./drive.js";
+import { GaveUp } from "./interruptions.js";
+import { addMessages } from "./queues.js";
+
+const MAX_REPAIRS = 2;
+
+async function readAnswer(text: string, schema: CompiledSchema): Promise<Result<Json, string>> {
+  let answer: Json;
+  try {
+    const fenced = /^```(?:json)?[ \t]*\r?\n(.*?)^```/ims.exec(text);
+    answer = toJson(JSON.parse(fenced?.[1] ?? text));
+  } catch (problem) {
+    return err(`It is not JSON: ${messageOf(problem)}`);
+  }
+  const parsed = await schema.parse(answer);
+  return parsed.ok ? ok(answer) : parsed;
+}
+
+/** The last reply as the run's output. If it does not fit, the model is asked to repair it, and there is none yet. */
+export async function takeOutput(drive: Drive, stored: JsonObject): Promise<{ output: Json } | undefined> {
+  const { op, journal } = drive;
+  // After a restart the caller's own schema may be gone, and the stored one stands in.
+  const schema = drive.outputSchema ?? compileSchema(stored, "outputSchema");
+  const answer = await drive.effects.wait(() => readAnswer(op.lastReply?.text ?? "", schema));
+  if (answer.ok) return { output: answer.value };
+  if (op.stopped || op.repairs >= MAX_REPAIRS) {
+    throw new GaveUp(new AgentHarnessError("output_invalid", `The answer does not fit outputSchema.\n${answer.error}`));
+  }
+  journal.record({ type: "output_rejected" });
+  addMessages(
+    journal,
+    toMessages(`That answer does not fit the schema.\n${answer.error}\nSend the corrected JSON alone.`),
+  );
+  return undefined;
+}

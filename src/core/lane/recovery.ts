@@ -1,0 +1,47 @@
+import { messageOf } from "../ports/index.js";
+import type { Entry } from "../session/entries.js";
+import { checkpointKey, ENTRY_PREFIX, LANE_PREFIX, laneOf, laneStream } from "../session/keys.js";
+import type { Log } from "../session/log.js";
+import type { RecordData } from "../session/records.js";
+import { reduceEntry, reduceRecord } from "./reduce.js";
+import { idleAt, type LaneState } from "./state.js";
+
+// A checkpoint is the reduction so far, written down so that recovery need not start from the beginning. One is
+// written when a lane is created and when an operation starts or ends, so the newest also says whether one is open.
+
+/** The lane that every session has. */
+export const MAIN = "main";
+
+export function writeCheckpoint(log: Log, lane: string, state: LaneState): void {
+  log.writer.append(laneStream(lane), { type: "checkpoint", timestamp: Date.now(), state }, checkpointKey(lane));
+}
+
+/** Every lane's name and whether it has an open operation of its own, without loading any. */
+export async function listLanes(log: Log): Promise<Map<string, "idle" | "open" | "delegated">> {
+  const lanes = new Map<string, "idle" | "open" | "delegated">([[MAIN, "idle"]]);
+  for (const item of await log.latest(LANE_PREFIX)) {
+    const intent = log.decode<{ state?: LaneState }>(item).state?.operation?.intent;
+    lanes.set(laneOf(item.stream), !intent ? "idle" : "parentLane" in intent ? "delegated" : "open");
+  }
+  return lanes;
+}
+
+/** A lane's state: its last checkpoint, and the fold of what came after. Undefined if there is no such lane. */
+export async function recoverLane(log: Log, lane: string): Promise<LaneState | undefined> {
+  const checkpoint = await log.get<{ seq: number; state: LaneState }>(checkpointKey(lane));
+  if (!checkpoint && lane !== MAIN) return undefined;
+  const state = checkpoint?.state ?? idleAt(null);
+  for await (const page of log.pages(laneStream(lane), checkpoint?.seq)) {
+    for (const item of page) {
+      const body = log.decode<Entry | RecordData>(item);
+      try {
+        if (item.key?.startsWith(ENTRY_PREFIX)) reduceEntry(state, body as Entry);
+        // Only a reader beside a live writer meets a later checkpoint, and it has nothing to learn from it.
+        else if (!item.key?.startsWith(LANE_PREFIX)) reduceRecord(state, body as RecordData);
+      } catch (problem) {
+        throw log.corrupt(`at item ${item.seq}, on lane ${JSON.stringify(lane)}, ${messageOf(problem)}`);
+      }
+    }
+  }
+  return state;
+}

@@ -1,0 +1,115 @@
+import { refOf } from "../models.js";
+import {
+  AgentHarnessError,
+  type BelayError,
+  BranchSummaryError,
+  CompactionError,
+  err,
+  type Message,
+  type Model,
+  type ModelDelta,
+  type ModelFailure,
+  type ModelReply,
+  type ModelRequest,
+  messageOf,
+  ok,
+  type Result,
+} from "../ports/index.js";
+import { type ReplyInput, toReply, toUsage } from "../reply.js";
+import { Conversation } from "../session/conversation.js";
+import type { Remedy, StepKind } from "../session/records.js";
+import { checkBudgets } from "./budget.js";
+import type { Drive } from "./drive.js";
+import { errorInfo, GaveUp } from "./interruptions.js";
+import { attemptsAt } from "./reduce.js";
+
+// A step asks a model for one thing. Each attempt is stored before it is made, so the count survives a crash.
+
+/** The error with which a step of this kind fails. */
+export function stepError(step: StepKind, code: AgentHarnessError["code"], message: string): BelayError {
+  if (step === "assistant") return new AgentHarnessError(code, message);
+  const text = `The summary could not be written, and the conversation is unchanged. ${message}`;
+  return new (step === "compaction" ? CompactionError : BranchSummaryError)("summary_failed", text);
+}
+
+/** Waits out the last failure and stores the intent to try again. */
+export async function beginAttempt(drive: Drive, step: StepKind, model: Model): Promise<number> {
+  const { op, runtime, effects } = drive;
+  const used = attemptsAt(op, step);
+  if (used >= runtime.options.retry.maxAttempts) {
+    throw new GaveUp(stepError(step, "attempts_exhausted", `The request was interrupted or failed ${used} times.`));
+  }
+  await checkBudgets(drive, model);
+  const wait = op.step?.retryAt ? op.step.retryAt - Date.now() : undefined;
+  if (wait !== undefined) await effects.sleep(Math.max(0, Math.min(wait, runtime.options.retry.maxDelayMs)));
+  effects.proceed();
+  drive.journal.record({ type: "step_attempt", step, attempt: used + 1, resultEntryId: runtime.log.newId() });
+  return used + 1;
+}
+
+/** The messages as `transform_context` leaves them. */
+export async function transformed(drive: Drive, step: StepKind, messages: readonly Message[]) {
+  const { event, result } = await drive.guard("transform_context", { step, messages });
+  return result.messages ? Conversation.of(event.messages) : messages;
+}
+
+/** The request as `before_request` leaves it. */
+export async function finalRequest(drive: Drive, model: Model, request: ModelRequest): Promise<ModelRequest> {
+  if (!drive.runtime.hooks.has("before_request")) return request;
+  const { event, result } = await drive.guard("before_request", { ...request, model: refOf(model) });
+  return { ...request, ...result, messages: result.messages ? Conversation.of(event.messages) : request.messages };
+}
+
+/** Makes a request. */
+export function generate(drive: Drive, model: Model, request: ModelRequest, onDelta?: (delta: ModelDelta) => void) {
+  const { effects, journal } = drive;
+  const action = { type: "provider_request", lane: journal.lane, model: refOf(model), request } as const;
+  return effects.cross(action, "drop", async (task, injection): Promise<Result<ReplyInput, ModelFailure>> => {
+    if (injection) return ok(injection.result as ReplyInput);
+    return effects.callModel(task, (ctx) => model.generate(request, ctx), onDelta);
+  });
+}
+
+/** What a model answered, checked, and as `after_response` leaves it. */
+export async function receive(
+  drive: Drive,
+  step: StepKind,
+  model: Model,
+  answer: Result<ReplyInput, ModelFailure>,
+): Promise<Result<ModelReply, ModelFailure>> {
+  let reply: ModelReply;
+  try {
+    if (answer?.ok === false) return err({ ...answer.error, usage: toUsage(answer.error.usage) });
+    reply = toReply(answer?.value);
+  } catch (problem) {
+    return err({ kind: "fatal", message: `The model's answer is malformed. ${messageOf(problem)}` });
+  }
+  if (!drive.runtime.hooks.has("after_response")) return ok(reply);
+  const { event } = await drive.hook("after_response", { ...reply, step, model: refOf(model) }, "finish");
+  return ok({ ...reply, content: event.content });
+}
+
+/** Stores a failed attempt with what follows from it: by default another, if that can help and any are left. */
+export function recordFailure(
+  drive: Drive,
+  step: StepKind,
+  model: Model,
+  failure: ModelFailure,
+  remedy?: Remedy,
+): void {
+  const { maxAttempts, baseDelayMs, maxDelayMs } = drive.runtime.options.retry;
+  const attempt = attemptsAt(drive.op, step);
+  const backoff = Math.min(maxDelayMs, baseDelayMs * 2 ** (attempt - 1)) * (0.5 + Math.random() / 2);
+  const delayMs = remedy ? 0 : Math.ceil(failure.retryAfterMs ?? backoff);
+  let { message } = failure;
+  if (failure.kind === "transient") {
+    if (attempt >= maxAttempts) message += ` Gave up after ${attempt} ${attempt === 1 ? "attempt" : "attempts"}.`;
+    else if (delayMs > maxDelayMs) message += ` The server asks for a wait of ${Math.ceil(delayMs / 1000)} seconds.`;
+    else remedy ??= { remedy: "retry", retryAt: Date.now() + delayMs };
+  }
+  const tooBig = failure.kind === "overflow" || failure.kind === "too_large";
+  const error = errorInfo(stepError(step, tooBig ? "context_overflow" : "provider_failed", String(message)));
+  drive.journal.record({ type: "step_failed", error, usage: failure.usage, ...(remedy ?? { remedy: "give_up" }) });
+  drive.spend(step, model, failure.usage, 0);
+  if (remedy) drive.journal.emit({ type: "retry", step, attempt, delayMs, error });
+}

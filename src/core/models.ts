@@ -1,0 +1,52 @@
+import type { LaneOptions } from "./options.js";
+import { AgentHarnessError, type Model, type ModelInfo, type ModelRef } from "./ports/index.js";
+
+export const refOf = ({ provider, id }: ModelRef): ModelRef => ({ provider, id });
+export const nameOf = ({ provider, id }: ModelRef): string => `${provider}/${id}`;
+
+/** The models that a harness can reach, and what it knows of them. */
+export class Models {
+  readonly #known = new Map<string, Model>();
+  readonly #info = new WeakMap<Model, Promise<ModelInfo>>();
+  readonly #find: ((ref: ModelRef) => Model | undefined) | undefined;
+
+  constructor({ model, models = [] }: LaneOptions) {
+    if (typeof models === "function") this.#find = models;
+    else for (const other of models) this.add(other);
+    this.add(model);
+  }
+
+  add(model: Model): void {
+    this.#known.set(nameOf(model), model);
+  }
+
+  /** The model that a session names, or `model_missing`. */
+  resolve(ref: ModelRef): Model {
+    const model = this.#known.get(nameOf(ref)) ?? this.#find?.(refOf(ref));
+    if (!model) {
+      const advice = "Pass it in `models`, or choose another with setModel.";
+      throw new AgentHarnessError("model_missing", `This session uses the model ${nameOf(ref)}. ${advice}`);
+    }
+    this.#known.set(nameOf(ref), model);
+    return model;
+  }
+
+  describe(model: Model): Promise<ModelInfo> {
+    const info = this.#info.get(model) ?? lookUp(model);
+    this.#info.set(model, info);
+    return info;
+  }
+
+  /** Remembers the window that an overflow revealed. */
+  learn(model: Model, contextWindow: number): void {
+    this.#info.set(
+      model,
+      this.describe(model).then((info) => ({ ...info, contextWindow })),
+    );
+  }
+}
+
+async function lookUp(model: Model): Promise<ModelInfo> {
+  const found = await model.describe?.().catch(() => undefined);
+  return { contextWindow: model.contextWindow ?? found?.contextWindow, priced: model.priced ?? found?.priced };
+}

@@ -1,0 +1,74 @@
+import type { Validator } from "@cfworker/json-schema";
+import { check } from "./input.js";
+import { clone, isObject } from "./json.js";
+import {
+  AgentHarnessError,
+  err,
+  type Json,
+  type JsonObject,
+  messageOf,
+  ok,
+  type Result,
+  type Schema,
+  type StandardSchema,
+} from "./ports/index.js";
+
+/** A schema of any supported kind, ready for use. */
+export interface CompiledSchema {
+  json: JsonObject;
+  /** The parsed value, or what is wrong in words that a model can act on. Leaves `value` alone, and never throws. */
+  parse(value: Json): Promise<Result<unknown, string>>;
+}
+
+const MAX_ISSUES = 10;
+
+function isStandard(schema: Schema): schema is StandardSchema {
+  return schema["~standard"] !== undefined;
+}
+
+function jsonSchemaOf(schema: StandardSchema, what: string): JsonObject {
+  const standard = schema["~standard"];
+  check(standard.jsonSchema, `${what} gives no JSON Schema. Use zod 4 (not zod/mini), or pass a JSON Schema.`);
+  try {
+    const { $schema: _, ...json } = standard.jsonSchema.input({ target: "draft-2020-12" });
+    return clone(json) as JsonObject;
+  } catch (cause) {
+    throw new AgentHarnessError("invalid_argument", `${what} has no JSON Schema: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function parseStandard(schema: StandardSchema, value: Json): Promise<Result<unknown, string[]>> {
+  const verdict = await schema["~standard"].validate(value);
+  if (!verdict.issues) return ok(verdict.value);
+  return err(
+    verdict.issues.map(({ path = [], message }) => {
+      const place = path.map((part) => String(typeof part === "object" ? part.key : part)).join(".");
+      return place ? `${place}: ${message}` : message;
+    }),
+  );
+}
+
+/** Prepares a schema. `what` names it in a refusal. */
+export function compileSchema(schema: Schema, what: string): CompiledSchema {
+  check(isObject(schema) || typeof schema === "function", `${what} must be a zod schema or a JSON Schema.`);
+  const json = isStandard(schema) ? jsonSchemaOf(schema, what) : (clone(schema) as JsonObject);
+  let validator: Validator | undefined;
+
+  async function parsePlain(value: Json): Promise<Result<unknown, string[]>> {
+    validator ??= new (await import("@cfworker/json-schema")).Validator(clone(json), "2020-12");
+    const { valid, errors } = validator.validate(value);
+    return valid ? ok(value) : err(errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`));
+  }
+
+  return {
+    json,
+    async parse(value) {
+      try {
+        const result = await (isStandard(schema) ? parseStandard(schema, clone(value)) : parsePlain(clone(value)));
+        return result.ok ? result : err(result.error.slice(0, MAX_ISSUES).join("\n"));
+      } catch (thrown) {
+        return err(messageOf(thrown));
+      }
+    },
+  };
+}

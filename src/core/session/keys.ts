@@ -1,0 +1,27 @@
+// The names of streams and keys in format 1. Every key ends in a slash, so that no key is a prefix of another.
+
+export const FORMAT = 1;
+export const FORMAT_KEY = "format/";
+/** Holds the format and the facts. Everything else is in its lane's stream. */
+export const SESSION_STREAM = "session";
+export const LANE_PREFIX = "lane/";
+export const ENTRY_PREFIX = "entry/";
+export const FACT_PREFIX = "fact/";
+
+/** Any text as a part of a name: well formed, and without slashes or control characters. */
+function part(text: string): string {
+  return text.replace(/[%/\p{Cc}\p{Cs}]/gu, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export const laneStream = (lane: string) => LANE_PREFIX + part(lane);
+export const checkpointKey = (lane: string) => `${laneStream(lane)}/`;
+export const entryKey = (id: string) => `${ENTRY_PREFIX}${part(id)}/`;
+export const outcomeKey = (lane: string, runId: string) => `run/${part(lane)}/${part(runId)}/`;
+export const queuedKey = (lane: string, id: string) => `queued/${part(lane)}/${part(id)}/`;
+export const factPrefix = (kind: string) => `${FACT_PREFIX}${kind}/`;
+export const factKey = (kind: string, name: string) => `${factPrefix(kind)}${part(name)}/`;
+
+/** The lane that a stream belongs to. */
+export function laneOf(stream: string): string {
+  return stream.slice(LANE_PREFIX.length).replace(/%(.{4})/g, (_, hex) => String.fromCharCode(Number(`0x${hex}`)));
+}

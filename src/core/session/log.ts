@@ -1,0 +1,135 @@
+import { isObject } from "../json.js";
+import { type Item, type ReadQuery, SessionError, type Storage, type StorageHandle, unwrap } from "../ports/index.js";
+import { FORMAT, FORMAT_KEY, SESSION_STREAM } from "./keys.js";
+import { Writer } from "./writer.js";
+
+/** How many items one read asks for. */
+export const PAGE = 1000;
+
+interface Header {
+  format: number;
+  /** A copy is under way, or was cut short. */
+  incomplete?: boolean;
+}
+
+/** Makes ids of letters and digits that are unique to this process, and ascend, which keeps indexes cheap. */
+export function idSource(): () => string {
+  const [random = 0] = crypto.getRandomValues(new Uint32Array(1));
+  const prefix = Date.now().toString(36) + random.toString(36).padStart(7, "0");
+  let count = 0;
+  return () => prefix + (count++).toString(36).padStart(3, "0");
+}
+
+/** An open session's log: the writer, and reads that see all that it was given. */
+export class Log {
+  readonly id: string;
+  readonly readOnly: boolean;
+  /** Whether the session held nothing when it was opened. */
+  readonly isNew: boolean;
+  readonly writer: Writer;
+  readonly newId = idSource();
+  readonly #handle: StorageHandle;
+  #closed: Promise<void> | undefined;
+
+  private constructor(id: string, handle: StorageHandle, seq: number, readOnly: boolean) {
+    this.id = id;
+    this.readOnly = readOnly;
+    this.isNew = seq === 0;
+    this.#handle = handle;
+    this.writer = new Writer(handle, seq);
+    if (readOnly) {
+      this.writer.failure = new SessionError("session_read_only", `Session ${JSON.stringify(id)} is open read-only.`);
+    }
+  }
+
+  /** Opens a log, and refuses one that this version cannot read whole. */
+  static async open(storage: Storage, id: string, readOnly: boolean): Promise<Log> {
+    const handle = unwrap(await storage.open(id, { readOnly }));
+    try {
+      const [last] = unwrap(await handle.read({ reverse: true, limit: 1 }));
+      const log = new Log(id, handle, last?.seq ?? 0, readOnly);
+      if (last) await log.#checkHeader();
+      return log;
+    } catch (error) {
+      await handle.close();
+      throw error;
+    }
+  }
+
+  async #checkHeader(): Promise<void> {
+    const header = await this.get<Header>(FORMAT_KEY);
+    if (!header) throw this.corrupt("it does not state its format");
+    if (header.incomplete) throw this.corrupt("it is a copy that was not finished. Delete it and copy again");
+    checkFormat(header.format, `Session ${JSON.stringify(this.id)}`);
+  }
+
+  writeHeader(incomplete?: true): void {
+    this.writer.append(
+      SESSION_STREAM,
+      { type: "session", timestamp: Date.now(), format: FORMAT, incomplete },
+      FORMAT_KEY,
+    );
+  }
+
+  async read(query: ReadQuery): Promise<Item[]> {
+    if (this.writer.dirty) await this.writer.commit();
+    return unwrap(await this.#handle.read(query));
+  }
+
+  /** Every item after `after`, a page at a time. */
+  async *pages(stream?: string, after = 0): AsyncGenerator<Item[]> {
+    for (;;) {
+      const page = await this.read({ stream, after, limit: PAGE });
+      const last = page.at(-1);
+      if (!last) return;
+      yield page;
+      after = last.seq;
+    }
+  }
+
+  async latest(keyPrefix: string): Promise<Item[]> {
+    if (this.writer.dirty) await this.writer.commit();
+    return unwrap(await this.#handle.latest(keyPrefix));
+  }
+
+  /** The body of the newest item under a key. */
+  async get<Body>(key: string): Promise<Body | undefined> {
+    const [item] = await this.latest(key);
+    return item && this.decode<Body>(item);
+  }
+
+  /** An item's body, with its `seq`. */
+  decode<Body>(item: Item): Body & { seq: number } {
+    let body: unknown;
+    try {
+      body = JSON.parse(item.body);
+    } catch {}
+    if (!isObject(body)) throw this.corrupt(`item ${item.seq} is not a JSON object`);
+    body.seq = item.seq;
+    return body as Body & { seq: number };
+  }
+
+  corrupt(problem: string): SessionError {
+    return new SessionError("session_corrupt", `Session ${JSON.stringify(this.id)} is damaged: ${problem}.`);
+  }
+
+  close(): Promise<void> {
+    this.#closed ??= this.writer
+      .close(new SessionError("session_closed", `Session ${JSON.stringify(this.id)} is closed. Open it again.`))
+      .then(async () => {
+        const result = await this.#handle.close();
+        // After a fault, which has been reported, a store that cannot even close is no news.
+        if (!result.ok && this.writer.failure?.code === "session_closed") throw result.error;
+      });
+    return this.#closed;
+  }
+}
+
+/** Refuses a format that this version does not know. */
+export function checkFormat(format: unknown, what: string): void {
+  if (format === FORMAT) return;
+  throw new SessionError(
+    "unsupported_format",
+    `${what} has format ${JSON.stringify(format)}, and this version of Belay reads format ${FORMAT}. Upgrade Belay.`,
+  );
+}

@@ -1,0 +1,196 @@
+import { EventBus } from "../events.js";
+import { check, checkName } from "../input.js";
+import { isObject, toJson } from "../json.js";
+import { listLanes, MAIN, recoverLane } from "../lane/recovery.js";
+import { type LaneStatus, statusOf } from "../lane/status.js";
+import { AgentHarnessError, type Json, type JsonObject, type Message, type Storage } from "../ports/index.js";
+import { Context } from "./context.js";
+import type { Entry, Settings } from "./entries.js";
+import { type Fact, readFact, readFacts, writeFact } from "./facts.js";
+import { ENTRY_PREFIX, entryKey, LANE_PREFIX, laneOf, laneStream, outcomeKey, SESSION_STREAM } from "./keys.js";
+import { idSource, Log } from "./log.js";
+import type { LaneRecord, Outcome } from "./records.js";
+import { type Exported, exportSession, importSession } from "./transfer.js";
+import { findEntry, readBranch } from "./tree.js";
+
+/** Which part of the log to read: one lane's or all, after a `seq`, and at most how many. */
+export interface LogQuery {
+  lane?: string;
+  after?: number;
+  limit?: number;
+}
+
+const internals = new WeakMap<Session, { log: Log; events: EventBus; attached: boolean }>();
+
+/** Makes a harness the session's one writer. */
+export function attach(session: Session) {
+  const inner = internals.get(session);
+  check(inner, "session must come from Session.open.");
+  if (inner.log.writer.failure) throw inner.log.writer.failure;
+  check(!inner.attached, "This session has a harness already. Use its lanes, or close it and open the session again.");
+  inner.attached = true;
+  return { ...inner, detach: () => Object.assign(inner, { attached: false }) };
+}
+
+/** A conversation tree, its lanes with their records, and its facts, all in one append-only log. */
+export class Session {
+  readonly id: string;
+  readonly #storage: Storage;
+  readonly #log: Log;
+  readonly #events: EventBus;
+
+  private constructor(storage: Storage, log: Log) {
+    this.id = log.id;
+    this.#storage = storage;
+    this.#log = log;
+    this.#events = new EventBus(log.writer);
+    internals.set(this, { log, events: this.#events, attached: false });
+  }
+
+  /** Opens a session as its one writer, and creates it if it is new. A read-only one can follow a live writer. */
+  static async open(storage: Storage, id = idSource()(), { readOnly = false } = {}): Promise<Session> {
+    check(typeof storage?.open === "function", "Session.open takes a storage first, such as sqliteStorage(file).");
+    checkName(id, "A session's id");
+    const log = await Log.open(storage, id, readOnly);
+    if (log.isNew && !readOnly) {
+      log.writeHeader();
+      await log.writer.commit().catch((error) => log.close().then(() => Promise.reject(error)));
+    }
+    return new Session(storage, log);
+  }
+
+  /** Makes a new session from what `export` gave. If that is not whole and sound, nothing is left behind. */
+  static async import(storage: Storage, id: string | undefined, source: AsyncIterable<Exported> | Iterable<Exported>) {
+    if (id !== undefined) checkName(id, "A session's id");
+    return new Session(storage, await importSession(storage, id ?? idSource()(), source));
+  }
+
+  /** The entries, facts and lanes, as plain JSON. Open operations, queues, records and the config stay behind. */
+  export(): AsyncIterable<Exported> {
+    return exportSession(this.#log);
+  }
+
+  /** Copies this session, or with `entryId` only the branch that ends there, and opens the copy. */
+  async fork({ storage = this.#storage, id, entryId }: { storage?: Storage; id?: string; entryId?: string } = {}) {
+    if (entryId !== undefined) await findEntry(this.#log, entryId);
+    const config = await this.getConfig();
+    const copy = await Session.import(storage, id, exportSession(this.#log, entryId));
+    if (config) await copy.setConfig(config);
+    return copy;
+  }
+
+  async getEntry(id: string): Promise<Entry | undefined> {
+    return this.#log.get<Entry>(entryKey(String(id)));
+  }
+
+  /** The entries from the root to a leaf, by default the `main` lane's. */
+  async getBranch(leafId?: string | null): Promise<Entry[]> {
+    return readBranch(this.#log, await this.#leaf(leafId));
+  }
+
+  /** What a model would see at a leaf, by default the `main` lane's, and the settings that hold there. */
+  async buildContext(leafId?: string | null): Promise<{ messages: Message[] } & Settings> {
+    const context = await Context.load(this.#log, await this.#leaf(leafId));
+    return { messages: [...context.messages], ...context.settings };
+  }
+
+  /** The tree's entries in the order written. `lane` is the lane that wrote them. */
+  entries(query: LogQuery = {}): Promise<Entry[]> {
+    return this.#scan(query, "entries");
+  }
+
+  /** The operation log, in the order written. */
+  records(query: LogQuery = {}): Promise<LaneRecord[]> {
+    return this.#scan(query, "records");
+  }
+
+  /** The lanes' names, or only of those with an open operation. */
+  async lanes({ open = false } = {}): Promise<string[]> {
+    return [...(await listLanes(this.#log))].flatMap(([name, state]) => (open && state === "idle" ? [] : name));
+  }
+
+  /** Where a lane stands, as far as has been stored. */
+  async status(lane = MAIN): Promise<LaneStatus> {
+    const state = await recoverLane(this.#log, lane);
+    if (!state) throw new AgentHarnessError("lane_not_found", `There is no lane ${JSON.stringify(lane)}.`);
+    return statusOf(lane, state);
+  }
+
+  /** The outcome of an operation that has finished. */
+  async getOutcome(runId: string, lane = MAIN): Promise<Outcome | undefined> {
+    return (await this.#log.get<{ outcome: Outcome }>(outcomeKey(lane, runId)))?.outcome;
+  }
+
+  getName(): Promise<string | undefined> {
+    return readFact(this.#log, "name", "");
+  }
+
+  /** Names the session. Null removes the name. */
+  async setName(name: string | null): Promise<void> {
+    if (name !== null) checkName(name, "A session's name");
+    await this.#set({ kind: "name", name: "", value: name });
+  }
+
+  /** Every label, by entry id. */
+  async getLabels(): Promise<Record<string, string>> {
+    return Object.fromEntries(await readFacts(this.#log, "label"));
+  }
+
+  /** Labels an entry. Null removes the label. */
+  async setLabel(entryId: string, label: string | null): Promise<void> {
+    if (label !== null) checkName(label, "A label");
+    await findEntry(this.#log, entryId);
+    await this.#set({ kind: "label", name: entryId, value: label });
+  }
+
+  getFact(name: string): Promise<Json | undefined> {
+    return readFact(this.#log, "app", name);
+  }
+
+  /** Keeps a JSON value of your own with the session and its copies. Null removes it. */
+  async setFact(name: string, value: unknown): Promise<void> {
+    checkName(name, "A fact's name");
+    await this.#set({ kind: "app", name, value: toJson(value) });
+  }
+
+  getConfig(): Promise<JsonObject | undefined> {
+    return readFact(this.#log, "config", "");
+  }
+
+  /** Keeps what holds only where the session lives, such as a directory or a server. An export or import drops it. */
+  async setConfig(config: JsonObject): Promise<void> {
+    check(isObject(config), "The config must be an object.");
+    await this.#set({ kind: "config", name: "", value: toJson(config) as JsonObject });
+  }
+
+  /** Releases the session. If it has a harness, close that instead. */
+  close(): Promise<void> {
+    return this.#log.close();
+  }
+
+  async #set(fact: Fact<"name" | "label" | "app" | "config">): Promise<void> {
+    const { kind, name, value } = fact;
+    writeFact(this.#log, fact);
+    if (kind !== "config") this.#events.emit(MAIN, { type: "fact_update", kind, name, value });
+    await this.#log.writer.commit(true);
+  }
+
+  async #leaf(leafId: string | null | undefined): Promise<string | null> {
+    return leafId === undefined ? (await this.status()).leafId : leafId;
+  }
+
+  async #scan<T>({ lane, after, limit = Number.POSITIVE_INFINITY }: LogQuery, wanted: "entries" | "records") {
+    const found: T[] = [];
+    for await (const page of this.#log.pages(lane === undefined ? undefined : laneStream(lane), after)) {
+      for (const item of page) {
+        if (found.length >= limit) return found;
+        if (item.stream === SESSION_STREAM || item.key?.startsWith(LANE_PREFIX)) continue;
+        const isEntry = item.key?.startsWith(ENTRY_PREFIX) === true;
+        if (isEntry !== (wanted === "entries")) continue;
+        const body = this.#log.decode<T>(item);
+        found.push(isEntry ? body : { id: `r${item.seq}`, lane: laneOf(item.stream), ...body });
+      }
+    }
+    return found;
+  }
+}

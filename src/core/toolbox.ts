@@ -1,0 +1,56 @@
+import { estimateText } from "./compaction/estimate.js";
+import { check, checkName } from "./input.js";
+import { checkChoice } from "./options.js";
+import type { Tool, ToolSpec } from "./ports/index.js";
+import { type CompiledSchema, compileSchema } from "./schema.js";
+
+/** A tool with its schema ready. */
+export interface ReadyTool {
+  tool: Tool;
+  schema: CompiledSchema;
+}
+
+/** The tools of a request, and their estimated tokens. */
+export interface Offer {
+  specs: readonly ToolSpec[];
+  tokens: number;
+}
+
+/** A fixed set of tools. `standing` ones are offered whichever are active. */
+export class Toolbox {
+  readonly tools: readonly Tool[];
+  readonly #standing: readonly Tool[];
+  readonly #byName = new Map<string, ReadyTool>();
+  readonly #offers = new WeakMap<object, Offer>();
+
+  constructor(tools: readonly Tool[], standing: readonly Tool[] = []) {
+    check(Array.isArray(tools), "tools must be a list.");
+    this.tools = [...tools];
+    this.#standing = standing;
+    for (const tool of [...tools, ...standing] as Tool[]) {
+      checkName(tool?.name, "A tool's name");
+      check(!this.#byName.has(tool.name), `Two tools are named ${JSON.stringify(tool.name)}. Rename one.`);
+      check(typeof tool.execute === "function", `Tool ${tool.name} needs an execute function.`);
+      checkChoice(`The replay of tool ${tool.name}`, tool.replay, ["never", "safe"]);
+      checkChoice(`The executionMode of tool ${tool.name}`, tool.executionMode, ["parallel", "sequential"]);
+      this.#byName.set(tool.name, { tool, schema: compileSchema(tool.parameters, `The schema of tool ${tool.name}`) });
+    }
+  }
+
+  get(name: string): ReadyTool | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** What a model is offered when these tools are active. */
+  offer(active?: readonly string[] | null): Offer {
+    let offer = this.#offers.get(active ?? this);
+    if (!offer) {
+      const specs = [...this.#byName.values()]
+        .filter(({ tool }) => !active || active.includes(tool.name) || this.#standing.includes(tool))
+        .map(({ tool, schema }) => ({ name: tool.name, description: tool.description ?? "", parameters: schema.json }));
+      offer = { specs, tokens: specs.length > 0 ? estimateText(JSON.stringify(specs)) : 0 };
+      this.#offers.set(active ?? this, offer);
+    }
+    return offer;
+  }
+}

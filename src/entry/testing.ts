@@ -1,0 +1,4 @@
+export { fileSystemConformance } from "../testing/conformance/file-system.js";
+export { shellConformance } from "../testing/conformance/shell.js";
+export { storageConformance } from "../testing/conformance/storage.js";
+export { type Script, type ScriptedReply, scriptedModel } from "../testing/scripted-model.js";
