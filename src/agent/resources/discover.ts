@@ -1,10 +1,10 @@
-import type { FileSystem } from "../../entry/core.js";
+import type { FileSystem, PromptTemplate, Skill } from "../../entry/core.js";
 import { pathsOf, type ResourceProblem } from "./files.js";
 import { type Instructions, loadInstructions } from "./instructions.js";
 import { loadAll } from "./load-all.js";
 import type { Source } from "./search.js";
-import { SKILLS, type Skill } from "./skills.js";
-import { type PromptTemplate, TEMPLATES } from "./templates.js";
+import { SKILLS } from "./skills.js";
+import { TEMPLATES } from "./templates.js";
 
 /** Where {@link discoverResources} looks besides the working directory. */
 export interface DiscoveryOptions {

@@ -1,16 +1,7 @@
-import type { FileSystem } from "../../entry/core.js";
+import type { FileSystem, Skill } from "../../entry/core.js";
 import type { ResourceProblem } from "./files.js";
 import { readFields, splitFrontmatter } from "./frontmatter.js";
 import { type Kind, loadAll } from "./load-all.js";
-
-/** Instructions that a model loads when a task calls for them. */
-export interface Skill {
-  name: string;
-  description: string;
-  path: string;
-  body: string;
-  hidden?: boolean;
-}
 
 const FILE_NAME = /(?:^|[\\/])skill\.md$/i;
 

@@ -1,14 +1,7 @@
-import type { FileSystem } from "../../entry/core.js";
+import type { FileSystem, PromptTemplate } from "../../entry/core.js";
 import type { ResourceProblem } from "./files.js";
 import { readFields, splitFrontmatter } from "./frontmatter.js";
 import { type Kind, loadAll } from "./load-all.js";
-
-/** A prompt with places for arguments. */
-export interface PromptTemplate {
-  name: string;
-  description?: string;
-  body: string;
-}
 
 /** Prompt templates, as `loadAll` reads them. */
 export const TEMPLATES: Kind<PromptTemplate> = {
