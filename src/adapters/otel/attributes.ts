@@ -1,0 +1,37 @@
+import type { Attributes } from "@opentelemetry/api";
+import type { Message, ModelReply, Usage } from "../../core/ports/index.js";
+
+// Belay's values in the words of the GenAI semantic conventions.
+
+/** There, input tokens include the cached ones. */
+export function usageAttributes(usage: Usage | undefined): Attributes {
+  if (!usage) return {};
+  return {
+    "gen_ai.usage.input_tokens": usage.input + usage.cacheRead + usage.cacheWrite,
+    "gen_ai.usage.output_tokens": usage.output,
+    "gen_ai.usage.cache_read.input_tokens": usage.cacheRead,
+    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWrite,
+    "belay.usage.cost": usage.cost ?? undefined,
+  };
+}
+
+export function finishReason({ stopReason, content }: ModelReply): string {
+  if (stopReason === "refusal") return "content_filter";
+  return stopReason === "stop" && content.some((block) => block.type === "toolCall") ? "tool_call" : stopReason;
+}
+
+/** Signatures and the bytes of images are left out. */
+export function partsOf(content: Message["content"] | ModelReply["content"]): object[] {
+  return content.map((block) => {
+    if (block.type === "image") return { type: "image", mime_type: block.mimeType };
+    if (block.type !== "toolCall") return { type: block.type === "text" ? "text" : "reasoning", content: block.text };
+    const id = "callId" in block ? block.callId : undefined;
+    return { type: "tool_call", id, name: block.name, arguments: block.args };
+  });
+}
+
+export function chatMessage(message: Message): object {
+  const parts = partsOf(message.content);
+  if (message.role !== "toolResult") return { role: message.role, parts };
+  return { role: "tool", parts: [{ type: "tool_call_response", id: message.callId, response: parts }] };
+}

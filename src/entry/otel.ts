@@ -1,0 +1,1 @@
+export { type TracingOptions, tracing } from "../adapters/otel/tracing.js";
