@@ -7,7 +7,7 @@ import {
   type Storage,
   type StorageHandle,
   unwrap,
-} from "../../core/ports/index.js";
+} from "../../entry/core.js";
 
 interface Subject {
   storage: Storage;

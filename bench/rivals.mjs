@@ -1,0 +1,74 @@
+// Belay beside its rivals. Usage: node rivals.mjs [turns|lanes|cold|rpc]...
+import { megabytesIn, node, printTable, round, sideBySide, workload } from "./measure.mjs";
+
+// LangGraph's default channel, which stores the whole history at each step, is slower than its delta channel.
+const ON_SQLITE = ["pi-durable sqlite", "langgraph sqlite-delta"];
+const DURABLE = [...ON_SQLITE, "pi-durable jsonl"];
+const STORES_NOTHING = "pi-agent-core memory";
+const rows = [];
+
+/** Adds a row that compares one figure, of which less is better. */
+function compare(label, results, figure, ours, rivals, target) {
+  const of = (subject) => results[subject][figure];
+  const [best] = rivals.toSorted((a, b) => of(a) - of(b));
+  const ratio = of(best) / of(ours);
+  const verdict = `${target}x${ratio < target ? ", missed" : ""}`;
+  rows.push([label, round(of(ours)), `${round(of(best))} (${best})`, `${ratio.toFixed(1)}x`, verdict]);
+}
+
+const groups = {
+  async turns() {
+    const ours = ["belay sqlite", "belay sqlite-readonly", "belay jsonl"];
+    const results = await sideBySide([...ours, ...DURABLE, STORES_NOTHING], async (subject, dir) => {
+      const { ms, rssMb } = await workload("turns", subject, 1000, dir);
+      const diskMb = megabytesIn(dir);
+      const reopened = subject === STORES_NOTHING ? {} : await workload("reopen", subject, 1000, dir);
+      return { turnMs: ms / 1000, rssMb, diskMb, reopenMs: reopened.ms };
+    });
+    compare("A turn of 1,000, tool with effects (ms)", results, "turnMs", ours[0], DURABLE, 4);
+    compare("The same, `readOnly` tool (ms)", results, "turnMs", ours[1], DURABLE, 10);
+    compare("The same on JSONL, tool with effects (ms)", results, "turnMs", ours[2], ["pi-durable jsonl"], 10);
+    compare("Reopen 1,000 turns, to the next request (ms)", results, "reopenMs", ours[0], DURABLE, 3);
+    compare("Peak memory, 1,000 turns (MB)", results, "rssMb", ours[0], ON_SQLITE, 2);
+    compare("Disk, 1,000 turns (MB)", results, "diskMb", ours[0], DURABLE, 1);
+    rows.push([
+      "For scale: a turn that stores nothing (ms)",
+      "",
+      `${round(results[STORES_NOTHING].turnMs)} (${STORES_NOTHING})`,
+      "",
+      "",
+    ]);
+    const floors = await sideBySide(["floors sqlite-normal", "floors sqlite-full"], (subject, dir) =>
+      workload("custom", subject, 1000, dir),
+    );
+    const commits = Object.values(floors).map(({ ms }) => round(ms / 1000));
+    rows.push(["For scale: a bare 1 KB SQLite commit, unsynced and synced (ms)", "", commits.join(" and "), "", ""]);
+  },
+
+  async lanes() {
+    const results = await sideBySide(["belay sqlite", ...DURABLE], (subject, dir) =>
+      workload("lanes", subject, 200, dir),
+    );
+    compare("200 lanes of 10 turns (ms)", results, "ms", "belay sqlite", DURABLE, 10);
+  },
+
+  async cold() {
+    const results = await sideBySide(["node", "belay sqlite", ...DURABLE], (subject, dir) =>
+      subject === "node" ? node(["-e", "fs.writeSync(1, '{}\\n')"], dir) : workload("cold", subject, 1, dir),
+    );
+    for (const result of Object.values(results)) result.aboveNode = result.sinceSpawnMs - results.node.sinceSpawnMs;
+    compare("Cold start to first answer, above bare Node (ms)", results, "aboveNode", "belay sqlite", DURABLE, 2);
+  },
+
+  async rpc() {
+    const results = await sideBySide(["rpc belay", "rpc pi"], (subject, dir) =>
+      workload("custom", subject, 20_000, dir),
+    );
+    compare("RPC, spawn to first reply (ms)", results, "readyMs", "rpc belay", ["rpc pi"], 2);
+    compare("RPC, 20,000 deltas to the host (ms)", results, "streamMs", "rpc belay", ["rpc pi"], 2);
+    compare("RPC, 20,000 deltas to the host (MB)", results, "streamMb", "rpc belay", ["rpc pi"], 4);
+  },
+};
+
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(groups)) await groups[name]();
+printTable(["Workload", "Belay", "Best durable rival", "Ratio", "Target"], rows);
