@@ -1,0 +1,85 @@
+import type { Item, JsonObject, ModelRequest } from "../../entry/core.js";
+
+/** Something that a process does to the world outside it. */
+export type Effect =
+  | { type: "write"; items: readonly Item[]; sync: boolean }
+  | { type: "request"; step: ModelRequest["step"] | "submit" | "poll" | "cancel" }
+  | { type: "tool" | "recover"; name: string; args: JsonObject; callId: string; safe: boolean }
+  | { type: "hook"; name: string };
+
+/** Decides whether the process dies at this side of an effect. */
+export type Fate = (side: "before" | "after", effect: Effect) => boolean;
+
+/** How long a crash waits for effects that were in flight, which no one can stop from inside their process. */
+const STRAGGLER_MS = 1000;
+
+/**
+ * A stand-in for an operating-system process. Once it is dead, none of its effects starts or returns, so its code
+ * stops where it is: as after SIGKILL, no `catch` or `finally` runs.
+ */
+export class Process {
+  dead = false;
+  readonly died: Promise<void>;
+  readonly #fate: Fate;
+  readonly #inFlight = new Set<Promise<unknown>>();
+  #announce = () => {};
+
+  constructor(fate: Fate) {
+    this.#fate = fate;
+    this.died = new Promise((resolve) => {
+      this.#announce = resolve;
+    });
+  }
+
+  kill(): void {
+    this.dead = true;
+    this.#announce();
+  }
+
+  /** Has an effect, unless the process dies on the way in, and returns from it, unless it dies on the way out. */
+  async have<T>(effect: Effect, perform: () => T | Promise<T>): Promise<T> {
+    if (!this.dead && this.#fate("before", effect)) this.kill();
+    return this.whileAlive(async () => {
+      try {
+        return await perform();
+      } finally {
+        if (!this.dead && this.#fate("after", effect)) this.kill();
+      }
+    });
+  }
+
+  /** Does what a dead process could neither start nor come back from. */
+  async whileAlive<T>(work: () => Promise<T>): Promise<T> {
+    if (!this.dead) {
+      const result = work();
+      this.#inFlight.add(result);
+      await result.catch(() => {});
+      this.#inFlight.delete(result);
+      if (!this.dead) return result;
+    }
+    return new Promise(() => {});
+  }
+
+  /** A signal that also fires at death, so that what was in flight lets go of what it holds. */
+  untilDeath(signal: AbortSignal): AbortSignal {
+    const controller = new AbortController();
+    if (signal.aborted) controller.abort();
+    signal.addEventListener("abort", () => controller.abort());
+    void this.died.then(() => controller.abort());
+    return controller.signal;
+  }
+
+  /** Resolves when the effects that were in flight are over. */
+  async settled(): Promise<void> {
+    if (this.#inFlight.size > 0) await within(STRAGGLER_MS, Promise.allSettled(this.#inFlight), () => []);
+  }
+}
+
+/** What `work` comes to or, if it takes longer than `ms`, what `late` does. */
+export async function within<T>(ms: number, work: Promise<T>, late: () => T): Promise<T> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const timeout = new Promise((resolve) => {
+    timer = setTimeout(resolve, ms);
+  });
+  return Promise.race([work, timeout.then(late)]).finally(() => clearTimeout(timer));
+}
