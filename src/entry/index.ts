@@ -2,6 +2,7 @@ export {
   getModel,
   type ModelOptions,
   modelFromEnvironment,
+  PROVIDER_KEY_VARIABLES,
   type Provider,
   parseModel,
 } from "../adapters/models/get-model.js";
@@ -10,6 +11,7 @@ export {
   type AgentSession,
   type AgentSessionOptions,
   createAgentSession,
+  defaultAgentDir,
   defaultStorage,
 } from "../agent/agent-session.js";
 export { discoverResources, loadSkills, loadTemplates, type ResourceProblem } from "../agent/resources/index.js";

@@ -1,0 +1,143 @@
+import {
+  type AgentHarness,
+  type AgentSessionOptions,
+  createAgentSession,
+  type Lane,
+  type ModelRef,
+  Session,
+  type Storage,
+  type Tool,
+} from "../entry/index.js";
+import { BUILTIN_TOOL_NAMES } from "../entry/tools.js";
+import { requireConsent } from "./consent.js";
+import { loadExtensions } from "./extensions.js";
+import type { Options } from "./options.js";
+import {
+  extensionName,
+  modelOf,
+  nameOf,
+  resolveSettings,
+  type Settings,
+  saveSettings,
+  usableModel,
+} from "./settings.js";
+import { openExisting, openStorage, secretsOf } from "./store.js";
+import { note } from "./terminal.js";
+
+/** A session's harness, set up from the options and from what the session has stored. */
+export interface Agent {
+  harness: AgentHarness;
+  /** The lanes that have an operation to resume or abort. */
+  suspended: Lane[];
+  storage: Storage;
+  settings: Settings;
+  options: Options;
+  /** Closes the harness, and then the MCP servers. */
+  close(): Promise<void>;
+}
+
+/** Opens the session that the options name, or a new one. With `create: false` it must exist. */
+export async function openAgent(options: Options, { create = true } = {}): Promise<Agent> {
+  const storage = await openStorage(options);
+  const existing =
+    options.session === undefined
+      ? undefined
+      : await openExisting(storage, options.session).catch((error) => {
+          if (!create || error.code !== "session_not_found") throw error;
+        });
+  const session = existing ?? (await Session.open(storage, options.session));
+  const isNew = !existing && (await session.getConfig()) === undefined;
+  try {
+    return await equip(storage, session, options);
+  } catch (error) {
+    await session.close().catch(() => {});
+    // A command that was refused leaves no empty session behind.
+    if (isNew) await storage.delete(session.id);
+    throw error;
+  }
+}
+
+/** Lends `work` an agent, and closes it afterwards. */
+export async function withAgent<T>(options: Options, create: boolean, work: (agent: Agent) => Promise<T>): Promise<T> {
+  const agent = await openAgent(options, { create });
+  try {
+    return await work(agent);
+  } finally {
+    await agent.close();
+  }
+}
+
+/** Puts a harness on a session that is open already. If this rejects, the session is the caller's to close. */
+export async function equip(
+  storage: Storage,
+  session: Session,
+  options: Options,
+  overrides: AgentSessionOptions = {},
+): Promise<Agent> {
+  const settings = await resolveSettings(session, options);
+  checkExtensions(settings, options);
+  const model = overrides.model ?? usableModel(settings);
+  const extensions = await loadExtensions(options.extension);
+  const mcp = await connectServers(options, settings);
+  try {
+    const { harness, suspended, problems } = await createAgentSession({
+      storage,
+      session,
+      model,
+      models: (ref: ModelRef) => usableModel(settings, nameOf(ref)),
+      thinkingLevel: settings.thinking,
+      systemPrompt: settings.systemPrompt,
+      cwd: settings.cwd,
+      skillDirs: settings.skills,
+      secrets: secretsOf(options),
+      tools: [...(settings.tools ?? BUILTIN_TOOL_NAMES), ...mcp.tools],
+      extensions: options.yes ? extensions : [requireConsent, ...extensions],
+      ...overrides,
+    });
+    for (const { path, message } of problems) note(`Skipped ${path}: ${message}`, "yellow");
+    await saveSettings(session, settings);
+    const close = () => harness.close().finally(mcp.close);
+    return { harness, suspended, storage, settings, options, close };
+  } catch (error) {
+    await mcp.close();
+    throw error;
+  }
+}
+
+/** Makes `--model` and `--thinking` hold on a lane whose branch has made a choice of its own. */
+export async function applyChoices({ options, settings }: Agent, lane: Lane): Promise<void> {
+  if (!options.model && !options.thinking) return;
+  const { model, thinkingLevel } = await lane.snapshot();
+  if (options.model && nameOf(model) !== settings.model) await lane.setModel(modelOf(settings));
+  if (options.thinking && thinkingLevel !== options.thinking) await lane.setThinkingLevel(options.thinking);
+}
+
+/** An extension may be a guard, so a session does not lose one by oversight. */
+function checkExtensions({ extensions = [] }: Settings, options: Options): void {
+  const given = (options.extension ?? []).map(extensionName);
+  const absent = extensions.find((name) => !given.includes(name));
+  if (absent === undefined || options.extensions === false) return;
+  throw new Error(
+    `This session ran with the extension "${absent}". Give --extension FILE again, or --no-extensions to go on without it.`,
+  );
+}
+
+async function connectServers(
+  options: Options,
+  { cwd }: Settings,
+): Promise<{ tools: Tool[]; close(): Promise<unknown> }> {
+  const connections: { tools: Tool[]; close(): Promise<void> }[] = [];
+  const close = () => Promise.all(connections.map((connection) => connection.close()));
+  try {
+    for (const file of options.mcp ?? []) {
+      const { connectMcp } = await import("../entry/mcp.js");
+      const connection = await connectMcp(file, { needsApproval: true, cwd });
+      connections.push(connection);
+      for (const { server, message } of connection.problems) note(`MCP server ${server}: ${message}`, "yellow");
+    }
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return { tools: connections.flatMap(({ tools }) => tools), close };
+}

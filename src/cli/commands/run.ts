@@ -1,0 +1,48 @@
+import type { Lane } from "../../entry/index.js";
+import { EXIT, reportError, UsageError } from "../errors.js";
+import { budgetOf, type Options } from "../options.js";
+import { readPrompt, readSchema } from "../prompt.js";
+import { Runner } from "../runner.js";
+import { note } from "../terminal.js";
+
+/** `belay run`. */
+export default async function run(options: Options, words: string[]): Promise<number> {
+  const { skill, template, runId, deferred, lane: name = "main" } = options;
+  const prompt = words.length === 0 && (skill || template) ? "" : await readPrompt(words);
+  if (!prompt.trim() && !skill && !template) {
+    throw new UsageError("There is no prompt. Give one as an argument or on stdin, or use `belay resume`.");
+  }
+  const how = { runId, deferred, outputSchema: await readSchema(options.outputSchema), budget: budgetOf(options) };
+
+  return Runner.open(options, true, async (runner) => {
+    const { harness } = runner.agent;
+    if (!options.session) note(`Session ${harness.session.id}`, "dim");
+    const lane = harness.lanes().includes(name) ? harness.lane(name) : await harness.createLane(name);
+    if (!(await clearTheWay(runner, lane))) {
+      note("belay: The new prompt was not accepted, because an earlier run is still open. Finish or abort that first.");
+      return EXIT.failed;
+    }
+    return runner.drive(lane, () => {
+      if (skill) return lane.skill(skill, prompt, how);
+      if (template) return lane.promptFromTemplate(template, words.length > 1 ? words : prompt, how);
+      return lane.prompt(prompt, how);
+    });
+  });
+}
+
+/** Resumes what a crash left open, and whatever else holds this lane. False if the lane is still not free. */
+async function clearTheWay(runner: Runner, own: Lane): Promise<boolean> {
+  const { harness, suspended, options } = runner.agent;
+  let free = true;
+  for (const lane of suspended) {
+    const { operation } = await harness.session.status(lane.name);
+    const isOwn = lane.name === own.name;
+    // The prompt itself resumes the run whose id it has.
+    if (isOwn ? operation?.runId === options.runId : operation?.reason) continue;
+    note(`Resuming the run that was left open on lane ${lane.name}.`, "dim");
+    const driven = runner.drive(lane, () => lane.resume(), { answer: false });
+    if (isOwn) free = (await driven) !== EXIT.suspended;
+    else await driven.catch((error) => (runner.stopped ? Promise.reject(error) : reportError(error)));
+  }
+  return free;
+}

@@ -1,0 +1,27 @@
+import type { CallInfo, Usage } from "../entry/index.js";
+import { oneLine } from "./terminal.js";
+
+/** The argument that says the most about a call of each built-in tool. */
+const SUBJECT = new Map([
+  ...["read", "write", "edit", "ls"].map((tool) => [tool, "path"] as const),
+  ...["grep", "find"].map((tool) => [tool, "pattern"] as const),
+  ["bash", "command"],
+]);
+
+/** A call, as one safe line. */
+export function describeCall({ toolName, args }: Omit<CallInfo, "callId">, width?: number): string {
+  const subject = args[SUBJECT.get(toolName) ?? ""];
+  const all = Object.keys(args).length > 0 ? JSON.stringify(args) : "";
+  return oneLine(`${toolName} ${typeof subject === "string" ? subject : all}`, width);
+}
+
+/** A number with its noun. */
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Tokens and, if it is known, their cost. */
+export function describeUsage({ input, output, cacheRead, cacheWrite, cost }: Usage): string {
+  const tokens = counted(input + output + cacheRead + cacheWrite, "token");
+  return cost ? `${tokens}, $${cost.toFixed(cost < 1 ? 4 : 2)}` : tokens;
+}

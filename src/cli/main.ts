@@ -1,0 +1,40 @@
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { COMMANDS } from "./commands.js";
+import { EXIT, reportError } from "./errors.js";
+import { exit, watchOutput } from "./terminal.js";
+
+/** Runs one command, and ends the process with its status. */
+export async function main(argv: string[]): Promise<void> {
+  watchOutput();
+  // An extension can throw from a timer. That is a crash like any other, and leaves the run resumable.
+  process.on("uncaughtException", (thrown) => exit(reportError(thrown)));
+  await exit(await dispatch(argv).catch(statusOf));
+}
+
+async function dispatch(argv: string[]): Promise<number> {
+  let status: number = EXIT.completed;
+  const program = new Command("belay")
+    .description("An agent whose runs survive crashes. To see it happen, with no key: belay demo")
+    .version(createRequire(import.meta.url)("belay-harness/package.json").version)
+    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "belay:")) })
+    .configureHelp({
+      subcommandTerm: (command) => `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
+    })
+    .exitOverride();
+  for (const { usage, summary, options = [], load } of COMMANDS) {
+    const command = program.command(usage).description(summary);
+    for (const option of options) command.addOption(option);
+    command.action(async () => {
+      const run = (await load()).default as (options: object, ...args: unknown[]) => Promise<number | undefined>;
+      status = (await run(command.opts(), ...command.processedArgs)) ?? status;
+    });
+  }
+  await program.parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
+  return status;
+}
+
+function statusOf(thrown: unknown): number {
+  if (!(thrown instanceof CommanderError)) return reportError(thrown);
+  return thrown.exitCode === 0 ? EXIT.completed : EXIT.usage;
+}

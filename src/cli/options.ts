@@ -1,0 +1,109 @@
+import { InvalidArgumentError, Option } from "commander";
+import type { Budget, ThinkingLevel } from "../entry/index.js";
+
+/** The values of the options that commands share. */
+export interface Options {
+  store?: string;
+  session?: string;
+  lane?: string;
+  runId?: string;
+  model?: string;
+  baseUrl?: string;
+  contextWindow?: number;
+  thinking?: ThinkingLevel;
+  systemPrompt?: string;
+  cwd?: string;
+  tools?: string[];
+  skills?: string[];
+  extension?: string[];
+  /** False with `--no-extensions`. */
+  extensions?: boolean;
+  mcp?: string[];
+  yes?: boolean;
+  json?: boolean;
+  deferred?: boolean;
+  outputSchema?: string;
+  skill?: string;
+  template?: string;
+  maxTurns?: number;
+  maxTokens?: number;
+  maxDollars?: number;
+}
+
+/** Parses an option that is a whole number above zero. */
+export function count(text: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError("It must be a whole number above zero.");
+  return Number(text);
+}
+
+function dollars(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text)) throw new InvalidArgumentError("It must be a number, such as 0.50.");
+  return Number(text);
+}
+
+/** An empty value is most often a shell variable that was not set, and must not fall back to a default. */
+function filled(text: string): string {
+  if (text.trim() === "") throw new InvalidArgumentError("It is empty.");
+  return text;
+}
+
+const repeatable = (text: string, earlier: string[] = []) => [...earlier, filled(text)];
+const list = (text: string, earlier: string[] = []) => [...earlier, ...text.split(/[,\s]+/).filter(Boolean)];
+const valued = (flags: string, help: string, parse: (text: string, earlier: never) => unknown = filled) =>
+  new Option(flags, help).argParser(parse as (text: string, earlier: unknown) => unknown);
+
+// Repeated from the core, which the help must not have to load.
+const THINKING: ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+/** The options that commands share, by name. */
+export const OPTION = {
+  store: valued("--store <store>", "sqlite:FILE, jsonl:DIR, postgres://… or memory (default: SQLite in ~/.belay)").env(
+    "BELAY_STORE",
+  ),
+  session: valued("--session <id>", "the session (default: a new one)"),
+  existingSession: valued("--session <id>", "the session, as `belay sessions` lists it").makeOptionMandatory(),
+  lane: valued("--lane <name>", "the lane"),
+  json: new Option("--json", "print JSON"),
+
+  model: valued("--model <provider/id>", "anthropic/ID, openai/ID or openai-compatible/ID"),
+  baseUrl: valued("--base-url <url>", "where the model is served"),
+  contextWindow: valued("--context-window <tokens>", "the size of the model's window", count),
+  thinking: new Option("--thinking <level>", "how hard the model thinks").choices(THINKING),
+  systemPrompt: valued("--system-prompt <text>", "replaces the default system prompt"),
+  cwd: valued("--cwd <dir>", "where the tools work (default: here)"),
+  tools: valued("--tools <a,b>", "which of read, write, edit, bash, grep, find and ls to offer", list),
+  skills: valued("--skills <dir>", "another directory of skills (repeatable)", repeatable),
+  extension: valued("--extension <file>", "a JavaScript or TypeScript extension (repeatable)", repeatable),
+  noExtensions: new Option("--no-extensions", "go on without an extension that the session ran with"),
+  mcp: valued("--mcp <file>", "a JSON file of mcpServers (repeatable)", repeatable),
+  yes: new Option("-y, --yes", "run write, edit and bash without asking"),
+
+  runId: valued("--run-id <id>", "makes the command safe to repeat on the same session"),
+  deferred: new Option("--deferred", "use the provider's batch or background API, and suspend"),
+  outputSchema: valued("--output-schema <file>", "answer in JSON that fits this JSON Schema"),
+  skill: valued("--skill <name>", "start with this skill's instructions").conflicts("template"),
+  template: valued("--template <name>", "fill in this template, with the prompt as its arguments"),
+
+  maxTurns: valued("--max-turns <n>", "suspend the run at this many turns (default: 200)", count),
+  maxTokens: valued("--max-tokens <n>", "suspend the run at this many tokens", count),
+  maxDollars: valued("--max-dollars <n>", "suspend the run at this cost", dollars),
+};
+
+const pick = (...names: (keyof typeof OPTION)[]) => names.map((name) => OPTION[name]);
+
+/** The options that `openAgent` reads, besides the store and the session. */
+export const AGENT_OPTIONS = [
+  ...pick("model", "baseUrl", "contextWindow", "thinking", "systemPrompt"),
+  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "mcp", "yes"),
+];
+
+/** The options of one prompt. */
+export const PROMPT_OPTIONS = pick("runId", "deferred", "outputSchema", "skill", "template");
+
+/** The options that {@link budgetOf} reads. */
+export const BUDGET_OPTIONS = pick("maxTurns", "maxTokens", "maxDollars");
+
+/** The limits that were given. */
+export function budgetOf({ maxTurns, maxTokens, maxDollars }: Options): Budget {
+  return { turns: maxTurns, tokens: maxTokens, dollars: maxDollars };
+}

@@ -1,0 +1,62 @@
+import { type HarnessEvent, textOf } from "../entry/index.js";
+import { describeCall } from "./describe.js";
+import { explain } from "./errors.js";
+import { note, oneLine, safe } from "./terminal.js";
+
+/** The line, if any, that an event is worth to someone who watches a run. */
+export function progressLine(event: HarnessEvent): string | undefined {
+  switch (event.type) {
+    case "tool_start":
+      return `→ ${describeCall(event)}`;
+    case "tool_end":
+      return event.isError ? `✗ ${oneLine(`${event.toolName}: ${gist(textOf(event.content))}`, 200)}` : undefined;
+    case "retry":
+      return `↻ ${oneLine(explain(event.error), 200)} Trying again in ${(event.delayMs / 1000).toFixed(1)} s.`;
+    case "compaction_start":
+      return "Compacting the conversation…";
+    case "handler_error":
+      return `! ${oneLine(`${event.handler}: ${event.message}`, 300)}`;
+    default:
+      return undefined;
+  }
+}
+
+/** A command's error ends with its status, and any other begins with its cause. */
+function gist(error: string): string {
+  return /\[([^[\]]+)\]$/.exec(error.slice(-200))?.[1] ?? error;
+}
+
+/** Shows a run on stderr. With `live`, replies appear as they are written, the answer among them. */
+export class Progress {
+  /** The text of the reply that was last shown live. */
+  shown = "";
+  #midLine = false;
+
+  constructor(private readonly live: boolean) {}
+
+  readonly listener = (event: HarnessEvent): void => {
+    if (event.type === "message_start") this.shown = "";
+    if (event.type === "message_update") {
+      const { type, delta } = event.assistantMessageEvent;
+      if (!this.live || type !== "text_delta" || !delta) return;
+      process.stderr.write(safe(delta));
+      this.shown += delta;
+      this.#midLine = !delta.endsWith("\n");
+    } else if (event.type === "message_end") {
+      this.endLine();
+      const { content } = event.message;
+      const aside = content.some(({ type }) => type === "toolCall") ? textOf(content).trim() : "";
+      if (aside && !this.shown) note(aside);
+    } else {
+      const line = progressLine(event);
+      if (line === undefined) return;
+      this.endLine();
+      note(event.lane === "main" ? line : `[${event.lane}] ${line}`, "dim");
+    }
+  };
+
+  endLine(): void {
+    if (this.#midLine) note("");
+    this.#midLine = false;
+  }
+}

@@ -1,0 +1,52 @@
+import type { Outcome } from "../entry/index.js";
+import { commandLine } from "./command-line.js";
+import { describeCall, describeUsage } from "./describe.js";
+import { EXIT, explain } from "./errors.js";
+import type { Options } from "./options.js";
+import { note, print, safe } from "./terminal.js";
+
+const STATUS: Record<Outcome["status"], number> = { ...EXIT, declined: EXIT.failed };
+
+/** Prints a completed run's answer: safe on a terminal, and anywhere else as the model wrote it. */
+export function printAnswer({ status, output, text }: Outcome): void {
+  const answer = output === undefined ? text : JSON.stringify(output);
+  if (status === "completed" && answer) print((process.stdout.isTTY ? safe(answer) : answer).replace(/\n$/, ""));
+}
+
+/** What an outcome holds that a user must not miss, however the run ended. */
+export function warningsOf({ uncertain = [], unconsumed = [], stopReason }: Outcome): string[] {
+  return [
+    ...uncertain.map(
+      (call) => `Uncertain: ${describeCall(call, 300)} was cut off, and may or may not have taken effect.`,
+    ),
+    ...(unconsumed.length > 0 ? [`Queued messages that were dropped: ${unconsumed.length}.`] : []),
+    ...(stopReason === "length" ? ["The reply was cut off by the model's output limit."] : []),
+  ];
+}
+
+/** Says on stderr how an operation ended and what to do next, and returns the exit status for it. */
+export function reportOutcome(outcome: Outcome, session: string, options: Options): number {
+  const { status, reason, pending = [], usage, error } = outcome;
+  const offer = (...words: string[]) => note(`  ${commandLine(words, session, options)}`, "bold");
+  for (const warning of warningsOf(outcome)) note(warning, "yellow");
+  if (error) note(`belay: ${explain(error)}`, "red");
+  if (status === "completed") note(`Done: ${describeUsage(usage)}.`, "dim");
+  else if (status === "aborted") note("Aborted.");
+  else if (status === "declined") note("belay: A hook declined it.");
+  else if (reason === "approval") {
+    note("Suspended until you answer:");
+    for (const { callId } of pending) for (const verb of ["approve", "deny"]) offer(verb, callId);
+  } else if (reason === "budget") {
+    note(`Suspended at its budget, after ${describeUsage(usage)}. Go on with a higher total:`);
+    note(`  ${commandLine(["resume"], session, options)} [--max-turns N] [--max-tokens N] [--max-dollars N]`, "bold");
+  } else if (status === "suspended") {
+    note("Suspended until the provider has the reply. Check on it with:");
+    offer("resume");
+  }
+  return STATUS[status];
+}
+
+/** One status for several operations: the one that needs the most attention. */
+export function worstOf(statuses: readonly number[]): number {
+  return [EXIT.aborted, EXIT.failed, EXIT.usage, EXIT.suspended].find((status) => statuses.includes(status)) ?? 0;
+}

@@ -1,0 +1,123 @@
+import { createInterface } from "node:readline";
+import type { Lane, Outcome, PendingCall } from "../entry/index.js";
+import { type Agent, applyChoices, withAgent } from "./agent.js";
+import { commandLine } from "./command-line.js";
+import { needsOnlyConsent } from "./consent.js";
+import { EXIT } from "./errors.js";
+import type { Options } from "./options.js";
+import { preview } from "./preview.js";
+import { Progress } from "./progress.js";
+import { printAnswer, reportOutcome } from "./report.js";
+import { note, printJson } from "./terminal.js";
+
+/** Runs a command's operations in the foreground: shows them, asks their questions, and answers to signals. */
+export class Runner {
+  readonly #progress = new Progress(process.stdout.isTTY && process.stderr.isTTY);
+  readonly #stopped = new AbortController();
+  #stoppedBy: "abort" | "close" | undefined;
+  #lane: Lane | undefined;
+
+  private constructor(readonly agent: Agent) {
+    agent.harness.subscribe(agent.options.json ? printJson : this.#progress.listener);
+    process.on("SIGINT", () => this.#stop("abort"));
+    for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => this.#stop("close"));
+  }
+
+  /** Lends `work` a runner on the session that the options name, and returns its exit status. */
+  static open(options: Options, create: boolean, work: (runner: Runner) => Promise<number>): Promise<number> {
+    return withAgent(options, create, async (agent) => {
+      const runner = new Runner(agent);
+      try {
+        return await work(runner);
+      } catch (error) {
+        runner.#progress.endLine();
+        if (!runner.stopped) throw error;
+        if (runner.#stoppedBy === "abort" && error === runner.#stopped.signal.reason) return EXIT.aborted;
+        if (runner.#stoppedBy === "abort") throw error;
+        note(`Stopped. Go on with:\n  ${commandLine(["resume"], agent.harness.session.id, options)}`);
+        return EXIT.suspended;
+      }
+    });
+  }
+
+  /** Whether a signal has asked us to stop. */
+  get stopped(): boolean {
+    return this.#stoppedBy !== undefined;
+  }
+
+  /** Takes an operation as far as it can go now, reports on it, and returns its exit status. */
+  async drive(lane: Lane, start: () => Promise<Outcome>, { answer = true } = {}): Promise<number> {
+    const { harness, options } = this.agent;
+    await applyChoices(this.agent, lane);
+    this.#stopped.signal.throwIfAborted();
+    this.#lane = lane;
+    let heard = false;
+    const unsubscribe = harness.subscribe(({ type }) => (heard ||= type === "run_end" || type === "run_suspend"));
+    const outcome = await this.#settle(lane, await start()).finally(unsubscribe);
+    this.#progress.endLine();
+    if (options.json) {
+      // An outcome that was stored earlier comes with no event.
+      if (!heard) printJson({ type: "run_end", lane: lane.name, runId: outcome.runId, outcome });
+    } else if (outcome.text !== this.#progress.shown) {
+      if (answer) printAnswer(outcome);
+      else if (outcome.status === "completed") note(outcome.text);
+    }
+    return reportOutcome(outcome, harness.session.id, options);
+  }
+
+  /** Answers requests for approval for as long as `--yes` or a user at a terminal can. */
+  async #settle(lane: Lane, outcome: Outcome): Promise<Outcome> {
+    const { harness, options } = this.agent;
+    for (;;) {
+      const [call, ...others] = outcome.pending ?? [];
+      const covered = options.yes ? outcome.pending?.find((it) => needsOnlyConsent(harness, it)) : undefined;
+      const approved = covered ? true : call && (await this.#ask(call));
+      if (this.#stoppedBy === "abort" && outcome.status === "suspended")
+        return (await lane.abort()) ?? this.#ended(lane, outcome);
+      if (!call || approved === undefined) {
+        for (const other of others) await this.#show(other);
+        return outcome;
+      }
+      outcome = await (approved ? lane.approve((covered ?? call).callId) : lane.deny(call.callId));
+    }
+  }
+
+  async #ended(lane: Lane, last: Outcome): Promise<Outcome> {
+    await lane.waitForIdle();
+    return (await this.agent.harness.session.getOutcome(last.runId, lane.name)) ?? last;
+  }
+
+  async #show(call: PendingCall): Promise<void> {
+    process.stderr.write(`${await preview(this.agent, call)}\n`);
+  }
+
+  /** Undefined if there is nobody to ask, or they leave without an answer. */
+  async #ask(call: PendingCall): Promise<boolean | undefined> {
+    await this.#show(call);
+    if (!process.stdin.isTTY || !process.stderr.isTTY || this.stopped) return undefined;
+    const question = "Allow it? [y]es, [n]o, [l]ater: ";
+    process.stderr.write(question);
+    // The terminal stays in its own line mode, where Ctrl-C is a signal.
+    const lines = createInterface({ input: process.stdin, terminal: false, signal: this.#stopped.signal });
+    try {
+      for await (const line of lines) {
+        if (/^\s*l(ater)?\s*$/i.test(line)) return undefined;
+        if (/^\s*(y|yes|n|no)\s*$/i.test(line)) return /y/i.test(line);
+        process.stderr.write(question);
+      }
+      note("");
+      return undefined;
+    } finally {
+      lines.close();
+    }
+  }
+
+  #stop(how: "abort" | "close"): void {
+    // Leaving at once is as safe as a crash.
+    if (this.stopped) process.exit(how === "abort" ? EXIT.aborted : EXIT.suspended);
+    this.#stoppedBy = how;
+    this.#stopped.abort();
+    // Whatever goes wrong here also reaches the operation that is being driven.
+    (how === "abort" ? this.#lane?.abort() : this.agent.harness.close())?.catch(() => {});
+  }
+}

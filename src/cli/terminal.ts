@@ -1,0 +1,72 @@
+import { Writable } from "node:stream";
+import picocolors from "picocolors";
+
+const writeStdout = process.stdout.write.bind(process.stdout);
+let lostOutput = false;
+
+/** Controls other than tab and line feed, and the marks that reorder text. */
+const UNSAFE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Text on which a terminal cannot act: its control characters are spelt out. */
+export function safe(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(UNSAFE, escaped);
+}
+
+/** Safe text on one line, cut to a width. */
+export function oneLine(text: string, width = 100): string {
+  const line = safe(
+    text
+      .trim()
+      .slice(0, width * 10)
+      .replace(/\s+/g, " "),
+  );
+  return line.length > width ? `${line.slice(0, width - 1).toWellFormed()}…` : line;
+}
+
+/** Colours for a stream, which do nothing unless it is a terminal that wants them. */
+export function coloursOf(stream: NodeJS.WriteStream) {
+  return picocolors.createColors(stream.isTTY === true && stream.hasColors());
+}
+
+/** Writes a line to stdout, as it is. Pass what a model, a tool or a file said through {@link safe}. */
+export function print(line: string): void {
+  writeStdout(`${line}\n`);
+}
+
+/** Writes a value to stdout as one line of JSON, in which no character is a control or a line break. */
+export function printJson(value: unknown): void {
+  print(
+    JSON.stringify(value)
+      .replace(UNSAFE, escaped)
+      .replace(/[\u2028\u2029]/g, escaped),
+  );
+}
+
+/** Writes safe text to stderr. */
+export function note(text: string, style?: "dim" | "bold" | "yellow" | "red"): void {
+  process.stderr.write(`${style ? coloursOf(process.stderr)[style](safe(text)) : safe(text)}\n`);
+}
+
+/** Sends whatever other code prints to stderr. Only {@link print} and the stream returned still reach stdout. */
+export function reserveStdout(): Writable {
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+  return new Writable({ write: (chunk, _, done) => void writeStdout(chunk, () => done()) });
+}
+
+/** A reader that goes away, as `head` does, is no error. Any other loss of output is. */
+export function watchOutput(): void {
+  process.stderr.on("error", () => {});
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code === "EPIPE" || lostOutput) return;
+    lostOutput = true;
+    note(`belay: The output could not be written (${error.message}).`);
+  });
+}
+
+/** Ends the process, whatever an extension has left running, once a slow reader has had all the output. */
+export async function exit(status: number): Promise<never> {
+  await new Promise((flushed) => writeStdout("", () => setImmediate(flushed)));
+  await new Promise((flushed) => process.stderr.write("", flushed));
+  process.exit(status || Number(lostOutput));
+}
