@@ -104,6 +104,11 @@ export async function equip(
   }
 }
 
+/** The lane that `--lane` names, which starts empty if it is new. */
+export async function laneOf({ harness, options: { lane = "main" } }: Agent): Promise<Lane> {
+  return harness.lanes().includes(lane) ? harness.lane(lane) : harness.createLane(lane);
+}
+
 /** Makes `--model` and `--thinking` hold on a lane whose branch has made a choice of its own. */
 export async function applyChoices({ options, settings }: Agent, lane: Lane): Promise<void> {
   if (!options.model && !options.thinking) return;

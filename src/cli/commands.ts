@@ -45,4 +45,52 @@ export const COMMANDS: CommandEntry[] = [
     options: GOING_ON,
     load: () => import("./commands/abort.js"),
   },
+  {
+    usage: "chat",
+    summary: "talk with the agent in a terminal",
+    options: [store, session, lane, ...AGENT_OPTIONS],
+    load: () => import("./commands/chat.js"),
+  },
+  {
+    usage: "sessions",
+    summary: "list the sessions, and what each waits for",
+    options: [store, new Option("--all", "include idle sessions beyond the newest 20"), json],
+    load: () => import("./commands/sessions.js"),
+  },
+  {
+    usage: "show",
+    summary: "print a session's conversation",
+    options: [store, existingSession, lane, json],
+    load: () => import("./commands/show.js"),
+  },
+  {
+    usage: "skills [dir]",
+    summary: "list the skills that a run would have, or those below a directory",
+    options: [OPTION.cwd, OPTION.skills, json],
+    load: () => import("./commands/skills.js"),
+  },
+  {
+    usage: "compact [instructions...]",
+    summary: "summarise the older part of a conversation",
+    options: GOING_ON,
+    load: () => import("./commands/compact.js"),
+  },
+  {
+    usage: "fork [id]",
+    summary: "copy a session, and print the copy's id",
+    options: [store, existingSession, new Option("--at <entry>", "copy only the branch that ends at this entry")],
+    load: () => import("./commands/fork.js"),
+  },
+  {
+    usage: "delete",
+    summary: "delete a session for good",
+    options: [store, existingSession],
+    load: () => import("./commands/delete.js"),
+  },
+  {
+    usage: "demo",
+    summary: "watch a run survive kill -9, with no key",
+    options: [new Option("--agent-in <dir>").hideHelp()],
+    load: () => import("./commands/demo.js"),
+  },
 ];

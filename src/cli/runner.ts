@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import type { Lane, Outcome, PendingCall } from "../entry/index.js";
 import { type Agent, applyChoices, withAgent } from "./agent.js";
 import { commandLine } from "./command-line.js";
@@ -7,6 +6,7 @@ import { EXIT } from "./errors.js";
 import type { Options } from "./options.js";
 import { preview } from "./preview.js";
 import { Progress } from "./progress.js";
+import { askOnTerminal } from "./question.js";
 import { printAnswer, reportOutcome } from "./report.js";
 import { note, printJson } from "./terminal.js";
 
@@ -94,22 +94,8 @@ export class Runner {
   /** Undefined if there is nobody to ask, or they leave without an answer. */
   async #ask(call: PendingCall): Promise<boolean | undefined> {
     await this.#show(call);
-    if (!process.stdin.isTTY || !process.stderr.isTTY || this.stopped) return undefined;
-    const question = "Allow it? [y]es, [n]o, [l]ater: ";
-    process.stderr.write(question);
-    // The terminal stays in its own line mode, where Ctrl-C is a signal.
-    const lines = createInterface({ input: process.stdin, terminal: false, signal: this.#stopped.signal });
-    try {
-      for await (const line of lines) {
-        if (/^\s*l(ater)?\s*$/i.test(line)) return undefined;
-        if (/^\s*(y|yes|n|no)\s*$/i.test(line)) return /y/i.test(line);
-        process.stderr.write(question);
-      }
-      note("");
-      return undefined;
-    } finally {
-      lines.close();
-    }
+    const choice = await askOnTerminal("Allow it?", ["yes", "no", "later"], this.#stopped.signal);
+    return choice === "yes" || choice === "no" ? choice === "yes" : undefined;
   }
 
   #stop(how: "abort" | "close"): void {

@@ -4,6 +4,11 @@ import picocolors from "picocolors";
 const writeStdout = process.stdout.write.bind(process.stdout);
 let lostOutput = false;
 
+/** The real stdout, even after {@link reserveStdout}. */
+export const stdout: NodeJS.WriteStream = new Proxy(process.stdout, {
+  get: (stream, name) => (name === "write" ? writeStdout : Reflect.get(stream, name)),
+});
+
 /** Controls other than tab and line feed, and the marks that reorder text. */
 const UNSAFE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -1,4 +1,5 @@
 import type { Lane } from "../../entry/index.js";
+import { laneOf } from "../agent.js";
 import { EXIT, reportError, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
@@ -7,7 +8,7 @@ import { note } from "../terminal.js";
 
 /** `belay run`. */
 export default async function run(options: Options, words: string[]): Promise<number> {
-  const { skill, template, runId, deferred, lane: name = "main" } = options;
+  const { skill, template, runId, deferred } = options;
   const prompt = words.length === 0 && (skill || template) ? "" : await readPrompt(words);
   if (!prompt.trim() && !skill && !template) {
     throw new UsageError("There is no prompt. Give one as an argument or on stdin, or use `belay resume`.");
@@ -17,7 +18,7 @@ export default async function run(options: Options, words: string[]): Promise<nu
   return Runner.open(options, true, async (runner) => {
     const { harness } = runner.agent;
     if (!options.session) note(`Session ${harness.session.id}`, "dim");
-    const lane = harness.lanes().includes(name) ? harness.lane(name) : await harness.createLane(name);
+    const lane = await laneOf(runner.agent);
     if (!(await clearTheWay(runner, lane))) {
       note("belay: The new prompt was not accepted, because an earlier run is still open. Finish or abort that first.");
       return EXIT.failed;

@@ -1,0 +1,142 @@
+import { createInterface, type Interface, type Key } from "node:readline";
+import { Writable } from "node:stream";
+import { createLogUpdate } from "log-update";
+import { coloursOf, oneLine, safe, stdout } from "../terminal.js";
+
+const { cyan, dim, inverse, yellow } = coloursOf(process.stdout);
+const FRAME_MS = 30;
+/** Turns bracketed paste on and the cursor off, and back. */
+const [ENTER, LEAVE] = ["\x1b[?2004h\x1b[?25l", "\x1b[?2004l\x1b[?25h"];
+
+/** What the user can do. */
+export interface Controls {
+  submit(text: string): void;
+  /** Esc, or Ctrl-C on an empty line. */
+  interrupt(key: "escape" | "ctrl-c"): void;
+  quit(): void;
+}
+
+/** A transcript that scrolls as any output does, above a few live lines: work in progress, the input and a status. */
+export class Screen {
+  /** What Tab can complete. */
+  completions: readonly string[] = [];
+  controls: Controls | undefined;
+  #live = { partial: "", activity: "", question: "", status: "" };
+  /** The finished lines of a paste. */
+  #pasted: string[] = [];
+  #pasting = false;
+  #frame: NodeJS.Timeout | undefined;
+  #closed = false;
+  readonly #draw = createLogUpdate(stdout, { showCursor: true });
+  readonly #writes = [process.stdout.write, process.stderr.write] as const;
+  // readline edits the line and keeps the history. What it would draw is dropped.
+  readonly #editor: Interface = createInterface({
+    input: process.stdin,
+    output: new Writable({ write: (_chunk, _encoding, done) => done() }),
+    terminal: true,
+    escapeCodeTimeout: 50,
+  });
+
+  constructor() {
+    stdout.write(ENTER);
+    process.on("exit", () => this.close());
+    // What an extension prints joins the transcript.
+    process.stdout.write = process.stderr.write = (chunk: string | Uint8Array) => {
+      this.say(Buffer.from(chunk).toString().replace(/\n$/, ""));
+      return true;
+    };
+    this.#editor.on("line", (line) => this.#enter(line));
+    this.#editor.on("SIGINT", () => this.#cancel());
+    this.#editor.on("close", () => this.controls?.quit());
+    process.stdin.on("keypress", (_, key: Key) => this.#press(key));
+    process.stdout.on("resize", () => this.update());
+    this.update();
+  }
+
+  /** Adds to the transcript. The text must be safe. */
+  say(text: string): void {
+    this.#draw.clear();
+    stdout.write(`${text}\n`);
+    this.update();
+  }
+
+  /** Adds a piece of a reply. Each line joins the transcript once it is whole. */
+  stream(delta: string): void {
+    const text = this.#live.partial + delta;
+    const end = text.lastIndexOf("\n");
+    if (end >= 0) this.say(safe(text.slice(0, end + 1)).slice(0, -1));
+    this.update({ partial: text.slice(end + 1) });
+  }
+
+  endStream(): void {
+    if (this.#live.partial) this.stream("\n");
+  }
+
+  update(live?: Partial<Record<"partial" | "activity" | "question" | "status", string>>): void {
+    Object.assign(this.#live, live);
+    if (!this.#closed) this.#frame ??= setTimeout(() => this.#render(), FRAME_MS);
+  }
+
+  /** Puts text back in the input. */
+  type(text: string): void {
+    this.#editor.write(oneLine(text, text.length));
+    this.update();
+  }
+
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.controls = undefined;
+    clearTimeout(this.#frame);
+    this.#draw.clear();
+    this.#editor.close();
+    stdout.write(LEAVE);
+    [process.stdout.write, process.stderr.write] = this.#writes;
+  }
+
+  #matches(): string[] {
+    const { line } = this.#editor;
+    return /^\/\S*$/.test(line) ? this.completions.filter((name) => name.startsWith(line)) : [];
+  }
+
+  #render(): void {
+    this.#frame = undefined;
+    const { partial, activity, question, status } = this.#live;
+    const { line, cursor } = this.#editor;
+    const [under = " ", ...after] = line.slice(cursor);
+    const before = [...this.#pasted, line.slice(0, cursor)].join("\n  ");
+    const width = (process.stdout.columns || 80) - 1;
+    const lines = [
+      partial && safe(partial.slice(-width * 20)),
+      activity && dim(oneLine(activity, width)),
+      question && yellow(question),
+      dim("─".repeat(width)),
+      `${cyan("›")} ${safe(before)}${inverse(safe(under))}${safe(after.join(""))}`,
+      dim(oneLine(this.#matches().join(" · ") || status, width)),
+    ];
+    this.#draw(lines.filter(Boolean).join("\n").replaceAll("\t", "  "));
+  }
+
+  #enter(line: string): void {
+    this.#pasted.push(line);
+    if (!this.#pasting) this.controls?.submit(this.#pasted.splice(0).join("\n").trim());
+  }
+
+  #cancel(): void {
+    if (!this.#editor.line && this.#pasted.length === 0) this.controls?.interrupt("ctrl-c");
+    if (this.#closed) return;
+    this.#pasted = [];
+    for (const name of ["e", "u"]) this.#editor.write(null, { ctrl: true, name });
+  }
+
+  #press({ name }: Key): void {
+    if (name === "paste-start" || name === "paste-end") this.#pasting = name === "paste-start";
+    if (name === "escape") this.controls?.interrupt("escape");
+    if (name === "tab" && !this.#pasting) {
+      this.#editor.write(null, { name: "backspace" });
+      const [match] = this.#matches();
+      if (match) this.#editor.write(`${match.slice(this.#editor.line.length)} `);
+    }
+    this.update();
+  }
+}

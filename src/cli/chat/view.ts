@@ -1,0 +1,83 @@
+import { type HarnessEvent, type Lane, textOf, type Usage } from "../../entry/index.js";
+import type { Agent } from "../agent.js";
+import { describeCall, describeUsage } from "../describe.js";
+import { progressLine } from "../progress.js";
+import { modelOf, nameOf } from "../settings.js";
+import { coloursOf, oneLine } from "../terminal.js";
+import { entryLines, promptText } from "../transcript.js";
+import type { Screen } from "./screen.js";
+
+const { dim } = coloursOf(process.stdout);
+const ASSUMED_WINDOW = 128_000;
+
+/** Puts a lane's events on the screen. */
+export class View {
+  readonly #spent: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
+  #streamed = false;
+
+  constructor(
+    private readonly screen: Screen,
+    private readonly agent: Agent,
+    private readonly lane: Lane,
+  ) {
+    agent.harness.subscribe((event) => this.#show(event));
+  }
+
+  /** Shows the model, how full its window is, and what this chat has used. */
+  async refresh(): Promise<void> {
+    const { model: ref, contextTokens } = await this.lane.snapshot();
+    const model = modelOf(this.agent.settings, nameOf(ref));
+    const window = model.contextWindow ?? (await model.describe?.())?.contextWindow ?? ASSUMED_WINDOW;
+    const context = `context ${Math.round((100 * contextTokens) / window)}%`;
+    this.screen.update({ status: [nameOf(ref), context, describeUsage(this.#spent), "/help"].join(" · ") });
+  }
+
+  #show(event: HarnessEvent): void {
+    const { screen } = this;
+    const own = event.lane === this.lane.name;
+    const work = (what: string) => screen.update({ activity: `${what}  (Enter steers, Esc aborts)` });
+    if (event.type === "usage") this.#count(event.usage);
+    else if (event.type === "tool_start") work(`Running ${describeCall(event, 40)}`);
+    else if (event.type === "tool_update") work(`│ ${oneLine(lastLine(event.progress), 48)}`);
+    else if (own && event.type === "turn_end") this.refresh().catch(() => {});
+    else if (own && event.type === "message_start") {
+      this.#streamed = false;
+      work("Thinking…");
+    } else if (own && event.type === "message_update" && event.assistantMessageEvent.type === "text_delta") {
+      this.#streamed = true;
+      screen.stream(event.assistantMessageEvent.delta);
+      work("Writing…");
+    } else if (own && event.type === "message_end") {
+      if (!this.#streamed) screen.stream(textOf(event.message.content));
+      screen.endStream();
+    } else if (own && event.type === "entry_added" && event.entry.type === "message") {
+      const { message } = event.entry;
+      if (message.role === "user") screen.say(promptText(brief(textOf(message.content))));
+      else if (message.role === "toolResult") screen.say(entryLines(event.entry).join("\n"));
+    }
+    const line = own && event.type === "tool_end" ? undefined : progressLine(event);
+    if (line === undefined) return;
+    screen.endStream();
+    screen.say(dim(own ? line : `  ${line}`));
+  }
+
+  #count(usage: Usage): void {
+    for (const kind of ["input", "output", "cacheRead", "cacheWrite"] as const) this.#spent[kind] += usage[kind];
+    this.#spent.cost = usage.cost === null || this.#spent.cost === null ? null : this.#spent.cost + usage.cost;
+  }
+}
+
+/** A skill's instructions are for the model. */
+function brief(prompt: string): string {
+  return prompt.replace(/^<skill name="([^"]*)".*\n<\/skill>\s*/s, "/$1 ");
+}
+
+function lastLine(progress: unknown): string {
+  const output = (progress as { output?: unknown } | null)?.output;
+  return typeof output === "string"
+    ? (output
+        .trimEnd()
+        .split(/[\r\n]/)
+        .at(-1) ?? "")
+    : JSON.stringify(progress);
+}

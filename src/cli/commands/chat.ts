@@ -1,0 +1,83 @@
+import { resolve } from "node:path";
+import { type Agent, applyChoices, laneOf, withAgent } from "../agent.js";
+import { Chat, isNo, isYes } from "../chat/chat.js";
+import { Screen } from "../chat/screen.js";
+import { slashCommands } from "../chat/slash-commands.js";
+import { View } from "../chat/view.js";
+import { commandLine } from "../command-line.js";
+import { UsageError } from "../errors.js";
+import type { Options } from "../options.js";
+import { askOnTerminal } from "../question.js";
+import { readSettings } from "../settings.js";
+import { openExisting, openStorage } from "../store.js";
+import { surveySessions } from "../survey.js";
+import { note } from "../terminal.js";
+import { entryLines, waitingLines } from "../transcript.js";
+
+const RECENT_SESSIONS = 20;
+const RECENT_ENTRIES = 20;
+
+/** `belay chat`. */
+export default async function chat(options: Options): Promise<void> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY) {
+    throw new UsageError("belay chat needs a terminal. From a script, use `belay run`.");
+  }
+  const crashed = options.session === undefined ? await offerCrashedSession(options) : undefined;
+  const session = options.session ?? crashed;
+  const { id, storage, unused } = await withAgent({ ...options, session }, true, async (agent) => {
+    const { harness, storage } = agent;
+    const screen = new Screen();
+    await converse(agent, screen, crashed !== undefined).finally(() => screen.close());
+    const unused = session === undefined && (await harness.session.entries({ limit: 1 })).length === 0;
+    return { id: harness.session.id, storage, unused };
+  });
+  if (unused) await storage.delete(id);
+  else note(`Come back with: ${commandLine(["chat"], id, options)}`, "dim");
+}
+
+/** Finds a recent session of this directory whose run was cut off, and gives its id if the user wants it. */
+async function offerCrashedSession(options: Options): Promise<string | undefined> {
+  const storage = await openStorage(options);
+  for (const { id, open } of await surveySessions(storage, RECENT_SESSIONS)) {
+    const status = open.find(({ lane, operation }) => lane === (options.lane ?? "main") && !operation?.reason);
+    // A run that is still at work holds its lock.
+    const session = status && (await openExisting(storage, id).catch(() => undefined));
+    if (!session) continue;
+    const { cwd } = await readSettings(session).finally(() => session.close());
+    if (cwd !== resolve(options.cwd ?? ".")) continue;
+    note(`Session ${id} was left open here: ${waitingLines(status).join("; ")}`, "yellow");
+    return (await askOnTerminal("Resume it?", ["yes", "no"])) === "yes" ? id : undefined;
+  }
+  return undefined;
+}
+
+/** Resolves when the user leaves. */
+async function converse(agent: Agent, screen: Screen, resume: boolean): Promise<void> {
+  const { session } = agent.harness;
+  const lane = await laneOf(agent);
+  await applyChoices(agent, lane);
+  const status = await session.status(lane.name);
+  note(`Session ${session.id}, in ${agent.settings.cwd}`, "dim");
+  for (const line of (await session.getBranch(status.leafId)).slice(-RECENT_ENTRIES).flatMap(entryLines))
+    screen.say(line);
+
+  const view = new View(screen, agent, lane);
+  const commands = await slashCommands(agent, lane, screen);
+  screen.completions = [...commands.keys()];
+  await view.refresh().catch(() => {});
+  await new Promise<void>((quit, fail) => {
+    const chat = new Chat({ agent, lane, screen, view }, commands, quit);
+    screen.controls = chat;
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => quit());
+    agent.harness.subscribe((event) => event.type === "fault" && fail(event.error));
+    if (!status.operation) return;
+    chat.operate(async () => {
+      let answer = resume || status.operation?.pending ? "yes" : "";
+      while (!isYes(answer) && !isNo(answer)) {
+        answer =
+          (await chat.ask(`A run was left open: ${waitingLines(status)[0]}\nResume it? y, or n to abort it.`)) ?? "no";
+      }
+      return isYes(answer) ? lane.resume() : lane.abort();
+    });
+  });
+}

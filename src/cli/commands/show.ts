@@ -1,0 +1,26 @@
+import type { Options } from "../options.js";
+import { readSettings } from "../settings.js";
+import { readSession } from "../store.js";
+import { coloursOf, oneLine, print, printJson } from "../terminal.js";
+import { entryLines, waitingLines } from "../transcript.js";
+
+/** `belay show`. */
+export default function show(options: Options): Promise<void> {
+  return readSession(options, async (session) => {
+    const { lane, leafId } = await session.status(options.lane);
+    const [name, settings, entries] = await Promise.all([
+      session.getName(),
+      readSettings(session),
+      session.getBranch(leafId),
+    ]);
+    const lanes = await Promise.all((await session.lanes()).map((other) => session.status(other)));
+    if (options.json) return printJson({ id: session.id, name, settings, lanes, lane, entries });
+
+    const { dim, yellow } = coloursOf(process.stdout);
+    print(dim(oneLine([`Session ${session.id}`, name, settings.model, settings.cwd].filter(Boolean).join(" · "), 300)));
+    if (lanes.length > 1) print(dim(oneLine(`Lane ${lane}, of ${lanes.map((other) => other.lane).join(", ")}`, 300)));
+    for (const entry of entries) for (const line of entryLines(entry)) print(line);
+    const waiting = lanes.flatMap(waitingLines);
+    if (waiting.length > 0) print(`\n${yellow(waiting.join("\n"))}`);
+  });
+}

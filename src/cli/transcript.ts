@@ -1,0 +1,58 @@
+import { type Entry, type LaneStatus, textOf } from "../entry/index.js";
+import { counted, describeCall } from "./describe.js";
+import { nameOf } from "./settings.js";
+import { coloursOf, oneLine, safe } from "./terminal.js";
+
+const { bold, cyan, dim, red } = coloursOf(process.stdout);
+
+/** What a user said, marked so that it stands out. */
+export function promptText(text: string): string {
+  return `\n${bold(cyan("›"))} ${bold(safe(text).replaceAll("\n", "\n  "))}\n`;
+}
+
+/** An entry as safe lines for a person to read. A tool's result is cut to one line. */
+export function entryLines(entry: Entry): string[] {
+  const aside = (text: string) => [dim(`[${oneLine(text, 200)}]`)];
+  switch (entry.type) {
+    case "message":
+      break;
+    case "model_change":
+      return aside(`model: ${nameOf(entry.model)}`);
+    case "thinking_level_change":
+      return aside(`thinking: ${entry.thinkingLevel}`);
+    case "active_tools_change":
+      return aside(`tools: ${entry.activeTools?.join(", ") ?? "all"}`);
+    case "compaction":
+      return aside(`compacted from ${counted(entry.tokensBefore, "token")}: ${entry.summary}`);
+    case "branch_summary":
+      return aside(`from another branch: ${entry.summary}`);
+    case "custom":
+      return aside(`${entry.customType}: ${JSON.stringify(entry.data)}`);
+  }
+  const { message } = entry;
+  if (message.role === "assistant") {
+    if (message.stopReason === "aborted") return aside("aborted");
+    return message.content.flatMap((block) => {
+      if (block.type === "toolCall") return dim(`→ ${describeCall({ toolName: block.name, args: block.args })}`);
+      return block.type === "text" ? safe(block.text.trim()) : [];
+    });
+  }
+  const text = textOf(message.content) + (message.content.some(({ type }) => type === "image") ? " [image]" : "");
+  if (message.role === "user") return [promptText(text)];
+  return [message.isError ? red(`  ✗ ${oneLine(text, 200)}`) : dim(`  ${oneLine(text)}`)];
+}
+
+/** What an open operation waits for, as safe lines. */
+export function waitingLines({ lane, operation }: LaneStatus): string[] {
+  if (!operation) return [];
+  const { reason, pending = [], uncertain, calls, turns, kind } = operation;
+  const running = calls.find(({ replay }) => replay);
+  const lines = pending.map((call) => `waits for approval of ${call.callId}: ${describeCall(call, 80)}`);
+  if (reason === "budget") lines.push(`waits for a higher budget, after ${counted(turns, "turn")}`);
+  else if (reason === "deferred") lines.push("waits for the provider's deferred reply");
+  else if (reason !== "approval") {
+    lines.push(`${kind} at work, or cut off${running ? `, in: ${describeCall(running, 60)}` : ""}`);
+  }
+  lines.push(...uncertain.map((call) => `uncertain: ${describeCall(call, 80)}`));
+  return lines.map((line) => (lane === "main" ? line : `[${oneLine(lane, 40)}] ${line}`));
+}
