@@ -67,7 +67,7 @@ function changesOf(name: HookName, returned: unknown): Changes {
     const accept = fields[field];
     check(accept, `It returned \`${field}\`, and may return only ${Object.keys(fields).join(", ")}.`);
     // No hook takes back an earlier one's question.
-    if (value !== null && (value !== false || field !== "ask")) changes[field] = accept(value);
+    if (value !== null && (value || field !== "ask")) changes[field] = accept(value);
   }
   return changes;
 }

@@ -127,3 +127,10 @@ test("the ready-made hooks protect paths and ask before effects", async () => {
   expect((await harness.prompt("go")).pending).toMatchObject([{ args: { path: ".github" } }]);
   expect((await r.transcript()).slice(2)).toEqual(["result: ok", "error: Not run: it was blocked. .git is protected."]);
 });
+
+test.each([false, 0, "", null])("a later hook's ask of %j does not take back an earlier question", async (ask) => {
+  const harness = await rig([calls(["pay"])], { tools: [spyTool("pay")] }).open();
+  harness.hooks.on("before_tool", requireApproval());
+  harness.hooks.on("before_tool", () => ({ ask }));
+  expect(await harness.prompt("go")).toMatchObject({ status: "suspended", reason: "approval" });
+});
