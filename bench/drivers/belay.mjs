@@ -1,6 +1,7 @@
 // Belay with its default durability. Variants: sqlite, jsonl, and sqlite-readonly for a tool that has no effect.
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import "better-sqlite3";
 import { AgentHarness, Session } from "belay-harness";
 import { PROMPT, SYSTEM, TOOL } from "../script.mjs";
 

@@ -14,10 +14,17 @@ export function toJson(value: unknown, depth = 0): Json {
   if (depth >= MAX_DEPTH) {
     throw new AgentHarnessError("invalid_argument", `A value is circular or nested over ${MAX_DEPTH} levels deep.`);
   }
-  if (Array.isArray(value)) return Array.from(value, (element) => toJson(element, depth + 1));
-  if ("toJSON" in value && typeof value.toJSON === "function") return toJson(value.toJSON(), depth + 1);
-  const fields = Object.entries(value).filter(([, field]) => field !== undefined && typeof field !== "function");
-  return Object.fromEntries(fields.map(([key, field]) => [key, toJson(field, depth + 1)]));
+  if (Array.isArray(value)) return [...value].map((element) => toJson(element, depth + 1));
+  const source = value as Record<string, unknown>;
+  if (typeof source.toJSON === "function") return toJson(source.toJSON(), depth + 1);
+  // Spreading first makes a key named __proto__ an ordinary field.
+  const copy = { ...source };
+  for (const key of Object.keys(copy)) {
+    const field = copy[key];
+    if (field === undefined || typeof field === "function") delete copy[key];
+    else if (typeof field !== "string") copy[key] = toJson(field, depth + 1);
+  }
+  return copy as Json;
 }
 
 /** A copy of data that is already JSON, for code outside the harness to do with as it likes. */

@@ -1,20 +1,32 @@
 import { check } from "./input.js";
 import { clone, isObject, toJson } from "./json.js";
-import { type JsonObject, type ModelReply, messageOf, type Usage } from "./ports/index.js";
+import { type JsonObject, type ModelReply, messageOf, type ToolCallBlock, type Usage } from "./ports/index.js";
 
-/** A reply in short, for tests and for manual drive. */
-export type ReplyInput = string | { text?: string; toolCalls?: { name: string; args?: JsonObject }[] } | ModelReply;
+type ShortReply = { text?: string; toolCalls?: { name: string; args?: JsonObject }[] };
+
+/** A reply, whole or in short, as tests and manual drive give it. */
+export type ReplyInput = string | ShortReply | ModelReply;
 
 const STOP_REASONS: unknown[] = ["stop", "length", "refusal", "pause"];
 
-function toCall({ args = {}, ...call }: Record<string, unknown>): ModelReply["content"][number] {
-  const block = { ...clone(call), type: "toolCall", name: String(call.name ?? "") } as const;
+function toCall(call: Record<string, unknown>): ModelReply["content"][number] {
+  const { args = {}, providerCallId, argsError, providerData } = call as Partial<ToolCallBlock>;
+  const block: Omit<ToolCallBlock, "callId"> & { callId?: unknown } = {
+    type: "toolCall",
+    name: String(call.name ?? ""),
+    args: {},
+  };
+  if (call.callId !== undefined) block.callId = call.callId;
+  if (providerCallId) block.providerCallId = String(providerCallId);
+  if (providerData) block.providerData = clone(providerData);
+  if (argsError) block.argsError = String(argsError);
   try {
     check(isObject(args), "They must be a JSON object.");
-    return { ...block, args: toJson(args) as JsonObject };
+    block.args = toJson(args) as JsonObject;
   } catch (problem) {
-    return { ...block, args: {}, argsError: messageOf(problem) };
+    block.argsError = messageOf(problem);
   }
+  return block;
 }
 
 /** The content of a reply from outside, as blocks of our own. */
@@ -46,14 +58,8 @@ export function toUsage(usage: Partial<Usage> | undefined): Usage | undefined {
 export function toReply(input: ReplyInput): ModelReply {
   if (typeof input === "string") return toReply({ text: input });
   check(isObject(input), "A reply must be a string, { text, toolCalls } or { content, stopReason }.");
-  const {
-    text,
-    toolCalls = [],
-    content,
-    stopReason = "stop",
-    usage,
-  } = input as Exclude<ReplyInput, string> & ModelReply & { text?: string; toolCalls?: JsonObject[] };
-  check(STOP_REASONS.includes(stopReason), `A reply's stopReason must be one of ${STOP_REASONS.join(", ")}.`);
+  const { text, toolCalls = [], content, stopReason = "stop", usage } = input as Partial<ModelReply> & ShortReply;
+  check(STOP_REASONS.includes(stopReason), "A reply's stopReason must be stop, length, refusal or pause.");
   return {
     content:
       content === undefined ? [...toReplyContent(text || []), ...toolCalls.map(toCall)] : toReplyContent(content),

@@ -1,7 +1,7 @@
 import type { EventBus, LaneEvent } from "../events.js";
 import { Context } from "../session/context.js";
 import type { Entry, EntryData } from "../session/entries.js";
-import { entryKey, laneStream } from "../session/keys.js";
+import { entryKey, laneStream, treeStream } from "../session/keys.js";
 import type { Log } from "../session/log.js";
 import type { OperationRecordData, RecordData } from "../session/records.js";
 import { writeCheckpoint } from "./recovery.js";
@@ -18,13 +18,15 @@ export class Journal {
   context: Context;
   readonly #log: Log;
   readonly #events: EventBus;
-  readonly #stream: string;
+  readonly #recordStream: string;
+  readonly #entryStream: string;
   #sinceCheckpoint = 0;
 
   constructor(log: Log, events: EventBus, lane: string, state: LaneState, context = new Context()) {
     this.#log = log;
     this.#events = events;
-    this.#stream = laneStream(lane);
+    this.#recordStream = laneStream(lane);
+    this.#entryStream = treeStream(lane);
     this.lane = lane;
     this.state = state;
     this.context = context;
@@ -34,20 +36,21 @@ export class Journal {
   addEntry(data: EntryData, id = this.#log.newId()): void {
     const entry = { id, parentId: this.state.leafId, timestamp: Date.now(), ...data } as Entry;
     reduceEntry(this.state, entry);
-    entry.seq = this.#append(entry, entryKey(id));
+    entry.seq = this.#append(this.#entryStream, entry, entryKey(id));
     this.context.add(entry);
     this.emit({ type: "entry_added", entry });
     if (entry.type.endsWith("_change")) this.emit({ type: "config_update", settings: this.context.settings });
   }
 
+  /** Appends a record, and takes the object over. */
   addRecord(record: RecordData, key?: string): void {
     reduceRecord(this.state, record);
-    this.#append({ ...record, timestamp: Date.now() }, key);
+    this.#append(this.#recordStream, Object.assign(record, { timestamp: Date.now() }), key);
   }
 
   /** Adds a record to the open operation. */
   record(data: OperationRecordData, key?: string): void {
-    this.addRecord({ ...data, runId: this.state.operation?.runId as string }, key);
+    this.addRecord(Object.assign(data, { runId: this.state.operation?.runId as string }), key);
   }
 
   /** Announces an event once all that was written before it is stored. */
@@ -60,8 +63,8 @@ export class Journal {
     this.#sinceCheckpoint = 0;
   }
 
-  #append(body: object, key?: string): number {
-    const seq = this.#log.writer.append(this.#stream, body, key);
+  #append(stream: string, body: object, key?: string): number {
+    const seq = this.#log.writer.append(stream, body, key);
     // A checkpoint repeats what is open, so it must not come round faster than that is worked off.
     const open = this.state.queue.length + (this.state.operation?.writes.length ?? 0);
     if (++this.#sinceCheckpoint >= CHECKPOINT_EVERY + 4 * open) this.checkpoint();

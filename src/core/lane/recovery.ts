@@ -1,6 +1,6 @@
-import { messageOf } from "../ports/index.js";
+import { type Item, messageOf } from "../ports/index.js";
 import type { Entry } from "../session/entries.js";
-import { checkpointKey, ENTRY_PREFIX, LANE_PREFIX, laneOf, laneStream } from "../session/keys.js";
+import { checkpointKey, ENTRY_PREFIX, LANE_PREFIX, laneOf, laneStream, treeStream } from "../session/keys.js";
 import type { Log } from "../session/log.js";
 import type { RecordData } from "../session/records.js";
 import { reduceEntry, reduceRecord } from "./reduce.js";
@@ -31,16 +31,21 @@ export async function recoverLane(log: Log, lane: string): Promise<LaneState | u
   const checkpoint = await log.get<{ seq: number; state: LaneState }>(checkpointKey(lane));
   if (!checkpoint && lane !== MAIN) return undefined;
   const state = checkpoint?.state ?? idleAt(null);
-  for await (const page of log.pages(laneStream(lane), checkpoint?.seq)) {
-    for (const item of page) {
-      const body = log.decode<Entry | RecordData>(item);
-      try {
-        if (item.key?.startsWith(ENTRY_PREFIX)) reduceEntry(state, body as Entry);
-        // Only a reader beside a live writer meets a later checkpoint, and it has nothing to learn from it.
-        else if (!item.key?.startsWith(LANE_PREFIX)) reduceRecord(state, body as RecordData);
-      } catch (problem) {
-        throw log.corrupt(`at item ${item.seq}, on lane ${JSON.stringify(lane)}, ${messageOf(problem)}`);
-      }
+  // Beside a live writer, both streams must be read up to the same batch.
+  const [last] = await log.read({ reverse: true, limit: 1 });
+  const range = { after: checkpoint?.seq, before: (last?.seq ?? 0) + 1 };
+  const items: Item[] = [];
+  for (const stream of [laneStream(lane), treeStream(lane)]) {
+    for await (const page of log.pages({ stream, ...range })) items.push(...page);
+  }
+  for (const item of items.sort((a, b) => a.seq - b.seq)) {
+    const body = log.decode<Entry | RecordData>(item);
+    try {
+      if (item.key?.startsWith(ENTRY_PREFIX)) reduceEntry(state, body as Entry);
+      // Only a reader beside a live writer meets a later checkpoint, and it has nothing to learn from it.
+      else if (!item.key?.startsWith(LANE_PREFIX)) reduceRecord(state, body as RecordData);
+    } catch (problem) {
+      throw log.corrupt(`at item ${item.seq}, on lane ${JSON.stringify(lane)}, ${messageOf(problem)}`);
     }
   }
   return state;

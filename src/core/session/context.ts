@@ -132,7 +132,8 @@ export class Context {
     const limit = message.role === "user" ? Number.POSITIVE_INFINITY : this.#trim.resultChars;
     let chars = 0;
     let content: ContentBlock[] | undefined;
-    for (const [index, block] of message.content.entries()) {
+    for (let index = 0; index < message.content.length; index++) {
+      const block = message.content[index] as ContentBlock;
       let text: string | undefined;
       if (block.type === "image") {
         if (this.images++ < this.#trim.shedImages) text = "[An image was left out: the request was too large.]";

@@ -9,8 +9,8 @@ const ABORTED = [{ type: "text", text: "(I was stopped before I finished.)" }] a
  */
 export class Conversation {
   readonly messages: Message[] = [];
-  /** Where the results of the last reply's calls go. Until one comes, a stand-in holds its place. */
-  readonly #slots = new Map<string, number>();
+  /** Where the results of the last reply's calls begin. Until one comes, a stand-in holds its place. */
+  #firstResult = 0;
 
   static of(messages: readonly Message[]): Message[] {
     const conversation = new Conversation();
@@ -22,15 +22,16 @@ export class Conversation {
     if (message.role === "user") {
       this.messages.push(message);
     } else if (message.role === "toolResult") {
-      const slot = this.#slots.get(message.callId);
-      if (slot !== undefined) this.messages[slot] = message;
+      for (let slot = this.#firstResult; slot < this.messages.length; slot++) {
+        const held = this.messages[slot] as Message;
+        if (held.role !== "toolResult") break;
+        if (held.callId === message.callId) this.messages[slot] = message;
+      }
     } else if (message.content.some((block) => block.type === "toolCall" || block.text.trim())) {
-      this.messages.push(message);
-      this.#slots.clear();
+      this.#firstResult = this.messages.push(message);
       for (const block of message.content) {
         if (block.type !== "toolCall") continue;
         const { callId, name } = block;
-        this.#slots.set(callId, this.messages.length);
         this.messages.push({ role: "toolResult", callId, toolName: name, content: NO_RESULT, isError: true });
       }
     } else if (message.stopReason === "aborted") {

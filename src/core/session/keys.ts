@@ -2,7 +2,7 @@
 
 export const FORMAT = 1;
 export const FORMAT_KEY = "format/";
-/** Holds the format and the facts. Everything else is in its lane's stream. */
+/** Holds the format and the facts. Everything else is in one of its lane's two streams. */
 export const SESSION_STREAM = "session";
 export const LANE_PREFIX = "lane/";
 export const ENTRY_PREFIX = "entry/";
@@ -13,7 +13,10 @@ function part(text: string): string {
   return text.replace(/[%/\p{Cc}\p{Cs}]/gu, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
+/** A lane's records and checkpoints. */
 export const laneStream = (lane: string) => LANE_PREFIX + part(lane);
+/** The entries that a lane wrote. They stand apart so that loading a context reads nothing else. */
+export const treeStream = (lane: string) => `tree/${part(lane)}`;
 export const checkpointKey = (lane: string) => `${laneStream(lane)}/`;
 export const entryKey = (id: string) => `${ENTRY_PREFIX}${part(id)}/`;
 export const outcomeKey = (lane: string, runId: string) => `run/${part(lane)}/${part(runId)}/`;
@@ -23,5 +26,5 @@ export const factKey = (kind: string, name: string) => `${factPrefix(kind)}${par
 
 /** The lane that a stream belongs to. */
 export function laneOf(stream: string): string {
-  return stream.slice(LANE_PREFIX.length).replace(/%(.{4})/g, (_, hex) => String.fromCharCode(Number(`0x${hex}`)));
+  return stream.slice(stream.indexOf("/") + 1).replace(/%(.{4})/g, (_, hex) => String.fromCharCode(Number(`0x${hex}`)));
 }

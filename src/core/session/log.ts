@@ -14,7 +14,8 @@ interface Header {
 
 /** Makes ids of letters and digits that are unique to this process, and ascend, which keeps indexes cheap. */
 export function idSource(): () => string {
-  const [random = 0] = crypto.getRandomValues(new Uint32Array(1));
+  // An id need not be secret, and loading `crypto` would take longer than opening the store.
+  const random = Math.floor(Math.random() * 36 ** 7);
   const prefix = Date.now().toString(36) + random.toString(36).padStart(7, "0");
   let count = 0;
   return () => prefix + (count++).toString(36).padStart(3, "0");
@@ -76,10 +77,10 @@ export class Log {
     return unwrap(await this.#handle.read(query));
   }
 
-  /** Every item after `after`, a page at a time. */
-  async *pages(stream?: string, after = 0): AsyncGenerator<Item[]> {
+  /** Every item in a range, a page at a time. */
+  async *pages({ stream, after, before }: Omit<ReadQuery, "limit" | "reverse"> = {}): AsyncGenerator<Item[]> {
     for (;;) {
-      const page = await this.read({ stream, after, limit: PAGE });
+      const page = await this.read({ stream, after, before, limit: PAGE });
       const last = page.at(-1);
       if (!last) return;
       yield page;

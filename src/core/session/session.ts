@@ -7,7 +7,16 @@ import { AgentHarnessError, type Json, type JsonObject, type Message, type Stora
 import { Context } from "./context.js";
 import type { Entry, Settings } from "./entries.js";
 import { type Fact, readFact, readFacts, writeFact } from "./facts.js";
-import { ENTRY_PREFIX, entryKey, LANE_PREFIX, laneOf, laneStream, outcomeKey, SESSION_STREAM } from "./keys.js";
+import {
+  ENTRY_PREFIX,
+  entryKey,
+  LANE_PREFIX,
+  laneOf,
+  laneStream,
+  outcomeKey,
+  SESSION_STREAM,
+  treeStream,
+} from "./keys.js";
 import { idSource, Log } from "./log.js";
 import type { LaneRecord, Outcome } from "./records.js";
 import { type Exported, exportSession, importSession } from "./transfer.js";
@@ -181,7 +190,8 @@ export class Session {
 
   async #scan<T>({ lane, after, limit = Number.POSITIVE_INFINITY }: LogQuery, wanted: "entries" | "records") {
     const found: T[] = [];
-    for await (const page of this.#log.pages(lane === undefined ? undefined : laneStream(lane), after)) {
+    const stream = lane === undefined ? undefined : (wanted === "entries" ? treeStream : laneStream)(lane);
+    for await (const page of this.#log.pages({ stream, after })) {
       for (const item of page) {
         if (found.length >= limit) return found;
         if (item.stream === SESSION_STREAM || item.key?.startsWith(LANE_PREFIX)) continue;

@@ -6,7 +6,7 @@ import { AgentHarnessError, SessionError, type Storage } from "../ports/index.js
 import type { Entry, EntryData } from "./entries.js";
 import { type Fact, writeFact } from "./facts.js";
 import { checkEntry, checkFact } from "./import-checks.js";
-import { ENTRY_PREFIX, entryKey, FACT_PREFIX, FORMAT, laneOf, laneStream } from "./keys.js";
+import { ENTRY_PREFIX, entryKey, FACT_PREFIX, FORMAT, laneOf, treeStream } from "./keys.js";
 import { checkFormat, Log, PAGE } from "./log.js";
 import { walkBack } from "./tree.js";
 
@@ -95,7 +95,7 @@ function importPiece(log: Log, piece: Exported, ids: Set<string | null>): void {
     check(ids.has(entry.parentId), `The parent of entry ${entry.id} does not come before it.`);
     check(!ids.has(entry.id), `Two entries have the id ${entry.id}.`);
     ids.add(entry.id);
-    log.writer.append(laneStream(piece.lane), entry, entryKey(entry.id));
+    log.writer.append(treeStream(piece.lane), entry, entryKey(entry.id));
   } else if (piece.type === "fact") {
     if (piece.kind !== "config") writeFact(log, checkFact(piece));
   } else {
