@@ -1,0 +1,22 @@
+import type { AgentHarness, Session } from "../entry/core.js";
+import type { Backend } from "./backend.js";
+
+/** A session's harness. `close` is called after the harness has closed, for whatever else was opened for it. */
+export interface Built {
+  harness: AgentHarness;
+  close?(): unknown;
+}
+
+/** Makes the harness of a session that a worker has opened. What `AgentHarness.create` returns will do. */
+export type HarnessFactory = (session: Session) => Built | AgentHarness | Promise<Built | AgentHarness>;
+
+/** What a worker gives the sessions that it holds. */
+export interface Host extends Backend {
+  build: HarnessFactory;
+  deferredPollSeconds: number;
+  /** Set once the worker drains: how long running tools get. */
+  graceMs?: number;
+  /** The one lane that may run here although workers have died on it. */
+  suspect?: object;
+  report(message: string, session?: string): void;
+}

@@ -1,0 +1,138 @@
+import { AgentHarnessError } from "../entry/core.js";
+import { openBackend } from "./backend.js";
+import { Bell } from "./bell.js";
+import { disconnectFrozen, workerName } from "./frozen.js";
+import type { HarnessFactory, Host } from "./host.js";
+import { Visit } from "./visit.js";
+
+/** What a worker is made of. */
+export interface WorkerOptions {
+  /** The store's URL, `postgres://…`. */
+  store: string;
+  /** Called each time the worker takes a session up. The worker resumes, drives and closes what it returns. */
+  harness: HarnessFactory;
+  /** How many sessions it holds at once, each on a connection of its own. Default: 20. */
+  concurrency?: number;
+  /** How often a deferred request is checked on. Default: 60,000. */
+  deferredPollMs?: number;
+  /** How long it may be stopped, or block its event loop, before the others take its sessions. Default: 60,000. */
+  frozenAfterMs?: number;
+  /** Hears of what went wrong and will be tried again, or was given up on. Default: a line on stderr. */
+  onProblem?: (problem: { message: string; session?: string }) => void;
+}
+
+/** A worker at work. */
+export interface Worker {
+  /** Takes nothing new, gives running tools `graceMs` (10 seconds), and hands its open runs to the other workers. */
+  stop(options?: { graceMs?: number }): Promise<void>;
+}
+
+const POLL_MS = 200;
+const SWEEP_MS = 2000;
+const GRACE_MS = 10_000;
+const HOUR_MS = 3_600_000;
+
+/** Joins the pool of a store, and runs the sessions that clients send requests to. */
+export async function startWorker(options: WorkerOptions): Promise<Worker> {
+  const { store, harness: build, concurrency = 20, deferredPollMs = 60_000, frozenAfterMs = 60_000 } = options;
+  if (typeof build !== "function") {
+    throw new AgentHarnessError("invalid_argument", "harness must be a function from a session to its harness.");
+  }
+  checkRange("concurrency", concurrency, 1, 10_000);
+  checkRange("deferredPollMs", deferredPollMs, 1000, 12 * HOUR_MS);
+  checkRange("frozenAfterMs", frozenAfterMs, 1000, 24 * HOUR_MS);
+
+  const report = reporter(options.onProblem);
+  const backend = await openBackend(store, { name: workerName(frozenAfterMs), report });
+  const host: Host = { ...backend, build, report, deferredPollSeconds: Math.round(deferredPollMs / 1000) };
+  const visits = new Map<string, Visit>();
+  const bell = new Bell();
+
+  async function attend(id: string, visit: Visit): Promise<void> {
+    while (visit.jobs.length > 0) await visit.answer().catch((error) => report(host.db.describe(error), id));
+    visits.delete(id);
+    // A slot has come free. Only a backlog or a drain makes that worth a look before the next poll.
+    if (backlog || host.graceMs !== undefined) bell.ring();
+  }
+
+  let backlog = false;
+  async function takeJobs(): Promise<void> {
+    const room = concurrency - visits.size;
+    if (room === 0 || host.graceMs !== undefined) return;
+    const jobs = await host.jobs.fetch(room);
+    backlog = jobs.length === room;
+    for (const { id, session } of jobs) {
+      const known = visits.get(session);
+      const visit = known ?? new Visit(host, session);
+      visit.jobs.push(id);
+      visits.set(session, visit);
+      if (known) visit.tenure?.notify();
+      else void attend(session, visit);
+    }
+    if (backlog && visits.size < concurrency) bell.ring();
+  }
+
+  /** The job for a request goes to any worker, so the one that holds the session looks for itself. */
+  async function lookForNews(): Promise<void> {
+    if (visits.size === 0) return;
+    const known = [...visits.values()].flatMap((visit) => visit.tenure?.numbers ?? []);
+    for (const id of await host.inbox.withNews([...visits.keys()], known)) visits.get(id)?.tenure?.notify();
+  }
+
+  async function sweep(): Promise<void> {
+    for (const name of await disconnectFrozen(host.db)) report(`${name} has frozen, and was disconnected.`);
+  }
+
+  async function work(): Promise<void> {
+    const chores = [takeJobs, every(POLL_MS, lookForNews), every(SWEEP_MS, sweep)];
+    while (host.graceMs === undefined || visits.size > 0) {
+      for (const chore of chores) await chore().catch((error) => report(host.db.describe(error)));
+      await bell.wait(POLL_MS);
+    }
+    await host.close();
+  }
+
+  const finished = work();
+  return {
+    async stop({ graceMs = GRACE_MS } = {}) {
+      checkRange("graceMs", graceMs, 0, 24 * HOUR_MS);
+      host.graceMs ??= graceMs;
+      for (const visit of visits.values()) visit.tenure?.notify();
+      bell.ring();
+      await finished;
+    },
+  };
+}
+
+function checkRange(name: string, value: number, least: number, most: number): void {
+  if (Number.isInteger(value) && value >= least && value <= most) return;
+  throw new AgentHarnessError("invalid_argument", `${name} must be a whole number from ${least} to ${most}.`);
+}
+
+/** Skips a chore that ran less than `ms` ago. */
+function every(ms: number, chore: () => Promise<void>): () => Promise<void> {
+  let due = 0;
+  return async () => {
+    if (performance.now() < due) return;
+    due = performance.now() + ms - 1;
+    await chore();
+  };
+}
+
+const REPEAT_MS = 10_000;
+
+/** While the database is down every poll fails, so a problem is not reported again at once. */
+function reporter(onProblem: WorkerOptions["onProblem"] = toStderr): Host["report"] {
+  const recent = new Set<string>();
+  return (message, session) => {
+    const key = JSON.stringify([message, session]);
+    if (recent.has(key)) return;
+    recent.add(key);
+    setTimeout(() => recent.delete(key), REPEAT_MS).unref();
+    (async () => onProblem({ message, session }))().catch(() => {});
+  };
+}
+
+function toStderr(problem: { message: string; session?: string }): void {
+  console.error(`belay worker: ${JSON.stringify(problem)}`);
+}
