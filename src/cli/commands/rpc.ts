@@ -1,0 +1,105 @@
+import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
+import { devNull } from "node:os";
+import { Writable } from "node:stream";
+import { AgentHarnessError } from "../../entry/index.js";
+import { openRpcDocument, type RpcOptions, serveRpc } from "../../entry/rpc.js";
+import { checkExtensions, connectServers } from "../agent.js";
+import { explain } from "../errors.js";
+import { loadExtensions } from "../extensions.js";
+import { budgetOf, type Options } from "../options.js";
+import { modelOf, resolveSettings, saveSettings } from "../settings.js";
+import { print, reserveStdout } from "../terminal.js";
+
+/** How long a signal waits for a host that does not read. */
+const SIGNAL_GRACE_MS = 3000;
+
+/** Speaks JSON-RPC on stdio until stdin closes. */
+export default async function rpc(options: Options & Pick<RpcOptions, "framing"> & { schema?: boolean }) {
+  if (options.schema) return print(JSON.stringify(openRpcDocument(), null, 2));
+  const relay = options.extension && process.platform !== "win32" ? await takeDescriptor() : undefined;
+  const stdout = protectStdout();
+  const extensions = await loadExtensions(options.extension);
+  const mcp = await connectServers(options, { cwd: options.cwd });
+  const server = serveRpc({
+    input: process.stdin,
+    output: relay?.stdin ?? stdout,
+    framing: options.framing,
+    lane: options.lane,
+    defaults: defaultsOf(options),
+    extensions,
+    tools: mcp.tools,
+    prepare: keepingSettings(options),
+  });
+  const stop = () => {
+    server.close().catch(() => {});
+    setTimeout(() => process.exit(1), SIGNAL_GRACE_MS);
+  };
+  process.on("SIGTERM", stop).on("SIGINT", stop).on("SIGHUP", stop);
+  await server.closed.finally(async () => {
+    relay?.stdin.end();
+    await Promise.all([mcp.close(), relay?.ended]);
+  });
+}
+
+function defaultsOf(options: Options): RpcOptions["defaults"] {
+  const { store, model, baseUrl, contextWindow, systemPrompt, cwd, tools } = options;
+  return {
+    ...{ store, model, baseUrl, contextWindow, systemPrompt, cwd, tools },
+    sessionId: options.session,
+    thinkingLevel: options.thinking,
+    skillDirs: options.skills,
+    budget: budgetOf(options),
+  };
+}
+
+/** Keeps a session's settings as the other commands do, so that either can go on with what the other began. */
+function keepingSettings(options: Options): RpcOptions["prepare"] {
+  return async (session, { params, extensions = [], tools }) => {
+    const { model, baseUrl, contextWindow, thinkingLevel: thinking, systemPrompt, cwd, hostAdapters = [] } = params;
+    const [ownModel, ownFiles] = [!hostAdapters.includes("model"), !hostAdapters.includes("fileSystem")];
+    try {
+      const settings = await resolveSettings(session, {
+        ...{ thinking, systemPrompt, extension: options.extension, tools: params.tools ?? [] },
+        ...(ownModel && { model, baseUrl, contextWindow }),
+        ...(ownFiles && { cwd, skills: params.skillDirs }),
+      });
+      checkExtensions(settings, options);
+      const kept = { ...params, thinkingLevel: settings.thinking, cwd: ownFiles ? settings.cwd : cwd };
+      if (ownModel && settings.model) {
+        const { provider } = modelOf(settings);
+        kept.model = settings.model;
+        kept.baseUrl = settings.baseUrls?.[provider] ?? undefined;
+        kept.contextWindow = settings.contextWindows?.[settings.model];
+      }
+      return { params: kept, tools, extensions: [...extensions, () => saveSettings(session, settings)] };
+    } catch (cause) {
+      throw (cause as Error).name === "Error" ? new AgentHarnessError("invalid_argument", explain(cause)) : cause;
+    }
+  };
+}
+
+/** Stdout for the protocol alone. It fails when the host stops reading it for good. */
+function protectStdout(): Writable {
+  const output = reserveStdout();
+  process.stdout.on("error", () => output.destroy());
+  return output;
+}
+
+/**
+ * An extension can also write to descriptor 1 itself, or hand it to a child. Node cannot duplicate a descriptor, so
+ * `cat` holds the real one and passes the protocol on, while ours is pointed elsewhere.
+ */
+async function takeDescriptor() {
+  const { spawn } = await import("node:child_process");
+  const relay = spawn("/bin/sh", ["-c", "command -p cat"], { stdio: ["pipe", 1, "ignore"], detached: true });
+  await once(relay, "spawn");
+  closeSync(1);
+  // A new descriptor takes the lowest free number. A socket cannot be opened by name.
+  try {
+    openSync("/dev/stderr", "a");
+  } catch {
+    openSync(devNull, "w");
+  }
+  return { stdin: relay.stdin as Writable, ended: once(relay, "exit") };
+}

@@ -1,0 +1,2 @@
+export { openRpcDocument } from "../rpc/protocol/openrpc.js";
+export { type RpcOptions, type RpcServer, serveRpc } from "../rpc/server.js";

@@ -1,0 +1,48 @@
+import { ResponseError } from "vscode-jsonrpc/node";
+import { AgentHarnessError, BelayError, messageOf } from "../entry/core.js";
+
+/** The JSON-RPC code of a refusal by the harness, a session or a port. */
+export const REFUSED = -32000;
+
+/** The errors of the protocol itself, whose `data.name` is `RpcError`. */
+export const RPC_ERRORS = {
+  invalid_json: [-32700, "The message is not JSON in UTF-8."],
+  bad_frame: [-32700, "Bytes that are not a header came where one was due, or the input ended inside a message."],
+  wrong_framing: [-32700, "The host uses the other framing."],
+  invalid_request: [-32600, "The message is JSON, but not one JSON-RPC request, notification or response."],
+  message_too_large: [-32600, "The message is over 64 MiB."],
+  message_too_deep: [-32600, "The message is nested over 200 levels."],
+  unknown_method: [-32601, "There is no such method."],
+  invalid_params: [-32602, "A parameter is missing, unknown or of the wrong type."],
+  internal: [-32603, "A fault in the server or in an extension."],
+  cancelled: [-32800, "The host cancelled a request that was only waiting."],
+  host_failed: [-32001, "The host answered a request of the server's with an error."],
+  bad_answer: [-32002, "The host's answer to a request of the server's does not fit its schema."],
+  host_gone: [-32003, "The input has closed, so the host cannot be asked."],
+  child_stopped: [-32004, "A delegated run failed, was aborted or must wait."],
+} as const;
+
+type RpcErrorCode = keyof typeof RPC_ERRORS;
+
+export const errorCodeOf = (code: RpcErrorCode): number => RPC_ERRORS[code][0];
+
+export function rpcError(code: RpcErrorCode, message: string): ResponseError<unknown> {
+  return new ResponseError(errorCodeOf(code), message, { name: "RpcError", code });
+}
+
+export function isRpcError(thrown: unknown, code: RpcErrorCode): thrown is ResponseError<unknown> {
+  return thrown instanceof ResponseError && thrown.code === errorCodeOf(code);
+}
+
+export function invalidArgument(message: string): AgentHarnessError {
+  return new AgentHarnessError("invalid_argument", message);
+}
+
+/** Whatever a method threw, as its error response. */
+export function toResponseError(thrown: unknown): ResponseError<unknown> {
+  if (isRpcError(thrown, "host_failed")) return rpcError("host_failed", thrown.message);
+  if (thrown instanceof ResponseError) return thrown;
+  if (!(thrown instanceof BelayError)) return rpcError("internal", messageOf(thrown));
+  const number = thrown.code === "invalid_argument" ? errorCodeOf("invalid_params") : REFUSED;
+  return new ResponseError(number, thrown.message, { name: thrown.name, code: thrown.code });
+}

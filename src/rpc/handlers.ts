@@ -1,0 +1,168 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { CancellationToken } from "vscode-jsonrpc/node";
+import manifest from "../../package.json" with { type: "json" };
+import { BelayError, type Lane, messageOf, Session, SessionError, unwrap } from "../entry/core.js";
+import type { Agent } from "./agent.js";
+import { invalidArgument, rpcError } from "./errors.js";
+import { callKey, type Host } from "./host/host.js";
+import { exportTo, piecesFrom } from "./host/transfer.js";
+import { type METHODS, PROTOCOL_VERSION } from "./protocol/methods.js";
+import type { ParamsOf, ResultOf } from "./protocol/table.js";
+import type { Sessions } from "./sessions.js";
+
+type Methods = typeof METHODS;
+type Target = { sessionId: string; lane?: string };
+/** What is undefined in the library is null on the wire. */
+// biome-ignore lint/suspicious/noConfusingVoidType: many of the library's methods return nothing
+type Sent<Result> = null extends Result ? Result | undefined | void : Result;
+type Handler<Params, Result> = (params: Params, token: CancellationToken) => Result | Promise<Result>;
+
+/** One function for each method of the table, held to its schemas by the compiler. */
+export type Handlers = { [Name in keyof Methods]: Handler<ParamsOf<Methods[Name]>, Sent<ResultOf<Methods[Name]>>> };
+
+export function createHandlers(host: Host, sessions: Sessions, defaultLane = "main"): Handlers {
+  const onSession =
+    <Params extends Target, Result>(call: (session: Session, params: Params) => Result | Promise<Result>) =>
+    async (params: Params) =>
+      call((await sessions.get(params.sessionId)).session, params);
+
+  const onAgent =
+    <Params extends Target, Result>(call: (agent: Agent, ...rest: [Params, CancellationToken]) => Result | Promise<Result>) =>
+    async (params: Params, token: CancellationToken) => {
+      const { agent } = await sessions.get(params.sessionId);
+      if (agent) return call(agent, params, token);
+      throw new SessionError("session_read_only", `Session ${JSON.stringify(params.sessionId)} is open read-only.`);
+    };
+
+  const laneOf = (agent: Agent, { lane = defaultLane }: Target) => agent.harness.lane(lane);
+
+  /** `watch` says what a cancellation does to the call. */
+  const onLane = <Params extends Target, Result>(
+    call: (lane: Lane, params: Params, agent: Agent) => Promise<Result>,
+    watch?: <T>(work: Promise<T>, token: CancellationToken, lane: Lane) => Promise<T>,
+  ) =>
+    onAgent((agent, params: Params, token) => {
+      const lane = laneOf(agent, params);
+      const work = call(lane, params, agent);
+      return watch ? watch(work, token, lane) : work;
+    });
+
+  const leafOf = async (session: Session, { lane = defaultLane, leafId }: Target & { leafId?: string | null }) =>
+    leafId === undefined ? (await session.status(lane)).leafId : leafId;
+
+  const closed = async (session: Session) => session.close().then(() => ({ sessionId: session.id }));
+
+  return {
+    initialize: () => ({ protocolVersion: PROTOCOL_VERSION, version: manifest.version }),
+    "session/open": (params) => sessions.open(params),
+    "session/close": ({ sessionId, graceMs }) => sessions.close(sessionId, graceMs),
+    "session/list": async (params) => unwrap(await (await sessions.stores.get(params)).list()),
+    "session/delete": (params) =>
+      sessions.inTurn(params.sessionId, async () =>
+        unwrap(await (await sessions.stores.get(params)).delete(params.sessionId)),
+      ),
+    "session/fork": ({ sessionId, id, entryId, store, hostAdapters }) => {
+      const source = sessions.get(sessionId);
+      return Promise.all([
+        source,
+        sessions.inTurn(id, async () => {
+          const storage = (store ?? hostAdapters) ? await sessions.stores.get({ store, hostAdapters }) : undefined;
+          return closed(await (await source).session.fork({ storage, id, entryId }));
+        }),
+      ]).then(([, copy]) => copy);
+    },
+    "session/export": onSession((session, { stream }) => exportTo(stream ? host : undefined, session)),
+    "session/import": ({ sessionId, source, ...store }) =>
+      sessions.inTurn(sessionId, async () => {
+        const id = sessionId ?? crypto.randomUUID();
+        const pieces = source ?? piecesFrom(host, id);
+        return closed(await Session.import(await sessions.stores.get(store), id, pieces as never));
+      }),
+    "session/createLane": onAgent(async ({ harness }, { name, parentEntryId }) => {
+      await harness.createLane(name, parentEntryId);
+      return { name };
+    }),
+    "session/lanes": onSession((session, { open }) => session.lanes({ open })),
+    "session/subscribe": onAgent((agent, { events }) => {
+      agent.events = events && new Set(events);
+    }),
+    "session/setHooks": onAgent((agent, { hooks }) => agent.setHooks(hooks)),
+    "session/getTools": onAgent(({ harness }) =>
+      harness.getTools().map(({ name, description = "" }) => ({ name, description })),
+    ),
+    "session/setTools": onAgent(({ tools }, params) => tools.set(params)),
+    "session/addTool": onAgent(({ tools }, { tool }) => tools.add(tool)),
+    "session/getEntry": onSession((session, { id }) => session.getEntry(id)),
+    "session/getBranch": onSession(async (session, params) => session.getBranch(await leafOf(session, params))),
+    "session/buildContext": onSession(async (session, params) => session.buildContext(await leafOf(session, params))),
+    "session/entries": onSession((session, query) => session.entries(query)),
+    "session/records": onSession((session, query) => session.records(query)),
+    "session/status": onSession((session, { lane = defaultLane }) => session.status(lane)),
+    "session/getOutcome": onSession((session, { runId, lane = defaultLane }) => session.getOutcome(runId, lane)),
+    "session/getName": onSession((session) => session.getName()),
+    "session/setName": onSession((session, { name }) => session.setName(name)),
+    "session/getLabels": onSession((session) => session.getLabels()),
+    "session/setLabel": onSession((session, { entryId, label }) => session.setLabel(entryId, label)),
+    "session/getFact": onSession((session, { name }) => session.getFact(name)),
+    "session/setFact": onSession((session, { name, value }) => session.setFact(name, value)),
+    "session/getConfig": onSession((session) => session.getConfig()),
+    "session/setConfig": onSession((session, { config }) => session.setConfig(config)),
+
+    "lane/prompt": onLane((lane, params) => lane.prompt(params.prompt, params), aborting),
+    "lane/skill": onLane((lane, params) => lane.skill(params.name, params.instructions, params), aborting),
+    "lane/promptFromTemplate": onLane((lane, params) => lane.promptFromTemplate(params.name, params.args, params), aborting),
+    "lane/resume": onLane((lane, params) => lane.resume(params), aborting),
+    "lane/abort": onLane((lane) => lane.abort()),
+    "lane/approve": onLane((lane, { callId }) => lane.approve(callId), aborting),
+    "lane/deny": onLane((lane, { callId, reason }) => lane.deny(callId, reason), aborting),
+    "lane/compact": onLane((lane, params) => lane.compact(params), aborting),
+    "lane/navigateTree": onLane((lane, params) => lane.navigateTree(params.targetId, params), aborting),
+    "lane/steer": onLane((lane, { input, id }) => lane.steer(input, { id })),
+    "lane/followUp": onLane((lane, { input, id }) => lane.followUp(input, { id })),
+    "lane/nextRun": onLane((lane, { input, id }) => lane.nextRun(input, { id })),
+    "lane/cancelQueued": onLane((lane, { id }) => lane.cancelQueued(id)),
+    "lane/append": onLane((lane, { customType, data }) => lane.append(customType, data)),
+    "lane/setModel": onLane((lane, choice, { models }) => lane.setModel(models.get(choice))),
+    "lane/setThinkingLevel": onLane((lane, { thinkingLevel }) => lane.setThinkingLevel(thinkingLevel)),
+    "lane/setActiveTools": onLane((lane, { names }) => lane.setActiveTools(names)),
+    "lane/snapshot": onLane((lane) => lane.snapshot()),
+    "lane/watch": onLane((lane, _, agent) => agent.watch(lane)),
+    "lane/unwatch": onAgent((agent, { watchId }) => agent.unwatch(watchId)),
+    "lane/waitForIdle": onLane((lane) => lane.waitForIdle(), abandoning),
+    "lane/peekAction": onLane((lane) => lane.peekAction(), abandoning),
+    "lane/executeAction": onLane((lane, { result }) => lane.executeAction({ result })),
+    "lane/runToCompletion": onLane((lane) => lane.runToCompletion(), aborting),
+
+    "tool/delegate": onAgent(({ tools }, { sessionId, callId, prompt, ...child }) => {
+      const call = host.calls.get(callKey(sessionId, callId));
+      if (!call) throw invalidArgument(`The host is not running a call ${JSON.stringify(callId)}.`);
+      return call.delegate({ ...tools.child(child), prompt }).catch((thrown) => {
+        if (thrown instanceof BelayError) throw thrown;
+        throw rpcError("child_stopped", thrown instanceof Error ? messageOf(thrown) : "The subagent must wait.");
+      });
+    }),
+  };
+}
+
+/** Cancelling a request that drives an operation aborts that operation. */
+function aborting<T>(work: Promise<T>, token: CancellationToken, lane: Lane): Promise<T> {
+  let isSettled = false;
+  const listener = token.onCancellationRequested(async () => {
+    // A request that is about to be refused must not abort the run that keeps its lane busy.
+    await lane.snapshot().catch(() => {});
+    await nextTurn();
+    if (!isSettled) await lane.abort().catch(() => {});
+  });
+  return work.finally(() => {
+    isSettled = true;
+    listener.dispose();
+  });
+}
+
+/** Cancelling a request that only waits ends the wait. */
+function abandoning<T>(work: Promise<T>, token: CancellationToken): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const listener = token.onCancellationRequested(() => reject(rpcError("cancelled", "The request was cancelled.")));
+    work.then(resolve, reject).finally(() => listener.dispose());
+  });
+}

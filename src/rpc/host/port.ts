@@ -1,0 +1,25 @@
+import { err, messageOf, ok, type Result } from "../../entry/core.js";
+import { isRpcError } from "../errors.js";
+import { isObject } from "../wire/envelope.js";
+
+/** The `data` of the host's error response, if that is what was thrown. */
+export function dataOf(thrown: unknown): Record<string, unknown> {
+  return isRpcError(thrown, "host_failed") && isObject(thrown.data) ? thrown.data : {};
+}
+
+/**
+ * Makes the function that turns a request into what a port returns. An error response keeps its `data.code` if that
+ * is one of `codes`, and any other failure gets the first of them.
+ */
+export function portResult<Code extends string, Failure>(
+  Class: new (code: Code, message: string) => Failure,
+  codes: readonly [NoInfer<Code>, ...NoInfer<Code>[]],
+) {
+  return <T>(request: Promise<T>): Promise<Result<T, Failure>> =>
+    request.then(ok<T>, (thrown) => {
+      const code = codes.find((candidate) => candidate === dataOf(thrown).code) ?? codes[0];
+      return err(new Class(code, messageOf(thrown)));
+    });
+}
+
+export const nothing = () => undefined;

@@ -1,0 +1,272 @@
+import * as z from "zod";
+import {
+  childFields,
+  events,
+  HostTool,
+  hooks,
+  modelFields,
+  modelName,
+  openFields,
+  optional,
+  storeFields,
+  toolFields,
+} from "./declarations.js";
+import type { Reports } from "./reports.js";
+import {
+  Budget,
+  Content,
+  count,
+  Delta,
+  Exported,
+  flag,
+  Input,
+  Json,
+  JsonObject,
+  name,
+  names,
+  SessionInfo,
+  ThinkingLevel,
+  text,
+  Usage,
+} from "./shapes.js";
+import { method } from "./table.js";
+
+/** Changes only if a host that was written for the last number could break. */
+export const PROTOCOL_VERSION = 1;
+
+/** What every method of an open session takes. */
+export const target = { sessionId: name, lane: name.optional() };
+
+const on =
+  <Fields extends z.ZodRawShape>(fields: () => Fields) =>
+  () => ({ ...target, ...fields() });
+const bare = () => target;
+const nothing = () => z.null();
+const outcome = ({ Outcome }: Reports) => Outcome;
+const entries = ({ Entry }: Reports) => z.array(Entry);
+const withId = () => z.object({ id: text });
+const withSessionId = () => z.object({ sessionId: text });
+
+const runFields = () =>
+  optional({
+    runId: name.describe("Makes the call safe to repeat: the lane joins that run, resumes it, or gives its outcome."),
+    deferred: flag.describe("Uses the provider's batch or background API, and suspends until `lane/resume`."),
+    outputSchema: JsonObject.describe("A JSON Schema for the answer, which becomes the outcome's `output`."),
+    budget: Budget.describe("Replaces these limits of the session's budget, for this run."),
+  });
+const queued = on(() => ({ input: Input, id: name.optional().describe("Makes the call safe to repeat.") }));
+const leaf = on(() => ({ leafId: text.nullable().optional().describe("Default: the lane's leaf.") }));
+const page = on(() => optional({ after: count.describe("A `seq`."), limit: count }));
+
+/** What the host can ask of the server. */
+export const METHODS = {
+  initialize: method(
+    "Optional. Tells which server this is.",
+    () => optional({ protocolVersion: Json, clientInfo: Json, capabilities: Json }),
+    () => z.object({ protocolVersion: count, version: text }),
+  ),
+  "session/open": method(
+    "Opens a session as its one writer, and creates it if it is new. It starts nothing.",
+    () => openFields,
+    () =>
+      z.object({
+        sessionId: text,
+        suspended: names.describe("The lanes that have an operation to resume or abort."),
+        problems: z.array(text).optional().describe("The skills, templates and MCP servers that were left out."),
+      }),
+  ),
+  "session/close": method(
+    "Starts nothing new, waits for running tools, and releases the session. Open runs stay resumable.",
+    on(() => ({ graceMs: count.optional().describe("How long running tools get. Default: 10,000.") })),
+    nothing,
+  ),
+  "session/list": method("Lists a store's sessions.", () => storeFields, () => z.array(SessionInfo)),
+  "session/delete": method("Deletes a session that is not open.", () => ({ sessionId: name, ...storeFields }), nothing),
+  "session/fork": method(
+    "Copies the session, without open operations, queues or approvals. Open the copy with `session/open`.",
+    on(() => ({
+      ...optional({ id: name.describe("The copy's id."), entryId: name.describe("Only the branch that ends here.") }),
+      ...storeFields,
+      store: name.optional().describe("Default: the session's own."),
+    })),
+    withSessionId,
+  ),
+  "session/export": method(
+    "Gives the entries, facts and lanes.",
+    on(() => ({ stream: flag.optional().describe("Sends the pieces through `export/write`, and returns none.") })),
+    () => z.array(Exported),
+  ),
+  "session/import": method(
+    "Makes a new session from an export. Open it with `session/open`.",
+    () => ({
+      sessionId: name.optional().describe("Default: a new id."),
+      source: z.array(Exported).optional().describe("Without it, the server asks `import/read` for the pieces."),
+      ...storeFields,
+    }),
+    withSessionId,
+  ),
+  "session/createLane": method(
+    "Makes a lane that goes on from an entry or, without one, starts an empty conversation.",
+    on(() => ({ name, parentEntryId: name.optional() })),
+    () => z.object({ name: text }),
+  ),
+  "session/lanes": method(
+    "Lists the lanes.",
+    on(() => ({ open: flag.optional().describe("Only those with an open operation.") })),
+    () => names,
+  ),
+  "session/subscribe": method(
+    "Chooses the types of event to send from now on.",
+    on(() => ({ events: events.optional().describe("Default: all.") })),
+    nothing,
+  ),
+  "session/setHooks": method("Replaces the list of the host's hooks.", on(() => ({ hooks })), nothing),
+  "session/getTools": method("Lists the tools, active or not.", bare, () =>
+    z.array(z.object({ name: text, description: text })),
+  ),
+  "session/setTools": method(
+    "Replaces the tools that the host named, from the next request on. Those of MCP servers and extensions stay.",
+    on(() => toolFields),
+    nothing,
+  ),
+  "session/addTool": method("Adds one tool to the others.", on(() => ({ tool: HostTool })), nothing),
+  "session/getEntry": method("Gives one entry.", on(() => ({ id: name })), ({ Entry }) => Entry.nullable()),
+  "session/getBranch": method("Gives the entries from the root to a leaf.", leaf, entries),
+  "session/buildContext": method("Gives what a model would see at a leaf.", leaf, ({ Context }) => Context),
+  "session/entries": method("Gives entries in the order written: all, or those that `lane` wrote.", page, entries),
+  "session/records": method("Gives the operation log: all of it, or that of `lane`.", page, ({ LaneRecord }) =>
+    z.array(LaneRecord),
+  ),
+  "session/status": method("Tells where a lane stands in storage.", bare, ({ LaneStatus }) => LaneStatus),
+  "session/getOutcome": method("Gives a finished operation's outcome.", on(() => ({ runId: name })), ({ Outcome }) =>
+    Outcome.nullable(),
+  ),
+  "session/getName": method("Gives the session's name.", bare, () => text.nullable()),
+  "session/setName": method("Names the session. Null removes the name.", on(() => ({ name: name.nullable() })), nothing),
+  "session/getLabels": method("Gives every label, by entry id.", bare, () => z.record(text, text)),
+  "session/setLabel": method(
+    "Labels an entry. Null removes the label.",
+    on(() => ({ entryId: name, label: name.nullable() })),
+    nothing,
+  ),
+  "session/getFact": method("Gives a value that `session/setFact` kept.", on(() => ({ name })), () => Json),
+  "session/setFact": method(
+    "Keeps a value with the session and its copies. Null removes it.",
+    on(() => ({ name, value: Json })),
+    nothing,
+  ),
+  "session/getConfig": method("Gives what `session/setConfig` kept.", bare, () => JsonObject.nullable()),
+  "session/setConfig": method(
+    "Keeps what holds only where the session lives. An export drops it.",
+    on(() => ({ config: JsonObject })),
+    nothing,
+  ),
+
+  "lane/prompt": method(
+    "Starts a run. The `run_start` event says that the prompt is stored.",
+    on(() => ({ prompt: Input, ...runFields() })),
+    outcome,
+  ),
+  "lane/skill": method(
+    "Starts a run with a skill's instructions, followed by your own.",
+    on(() => ({ name, instructions: text.optional(), ...runFields() })),
+    outcome,
+  ),
+  "lane/promptFromTemplate": method(
+    "Starts a run with a filled-in template.",
+    on(() => ({ name, args: z.union([text, z.array(text)]).optional(), ...runFields() })),
+    outcome,
+  ),
+  "lane/resume": method(
+    "Goes on with the open operation.",
+    on(() => ({ budget: Budget.optional().describe("New totals for it.") })),
+    outcome,
+  ),
+  "lane/abort": method("Ends the open operation, if there is one.", bare, ({ Outcome }) => Outcome.nullable()),
+  "lane/approve": method("Lets a pending call run, and goes on with the run.", on(() => ({ callId: name })), outcome),
+  "lane/deny": method(
+    "Tells the model that a pending call may not run, and goes on with the run.",
+    on(() => ({ callId: name, reason: text.optional() })),
+    outcome,
+  ),
+  "lane/compact": method(
+    "Replaces the older part of the context with a summary.",
+    on(() => ({ instructions: text.optional() })),
+    outcome,
+  ),
+  "lane/navigateTree": method(
+    "Moves the lane to any entry, or with null to an empty conversation.",
+    on(() => ({
+      targetId: name.nullable(),
+      ...optional({ summarize: flag.describe("Brings along a summary of what it leaves."), instructions: text }),
+    })),
+    outcome,
+  ),
+  "lane/steer": method("Gives the open run input that it reads before its next request.", queued, withId),
+  "lane/followUp": method("Gives the open run input that it reads when it would otherwise end.", queued, withId),
+  "lane/nextRun": method("Queues input that goes before the next run's prompt.", queued, withId),
+  "lane/cancelQueued": method("Takes input out of its queue. False if it is gone.", on(() => ({ id: name })), () => flag),
+  "lane/append": method(
+    "Adds an entry of your own, which no model sees.",
+    on(() => ({ customType: name, data: Json.optional() })),
+    withId,
+  ),
+  "lane/setModel": method(
+    "Changes the model of this branch. The other parameters are those of a `ModelChoice`.",
+    on(() => ({ model: modelName, ...modelFields })),
+    nothing,
+  ),
+  "lane/setThinkingLevel": method(
+    "Changes the thinking level of this branch.",
+    on(() => ({ thinkingLevel: ThinkingLevel })),
+    nothing,
+  ),
+  "lane/setActiveTools": method(
+    "Offers the model only these tools on this branch, or with null all of them.",
+    on(() => ({ names: names.nullable() })),
+    nothing,
+  ),
+  "lane/snapshot": method("Gives the lane as it is now.", bare, ({ Snapshot }) => Snapshot),
+  "lane/watch": method(
+    "Gives a snapshot. Every later event of the lane follows as `watch/event`, with no gap and no overlap.",
+    bare,
+    ({ Snapshot }) => z.object({ watchId: count, snapshot: Snapshot }),
+  ),
+  "lane/unwatch": method("Ends a watch.", on(() => ({ watchId: count })), nothing),
+  "lane/waitForIdle": method("Answers when nothing is at work on the lane.", bare, nothing),
+  "lane/peekAction": method(
+    "In manual drive, waits for the next action and leaves it parked. Null when none can follow.",
+    bare,
+    ({ Action }) => Action.nullable(),
+  ),
+  "lane/executeAction": method(
+    "In manual drive, lets the next action happen.",
+    on(() => ({ result: Json.optional().describe("Stands in for the model's reply or the tool's answer.") })),
+    nothing,
+  ),
+  "lane/runToCompletion": method("In manual drive, executes every action until there is an outcome.", bare, outcome),
+
+  "tool/delegate": method(
+    'From a running call of a `replay: "safe"` tool, runs a child on its own lane. If this fails, fail the call.',
+    on(() => ({ callId: name, prompt: Content, ...childFields })),
+    () => z.object({ text, usage: Usage }),
+  ),
+};
+
+/** The notifications with which the host reports on work that the server asked for. */
+export const PROGRESS = {
+  "tool/update": method(
+    "Reports a running call's progress, which becomes a `tool_update` event.",
+    on(() => ({ callId: name, progress: Json })),
+  ),
+  "model/update": method("Reports a piece of a reply or, without `delta`, only that the model is alive.", () => ({
+    sessionId: name.optional(),
+    streamId: count,
+    delta: Delta.optional(),
+  })),
+  "shell/output": method("Reports a command's output and errors, together, as they come.", () => ({
+    sessionId: name.optional(),
+    streamId: count,
+    text,
+  })),
+};

@@ -1,0 +1,203 @@
+import * as z from "zod";
+import {
+  blocks,
+  count,
+  Delta,
+  flag,
+  Json,
+  JsonObject,
+  ModelRef,
+  named,
+  names,
+  TextBlock,
+  ThinkingBlock,
+  ThinkingLevel,
+  ToolSpec,
+  text,
+  toolCallFields,
+  Usage,
+} from "./shapes.js";
+
+// The data that only the server sends. The compiler holds the server to these shapes, so they are built only to
+// describe the protocol, and never on the way to a reply.
+
+function build() {
+  const leaf = text.nullable();
+  const step = z.enum(["assistant", "compaction", "branch_summary"]);
+  const stopReason = z.enum(["stop", "length", "refusal", "pause", "aborted"]);
+  const reason = z.enum(["deferred", "approval", "budget", "manual"]);
+  const status = z.enum(["completed", "failed", "aborted", "declined", "suspended"]);
+  const queue = z.enum(["steer", "followUp", "nextRun"]);
+  const why = z.enum(["manual", "threshold", "overflow"]);
+  const call = { callId: text, toolName: text, args: JsonObject };
+  const variant = <Type extends string, Fields extends z.ZodRawShape>(type: Type | Type[], fields: Fields) =>
+    z.object({ type: z.literal(type) as z.ZodLiteral<Type>, ...fields });
+
+  const ToolCallBlock = named(
+    "ToolCallBlock",
+    "A model's request to run a tool. The harness makes `callId`.",
+    z.object({ ...toolCallFields, callId: text }),
+  );
+  const Message = named(
+    "Message",
+    "One message of a conversation.",
+    z.discriminatedUnion("role", [
+      z.object({ role: z.literal("user"), content: blocks }),
+      z.object({
+        role: z.literal("assistant"),
+        content: z.array(z.union([TextBlock, ThinkingBlock, ToolCallBlock])),
+        stopReason,
+        model: ModelRef.optional(),
+        usage: Usage.optional(),
+      }),
+      z.object({ role: z.literal("toolResult"), callId: text, toolName: text, content: blocks, isError: flag }),
+    ]),
+  );
+  const messages = z.array(Message);
+  const Call = named(
+    "Call",
+    "A tool call. One that waits for approval may have a `reason`.",
+    z.object({ ...call, reason: text.optional() }),
+  );
+  const calls = z.array(Call);
+  const ErrorInfo = named("ErrorInfo", "An error's class, code and text.", z.object({ name: text, code: text, message: text }));
+  const QueueItem = named("QueueItem", "Input that waits for its turn.", z.object({ id: text, queue, messages }));
+  const Outcome = named(
+    "Outcome",
+    "How an operation ended or, with `suspended`, where it stands.",
+    z.object({
+      status,
+      runId: text,
+      text: text.describe("The text of the last reply."),
+      usage: Usage.describe("Failed attempts, summaries and subagents included."),
+      output: z.unknown().optional().describe("The validated answer of a run that was given an `outputSchema`."),
+      error: ErrorInfo.optional().describe("Why it failed."),
+      reason: reason.optional().describe("Why it is suspended."),
+      pending: calls.optional().describe("Calls that wait for approval."),
+      uncertain: calls.optional().describe("Calls that may or may not have taken effect."),
+      unconsumed: z.array(QueueItem).optional().describe("Queued input that an abort dropped."),
+      stopReason: stopReason.optional().describe("There when the last reply was cut off or refused."),
+    }),
+  );
+  const settings = z.object({ model: ModelRef, thinkingLevel: ThinkingLevel, activeTools: names.nullable() }).partial();
+  const node = { id: text, parentId: leaf, seq: count, timestamp: count };
+  const summary = { summary: text, notes: text, readFiles: names, modifiedFiles: names, skills: names };
+  const Entry = named(
+    "Entry",
+    "A node of the session's tree. Entries are never changed or removed.",
+    z.discriminatedUnion("type", [
+      variant("message", { message: Message, ...node }),
+      variant("model_change", { model: ModelRef, ...node }),
+      variant("thinking_level_change", { thinkingLevel: ThinkingLevel, ...node }),
+      variant("active_tools_change", { activeTools: names.nullable(), ...node }),
+      variant("compaction", { firstKeptEntryId: leaf, tokensBefore: count, settings, ...summary, ...node }),
+      variant("branch_summary", { fromId: leaf, ...summary, ...node }),
+      variant("custom", { customType: text, data: Json, ...node }),
+    ]),
+  );
+  const LaneRecord = named(
+    "LaneRecord",
+    "A line of a lane's operation log, with more fields according to its type.",
+    z.object({ type: text, id: text, seq: count, lane: text, timestamp: count }),
+  );
+  const Operation = named(
+    "Operation",
+    "An operation that has not finished. Without a `reason` it is at work, or was cut off by a crash.",
+    z.object({
+      runId: text,
+      kind: z.enum(["run", "compaction", "navigation"]),
+      parentLane: text.optional().describe("For a subagent, the lane whose call started it."),
+      aborting: flag,
+      reason: reason.optional(),
+      pending: calls.optional(),
+      error: ErrorInfo.optional(),
+      step: z.object({ kind: step, attempt: count }).optional().describe("The step that has no result yet."),
+      calls: calls.describe("The last reply's calls that have no result."),
+      uncertain: calls,
+      deferredWrites: count,
+      turns: count,
+      usage: Usage,
+    }),
+  );
+  const stored = { lane: text, leafId: leaf, queue: z.array(QueueItem), operation: Operation.optional() };
+  const LaneStatus = named("LaneStatus", "What storage says of a lane.", z.object(stored));
+  const Snapshot = named(
+    "Snapshot",
+    "A lane at one moment.",
+    z.object({
+      ...stored,
+      status: z.enum(["idle", "running", "aborting", "suspended"]),
+      model: ModelRef,
+      thinkingLevel: ThinkingLevel.optional(),
+      activeTools: names,
+      messages: messages.describe("What the model would see."),
+      streaming: text.describe("The text so far of the reply in flight."),
+      contextTokens: count.describe("About how large the next request would be."),
+    }),
+  );
+  const ModelRequest = named(
+    "ModelRequest",
+    "One request to a model.",
+    z.object({
+      step: step.describe("What the reply is for."),
+      systemPrompt: text,
+      messages: messages.readonly().describe("Every call has its result directly after its reply."),
+      tools: z.array(ToolSpec).readonly(),
+      thinkingLevel: ThinkingLevel.optional(),
+      maxTokens: count.describe("The most output that there is room for."),
+      outputSchema: JsonObject.optional(),
+      cacheKey: text.describe("The same for requests that share a prefix."),
+    }),
+  );
+  const Action = named(
+    "Action",
+    "An effect before which a lane in manual drive has parked.",
+    z.discriminatedUnion("type", [
+      variant("provider_request", { lane: text, model: ModelRef, request: ModelRequest.optional() }),
+      variant("tool_call", { lane: text, ...call, recover: flag.optional() }),
+      variant("storage_write", { lane: text, sync: flag }),
+      variant("hook", { lane: text, name: text }),
+      variant("timer", { lane: text, ms: count }),
+    ]),
+  );
+  const at = { lane: text, runId: text.optional() };
+  const Event = named(
+    "Event",
+    "Something that happened on a lane. After `retry`, what was streamed since `message_start` is void.",
+    z.discriminatedUnion("type", [
+      variant(["run_start", "run_resume"], { parentLane: text.optional(), ...at }),
+      variant(["run_suspend", "run_end", "navigation_end"], { outcome: Outcome, ...at }),
+      variant(["turn_start", "turn_end"], { turn: count, ...at }),
+      variant("message_start", { model: ModelRef, attempt: count, ...at }),
+      variant("message_update", { assistantMessageEvent: Delta, ...at }),
+      variant("message_end", { message: Message, ...at }),
+      variant("tool_start", { ...call, ...at }),
+      variant("tool_update", { callId: text, toolName: text, progress: Json, ...at }),
+      variant("tool_end", { callId: text, toolName: text, content: blocks, isError: flag, uncertain: flag, ...at }),
+      variant("retry", { step, attempt: count, delayMs: count, error: ErrorInfo, ...at }),
+      variant("entry_added", { entry: Entry, ...at }),
+      variant("queue_update", { queue: z.array(z.object({ id: text, queue })), ...at }),
+      variant("config_update", { settings, ...at }),
+      variant("fact_update", { kind: z.enum(["name", "label", "app"]), name: text, value: Json, ...at }),
+      variant("compaction_start", { reason: why, tokens: count, ...at }),
+      variant("compaction_end", { reason: why, status, ...at }),
+      variant("navigation_start", { targetId: leaf, ...at }),
+      variant("lane_created", { leafId: leaf, ...at }),
+      variant("usage", { step, model: ModelRef, usage: Usage, ...at }),
+      variant("handler_error", { handler: text, message: text, ...at }),
+      variant("fault", { error: ErrorInfo, ...at }),
+    ]),
+  );
+  const Context = settings.extend({ messages });
+  return { Action, Context, Entry, Event, LaneRecord, LaneStatus, Message, ModelRequest, Outcome, Snapshot };
+}
+
+/** The shapes of what the server reports. */
+export type Reports = ReturnType<typeof build>;
+
+let built: Reports | undefined;
+
+export function reports(): Reports {
+  built ??= build();
+  return built;
+}

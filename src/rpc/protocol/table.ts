@@ -1,0 +1,70 @@
+import * as z from "zod";
+import { isObject } from "../wire/envelope.js";
+import type { Reports } from "./reports.js";
+
+/** One method. Its schemas are built on first use, which keeps the server quick to start. */
+export interface Method<Fields extends z.ZodRawShape = z.ZodRawShape, Result extends z.ZodType = z.ZodType> {
+  summary: string;
+  params(reports: Reports): Fields;
+  /** A notification has none. */
+  result?(reports: Reports): Result;
+}
+
+export function method<Fields extends z.ZodRawShape, Result extends z.ZodType = z.ZodNever>(
+  summary: string,
+  params: (reports: Reports) => Fields,
+  result?: (reports: Reports) => Result,
+): Method<Fields, Result> {
+  return { summary, params, result };
+}
+
+export type ParamsOf<M> = M extends Method<infer Fields, z.ZodType> ? z.infer<z.ZodObject<Fields>> : never;
+export type ResultOf<M> = M extends Method<z.ZodRawShape, infer Result> ? z.infer<Result> : never;
+
+// What the host sends never refers to a report.
+const NO_REPORTS = {} as Reports;
+const validators = new Map<unknown, z.ZodType>();
+
+/** Checks the parameters that the host sent. */
+export function parseParams({ params }: Method, value: unknown) {
+  if (Array.isArray(value) && value.length > 0) return { problem: "Parameters must be named, in an object." };
+  const given = value == null || Array.isArray(value) ? {} : value;
+  return parse(params, () => z.strictObject(params(NO_REPORTS)), given);
+}
+
+/** Checks the result that the host sent. */
+export function parseResult({ result }: Method, value: unknown) {
+  return parse(result, () => result?.(NO_REPORTS) ?? z.unknown(), value);
+}
+
+function parse(key: unknown, build: () => z.ZodType, value: unknown): { value?: unknown; problem?: string } {
+  const schema = validators.get(key) ?? build();
+  validators.set(key, schema);
+  let parsed = schema.safeParse(value, { jitless: true });
+  // Many languages write null for a field that is not set.
+  if (parsed.error && dropNulls(value, parsed.error.issues)) parsed = schema.safeParse(value, { jitless: true });
+  if (parsed.success) return { value: parsed.data };
+  const problems = parsed.error.issues.slice(0, 5).map((issue) => explain(issue));
+  return { problem: `${problems.join("; ").slice(0, 2000)}.` };
+}
+
+function dropNulls(root: unknown, issues: readonly z.core.$ZodIssue[]): boolean {
+  const at = (path: PropertyKey[]) => path.reduce((value, key) => (value as never)?.[key], root);
+  const drop = (issue: z.core.$ZodIssue): boolean => {
+    const [parent, key] = [at(issue.path.slice(0, -1)), issue.path.at(-1)];
+    if (typeof key === "string" && isObject(parent) && parent[key] === null) return delete parent[key];
+    return issue.code === "invalid_union" && dropNulls(at(issue.path), issue.errors.flat());
+  };
+  return issues.map(drop).includes(true);
+}
+
+/** Of a union's failures, the one that got furthest says most. */
+function explain(issue: z.core.$ZodIssue, above: PropertyKey[] = []): string {
+  const path = [...above, ...issue.path];
+  const failures = issue.code === "invalid_union" ? issue.errors.flat() : [];
+  const closest = failures.find((failure) => failure.path.length > 0 || failure.code === "unrecognized_keys");
+  if (closest) return explain(closest, path);
+  const message = failures.length > 0 ? [...new Set(failures.map((one) => explain(one)))].join(", or ") : issue.message;
+  const plain = message.replace("Invalid input: ", "").replace("received undefined", "but it is missing");
+  return path.length > 0 ? `${path.join(".")}: ${plain}` : plain;
+}

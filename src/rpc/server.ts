@@ -1,0 +1,153 @@
+import type { Readable, Writable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { CancellationToken, createMessageConnection } from "vscode-jsonrpc/node";
+import { rpcError, toResponseError } from "./errors.js";
+import { createHandlers, type Handlers } from "./handlers.js";
+import { callKey, Host } from "./host/host.js";
+import { METHODS, PROGRESS } from "./protocol/methods.js";
+import { type ParamsOf, parseParams } from "./protocol/table.js";
+import { type SessionOptions, Sessions } from "./sessions.js";
+import type { Framing } from "./wire/framing.js";
+import { Inbox } from "./wire/inbox.js";
+import { Outbox } from "./wire/outbox.js";
+
+/** How long the work of a host that has closed the input gets to finish. */
+const PARTING_MS = 1000;
+
+/** Where a server talks, and what it adds to each session. */
+export interface RpcOptions extends SessionOptions {
+  input: Readable;
+  /** It is never ended by the server. */
+  output: Writable;
+  /** Default: `headers`. */
+  framing?: Framing;
+  /** The lane of a request that names none. Default: `main`. */
+  lane?: string;
+}
+
+/** A running server. */
+export interface RpcServer {
+  /** Resolves when it has stopped, its sessions are closed and its output is written. Rejects on the wrong framing. */
+  readonly closed: Promise<void>;
+  /** Stops now, and leaves open runs resumable. */
+  close(): Promise<void>;
+}
+
+/** Serves the harness over JSON-RPC 2.0 until the input ends. Whoever can write to `input` can run any command. */
+export function serveRpc(options: RpcOptions): RpcServer {
+  return new Server(options);
+}
+
+class Server implements RpcServer {
+  readonly closed: Promise<void>;
+  readonly #outbox: Outbox;
+  readonly #inbox: Inbox;
+  readonly #host: Host;
+  readonly #sessions: Sessions;
+  readonly #handlers: Handlers;
+  /** The requests in flight, each with the number of events that had been sent when it began. */
+  readonly #requests = new Map<Promise<unknown>, number>();
+  #stop!: (failure?: string) => void;
+  #parting: NodeJS.Timeout | undefined;
+
+  constructor(options: RpcOptions) {
+    this.#outbox = new Outbox(options.output, options.framing ?? "headers");
+    this.#inbox = new Inbox(options.input, this.#outbox, {
+      progress: (method, params) => this.#progress(method, params),
+      ended: () => this.#part(),
+      drained: () => this.#settled().then(() => this.#stop()),
+      failed: (message) => this.#stop(message),
+    });
+    // With any limit set, the connection handles a response at once, and not in a later turn of the event loop.
+    const connection = createMessageConnection(this.#inbox, this.#outbox, undefined, { maxParallelism: Infinity });
+    this.#host = new Host(connection, this.#outbox);
+    this.#sessions = new Sessions(this.#host, options);
+    this.#handlers = createHandlers(this.#host, this.#sessions, options.lane);
+    this.#host.onLost = (sessionId) => void this.#sessions.cut(sessionId);
+
+    this.closed = new Promise<string | undefined>((resolve) => {
+      this.#stop = resolve;
+    }).then(async (failure) => {
+      await this.#shutDown();
+      connection.dispose();
+      if (failure) throw new Error(failure);
+    });
+    // Nobody need be listening.
+    this.closed.catch(() => {});
+    connection.onRequest((method, params, token) => this.#request(method, params, token));
+    connection.onNotification((method, params) => {
+      this.#request(method, params, CancellationToken.None).catch(() => {});
+    });
+    connection.onClose(() => {
+      this.#host.leave();
+      this.#stop();
+    });
+    connection.listen();
+  }
+
+  close(): Promise<void> {
+    this.#stop();
+    return this.closed;
+  }
+
+  #request(method: string, params: unknown, token: CancellationToken): Promise<unknown> {
+    const request = this.#handle(method, params, token)
+      .catch((thrown) => Promise.reject(toResponseError(thrown)))
+      .finally(() => this.#requests.delete(request));
+    this.#requests.set(request, this.#outbox.events);
+    return request;
+  }
+
+  async #handle(method: string, params: unknown, token: CancellationToken): Promise<unknown> {
+    if (this.#progress(method, params)) return null;
+    if (!Object.hasOwn(METHODS, method)) {
+      const message = `There is no method ${JSON.stringify(method.slice(0, 100))}. \`belay rpc --schema\` lists them.`;
+      throw rpcError("unknown_method", message);
+    }
+    const name = method as keyof Handlers;
+    const { value, problem } = parseParams(METHODS[name], params);
+    if (problem) throw rpcError("invalid_params", `Invalid parameters for ${method}: ${problem}`);
+    return this.#handlers[name](value as never, token);
+  }
+
+  /** Progress that is malformed or late has nobody to be refused to, and is dropped. */
+  #progress(method: string, params: unknown): boolean {
+    if (!Object.hasOwn(PROGRESS, method)) return false;
+    const { value } = parseParams(PROGRESS[method as keyof typeof PROGRESS], params);
+    if (value && method === "tool/update") {
+      const { sessionId, callId, progress } = value as ParamsOf<(typeof PROGRESS)["tool/update"]>;
+      this.#host.calls.get(callKey(sessionId, callId))?.update(progress);
+    } else if (value) this.#host.report(value as never);
+    return true;
+  }
+
+  /**
+   * The input has ended. A host that had heard of its work in flight means to stop it. One that had not has only
+   * piped its requests in, and waits for their answers.
+   */
+  #part(): void {
+    if ([...this.#requests.values()].some((events) => events < this.#outbox.events)) {
+      this.#parting = setTimeout(() => this.#stop(), PARTING_MS);
+    }
+    this.#sessions.stopBeforeHostTools();
+    this.#host.leave();
+  }
+
+  async #settled(): Promise<void> {
+    while (this.#requests.size > 0) await Promise.allSettled(this.#requests.keys());
+  }
+
+  async #shutDown(): Promise<void> {
+    clearTimeout(this.#parting);
+    this.#inbox.stop();
+    const cut = this.#sessions.cutAll();
+    this.#host.leave();
+    await cut;
+    // A request that is stuck in an extension must not keep the server alive.
+    let timer: NodeJS.Timeout | undefined;
+    await Promise.race([this.#settled(), new Promise((resolve) => (timer = setTimeout(resolve, PARTING_MS)))]);
+    clearTimeout(timer);
+    await nextTurn();
+    await this.#outbox.flushed();
+  }
+}

@@ -1,0 +1,53 @@
+import { defaultStorage, ok, openStore, type Storage } from "../entry/index.js";
+import { invalidArgument } from "./errors.js";
+import type { Host } from "./host/host.js";
+import { hostStorage } from "./host/storage.js";
+import type { OpenParams, StoreChoice } from "./protocol/declarations.js";
+import type { Outbox } from "./wire/outbox.js";
+
+/** The stores that a connection has named. Each is made once, so `memory` lasts as long as the connection. */
+export class Stores {
+  readonly #stores = new Map<string | undefined, Promise<Storage>>();
+
+  constructor(
+    private readonly host: Host,
+    private readonly fallback: string | undefined,
+  ) {}
+
+  async get({ store, hostAdapters, storagePaths }: StoreChoice & Pick<OpenParams, "storagePaths">): Promise<Storage> {
+    if (hostAdapters?.includes("storage")) {
+      if (store !== undefined) throw invalidArgument("Give either `store` or the host's storage, and not both.");
+      return paced(hostStorage(this.host, storagePaths), this.host.outbox);
+    }
+    const spec = store ?? this.fallback;
+    const storage = this.#stores.get(spec) ?? (spec === undefined ? defaultStorage() : openStore(spec));
+    this.#stores.set(spec, storage);
+    return paced(await storage, this.host.outbox);
+  }
+
+  /** The password in a store's address, which no command may inherit. */
+  secrets({ store = this.fallback }: StoreChoice): string[] {
+    const url = URL.parse(store ?? "");
+    return [url?.password, url?.searchParams.get("password")].filter((secret): secret is string => Boolean(secret));
+  }
+}
+
+/** Every effect waits for the write before it, so holding back writes holds back runs while the host is behind. */
+function paced(storage: Storage, outbox: Outbox): Storage {
+  return {
+    paths: storage.paths,
+    list: () => storage.list(),
+    delete: (id) => storage.delete(id),
+    async open(id, options) {
+      const opened = await storage.open(id, options);
+      if (!opened.ok) return opened;
+      const handle = opened.value;
+      return ok({
+        append: (...args) => (outbox.isFull ? outbox.room().then(() => handle.append(...args)) : handle.append(...args)),
+        read: (query) => handle.read(query),
+        latest: (keyPrefix) => handle.latest(keyPrefix),
+        close: () => handle.close(),
+      });
+    },
+  };
+}

@@ -1,0 +1,100 @@
+import { HEAD_BYTES } from "./framing.js";
+
+const MAX_DEPTH = 200;
+
+/** Any JSON-RPC message. */
+export interface Envelope {
+  jsonrpc: "2.0";
+  id?: string | number | null;
+  method?: string;
+  params?: unknown;
+  result?: unknown;
+  error?: { code: number; message: string; data?: unknown };
+}
+
+/** What can be told of a message that is refused. */
+export interface Identity {
+  id?: string | number;
+  isResponse?: boolean;
+  /** It could be either a request or a response. */
+  isBare?: boolean;
+}
+
+/** Why some bytes are no message. */
+export interface Flaw extends Identity {
+  code: "invalid_json" | "invalid_request" | "message_too_deep" | "message_too_large" | "bad_frame" | "wrong_framing";
+  message: string;
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+const isId = (id: unknown) => typeof id === "string" || typeof id === "number";
+
+/** Reads one frame. What is wrong with it is said without quoting it, since it may hold a key. */
+export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Flaw } {
+  // Checked on the bytes, since parsing millions of brackets would take seconds and gigabytes.
+  if (isTooDeep(body)) {
+    const message = `A message is nested over the limit of ${MAX_DEPTH} levels.`;
+    return { flaw: { code: "message_too_deep", message, ...identify(body) } };
+  }
+  let value: unknown;
+  try {
+    value = JSON.parse(utf8.decode(body));
+  } catch (error) {
+    const place = / at position \d+/.exec(String(error))?.[0] ?? "";
+    const message = error instanceof SyntaxError ? `Invalid JSON${place}.` : "Invalid JSON: it is not UTF-8.";
+    return { flaw: { code: "invalid_json", message, ...identify(body) } };
+  }
+  if (!isObject(value)) {
+    const message = Array.isArray(value) ? "Batches are not taken: send each request alone." : "Not a JSON object.";
+    return { flaw: { code: "invalid_request", message } };
+  }
+  const isResponse = value.method === undefined && ("result" in value || "error" in value);
+  const message = isResponse ? responseProblem(value) : requestProblem(value);
+  if (!message) return { envelope: value as unknown as Envelope };
+  const id = isId(value.id) ? value.id : undefined;
+  // Many libraries leave out a result that is null or undefined, so a bare id may be a response.
+  if (value.method === undefined && !isResponse) return { flaw: { code: "invalid_request", message, id, isBare: true } };
+  return { flaw: { code: "invalid_request", message, id, isResponse } };
+}
+
+function requestProblem({ jsonrpc, id, method }: Record<string, unknown>): string | undefined {
+  if (typeof method !== "string") return "A message needs a `method`, a `result` or an `error`.";
+  if (jsonrpc !== "2.0") return '`jsonrpc` must be "2.0".';
+  return id === undefined || id === null || isId(id) ? undefined : "`id` must be a string or a number.";
+}
+
+function responseProblem({ result, error }: Record<string, unknown>): string | undefined {
+  const isSound = error == null ? result !== undefined : isObject(error) && typeof error.message === "string";
+  return isSound ? undefined : "A response needs a `result`, or an `error` with a `message`.";
+}
+
+const [QUOTE, BACKSLASH, OPEN, CLOSE] = [0x22, 0x5c, 0x7b, 0x7d];
+
+function isTooDeep(body: Buffer): boolean {
+  if (body.length <= MAX_DEPTH) return false;
+  for (let at = 0, depth = 0; at < body.length; at++) {
+    const byte = body[at] as number;
+    if (byte === QUOTE) {
+      for (at++; at < body.length && body[at] !== QUOTE; at++) if (body[at] === BACKSLASH) at++;
+      // A square bracket differs from its curly one in one bit.
+    } else if ((byte | 0x20) === CLOSE) depth--;
+    else if ((byte | 0x20) === OPEN && ++depth > MAX_DEPTH) return true;
+  }
+  return false;
+}
+
+/** Reads the members with which a message starts, so that whoever waits on a refused one is not left waiting. */
+export function identify(head: Buffer): Identity {
+  const identity: Identity = {};
+  const text = head.toString("utf8", 0, HEAD_BYTES);
+  for (const [, name, scalar] of text.matchAll(/\s*[{,]\s*"(\w+)"\s*:\s*(-?\d+(?=[\s,}])|"[^"\\]*")?/gy)) {
+    if (name === "id" && scalar) identity.id = scalar.startsWith('"') ? scalar.slice(1, -1) : Number(scalar);
+    if (name === "result" || name === "error") identity.isResponse = true;
+    if (!scalar) break;
+  }
+  return identity;
+}

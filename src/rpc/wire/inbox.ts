@@ -1,0 +1,134 @@
+import type { Readable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { AbstractMessageReader, type DataCallback, type Disposable, type MessageReader } from "vscode-jsonrpc/node";
+import { errorCodeOf, rpcError } from "../errors.js";
+import { type Envelope, type Flaw, identify, isObject, parseEnvelope } from "./envelope.js";
+import { createDecoder, type FrameSink, MAX_MESSAGE_BYTES } from "./framing.js";
+import type { Outbox } from "./outbox.js";
+
+/** What a waiting request costs besides its bytes. */
+const OVERHEAD_BYTES = 512;
+
+/** Who hears of what is not a request or a response. */
+export interface InboxListener {
+  /** Takes a report of progress. False if the method is not one. */
+  progress(method: string, params: unknown): boolean;
+  /** The input has ended. Requests may still be waiting. */
+  ended(): void;
+  /** The input has ended, and every request has been started. */
+  drained(): void;
+  /** Nothing that the host sends can be understood. */
+  failed(message: string): void;
+}
+
+/**
+ * All that comes from the host. Requests start one by one, while the outbox has room for their answers. Responses and
+ * progress overtake them, so that a host which is busy writing one is never deadlocked.
+ */
+export class Inbox extends AbstractMessageReader implements MessageReader, FrameSink {
+  #deliver: DataCallback = () => {};
+  #queue: Promise<unknown> = Promise.resolve();
+  #queuedBytes = 0;
+  #hasSpoken = false;
+  #isStopped = false;
+
+  constructor(
+    private readonly input: Readable,
+    private readonly outbox: Outbox,
+    private readonly listener: InboxListener,
+  ) {
+    super();
+  }
+
+  listen(deliver: DataCallback): Disposable {
+    this.#deliver = deliver;
+    const decoder = createDecoder(this.outbox.framing, this);
+    let isEnded = false;
+    const end = () => {
+      if (isEnded || this.#isStopped) return;
+      isEnded = true;
+      decoder.end();
+      this.listener.ended();
+      void this.#queue.then(() => this.listener.drained());
+    };
+    this.input.on("data", (chunk: Buffer | string) => {
+      if (!this.#isStopped) decoder.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
+    });
+    this.input.on("end", end).on("error", end).on("close", end);
+    return { dispose: () => this.stop() };
+  }
+
+  /** Takes and starts nothing more. */
+  stop(): void {
+    this.#isStopped = true;
+    this.input.pause();
+  }
+
+  frame(body: Buffer): void {
+    const parsed = parseEnvelope(body);
+    if ("flaw" in parsed) {
+      this.#reject(parsed.flaw);
+      return;
+    }
+    this.#hasSpoken = true;
+    const { envelope } = parsed;
+    const { id, method, params } = envelope;
+    if (method === undefined) this.#respond(envelope);
+    else if (id != null || !this.listener.progress(method, params)) {
+      if (method === "$/cancelRequest" && !isObject(params)) return;
+      // The connection takes a null id for a notification's absent one.
+      this.#enqueue(body.length, () => this.#deliver({ ...envelope, id: id ?? undefined } as Envelope));
+    }
+  }
+
+  refuse(code: Flaw["code"], message: string, head?: Buffer): void {
+    this.#reject({ code, message, ...(head && identify(head)) });
+  }
+
+  wrongFraming(...[spoken, message, head]: Parameters<FrameSink["wrongFraming"]>): void {
+    if (this.#hasSpoken) {
+      this.refuse("wrong_framing", message, head);
+    } else if (!this.#isStopped) {
+      // A host that starts this way can read only its own framing.
+      this.outbox.framing = spoken;
+      this.#answer({ code: "wrong_framing", message, ...(head && identify(head)) });
+      this.stop();
+      this.listener.failed(message);
+    }
+  }
+
+  #respond({ id, result, error }: Envelope): void {
+    if (!this.outbox.unanswered.delete(id)) return;
+    // Whatever number the host chose, it must not pass for one of the connection's own.
+    const failure = error && { code: errorCodeOf("host_failed"), message: error.message, data: error.data };
+    this.#deliver({ jsonrpc: "2.0", id, ...(failure ? { error: failure } : { result }) } as Envelope);
+  }
+
+  #reject(flaw: Flaw): void {
+    const isResponse = flaw.isResponse || (flaw.isBare && this.outbox.unanswered.has(flaw.id));
+    if (isResponse && this.outbox.unanswered.delete(flaw.id)) {
+      this.#deliver({ jsonrpc: "2.0", id: flaw.id, error: rpcError("bad_answer", flaw.message).toJson() } as Envelope);
+    }
+    this.#enqueue(0, () => this.#answer({ ...flaw, isResponse }));
+  }
+
+  #answer({ code, message, id, isResponse }: Flaw): void {
+    // A response's id is one of ours, and would be taken for one of the host's own.
+    const known = isResponse || code === "invalid_json" ? undefined : id;
+    void this.outbox.write({ jsonrpc: "2.0", id: known ?? null, error: rpcError(code, message).toJson() } as Envelope);
+  }
+
+  #enqueue(bytes: number, start: () => void): void {
+    this.#queuedBytes += bytes + OVERHEAD_BYTES;
+    if (this.#queuedBytes > MAX_MESSAGE_BYTES) this.input.pause();
+    this.#queue = this.#queue.then(async () => {
+      if (this.outbox.isFull) await this.outbox.room();
+      if (this.#isStopped) return;
+      start();
+      this.#queuedBytes -= bytes + OVERHEAD_BYTES;
+      if (this.#queuedBytes <= MAX_MESSAGE_BYTES) this.input.resume();
+      // The connection starts a request in the next turn of the event loop.
+      await nextTurn();
+    });
+  }
+}
