@@ -6,7 +6,12 @@ const entry = Object.fromEntries(readdirSync("src/entry").map((file) => [file.sl
 const { cli: _, ...libraries } = entry;
 
 export default defineConfig({
-  entry,
+  entry: {
+    ...entry,
+    // `belay inspect` copies these two into its page, so the script may share no chunk with the rest.
+    "inspector-page": "src/cli/inspector/page/main.ts",
+    "inspector-style": "src/cli/inspector/page/style.css",
+  },
   format: "esm",
   target: "node20",
   clean: true,

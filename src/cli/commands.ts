@@ -93,4 +93,22 @@ export const COMMANDS: CommandEntry[] = [
     options: [new Option("--agent-in <dir>").hideHelp()],
     load: () => import("./commands/demo.js"),
   },
+  {
+    usage: "inspect",
+    summary: "write a session as one HTML page",
+    options: [store, existingSession, new Option("--out <file>", "the page (default: belay-SESSION.html)")],
+    load: () => import("./commands/inspect.js"),
+  },
+  {
+    usage: "export",
+    summary: "write a session as JSON lines",
+    options: [store, existingSession, new Option("--out <file>", "a new file to write (default: stdout)")],
+    load: () => import("./commands/export.js"),
+  },
+  {
+    usage: "import [file]",
+    summary: "add an exported session, or one of pi's, from a file or stdin",
+    options: [store, OPTION.importedSession],
+    load: () => import("./commands/import.js"),
+  },
 ];

@@ -62,6 +62,7 @@ export const OPTION = {
   ),
   session: valued("--session <id>", "the session (default: a new one)"),
   existingSession: valued("--session <id>", "the session, as `belay sessions` lists it").makeOptionMandatory(),
+  importedSession: valued("--session <id>", "the new session (default: the id in the file)"),
   lane: valued("--lane <name>", "the lane"),
   json: new Option("--json", "print JSON"),
 

@@ -39,13 +39,16 @@ export function print(line: string): void {
   writeStdout(`${line}\n`);
 }
 
-/** Writes a value to stdout as one line of JSON, in which no character is a control or a line break. */
+/** A value as one line of JSON, in which no character is a control or a line break. */
+export function jsonLine(value: unknown): string {
+  return JSON.stringify(value)
+    .replace(UNSAFE, escaped)
+    .replace(/[\u2028\u2029]/g, escaped);
+}
+
+/** Writes a value to stdout as a {@link jsonLine}. */
 export function printJson(value: unknown): void {
-  print(
-    JSON.stringify(value)
-      .replace(UNSAFE, escaped)
-      .replace(/[\u2028\u2029]/g, escaped),
-  );
+  print(jsonLine(value));
 }
 
 /** Writes safe text to stderr. */
