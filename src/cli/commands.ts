@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { AGENT_OPTIONS, BUDGET_OPTIONS, OPTION, PROMPT_OPTIONS } from "./options.js";
+import { AGENT_OPTIONS, BUDGET_OPTIONS, count, OPTION, PROMPT_OPTIONS, valued } from "./options.js";
 
 interface CommandEntry {
   /** The name and arguments, as commander reads them. */
@@ -86,6 +86,39 @@ export const COMMANDS: CommandEntry[] = [
     summary: "delete a session for good",
     options: [store, existingSession],
     load: () => import("./commands/delete.js"),
+  },
+  {
+    usage: "worker",
+    summary: "join the pool of workers on a PostgreSQL store",
+    options: [
+      store,
+      valued("--app <file>", "a module whose default export gives a session's harness").conflicts(
+        AGENT_OPTIONS.map((option) => option.attributeName()),
+      ),
+      valued("--concurrency <n>", "how many sessions to hold at once (default: 20)", count),
+      valued("--grace <seconds>", "how long running tools get after SIGTERM (default: 10)", count),
+      valued("--frozen-after <seconds>", "how long it may be silent and keep its sessions (default: 60)", count),
+      ...AGENT_OPTIONS,
+      json,
+    ],
+    load: () => import("./commands/worker.js"),
+  },
+  {
+    usage: "submit [prompt...]",
+    summary: "send a prompt, steering, an answer or an abort to the workers",
+    options: [
+      ...[store, session, lane, OPTION.runId],
+      new Option("--wait", "wait until the run ends or needs you, and print its answer"),
+      new Option("--steer", "give the text to the open run, before its next request"),
+      new Option("--follow-up", "give the text to the open run, when it would otherwise end"),
+      valued("--approve <call>", "let a waiting call run"),
+      valued("--deny <call>", "refuse a waiting call"),
+      valued("--reason <text>", "what to tell the model of a refusal"),
+      new Option("--resume", "go on with the open run, under the budget given"),
+      new Option("--abort", "end the run that --run-id names, or else the current one"),
+      ...[OPTION.deferred, OPTION.outputSchema, ...BUDGET_OPTIONS, json],
+    ],
+    load: () => import("./commands/submit.js"),
   },
   {
     usage: "demo",

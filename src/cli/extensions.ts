@@ -5,29 +5,31 @@ import type { Extension } from "../entry/index.js";
 import { explain, UsageError } from "./errors.js";
 import { reserveStdout } from "./terminal.js";
 
-/** Loads JavaScript or TypeScript extensions. Wherever they lie, they can import this copy of Belay and its zod. */
+/** Loads JavaScript or TypeScript extensions. */
 export async function loadExtensions(files: readonly string[] = []): Promise<Extension[]> {
-  if (files.length === 0) return [];
+  const extensions: Extension[] = [];
+  for (const file of files) {
+    const extension = await loadFunction<Extension>(file, "extension", "takes the harness");
+    extensions.push((harness) => Promise.resolve(harness).then(extension).catch(failure("extension", file)));
+  }
+  return extensions;
+}
+
+/** The function that a module exports by default. Wherever it lies, it can import this copy of Belay and its zod. */
+export async function loadFunction<T>(file: string, what: string, duty: string): Promise<T> {
+  if (!existsSync(file)) throw new UsageError(`The ${what} ${file} does not exist.`);
   reserveStdout();
   const { createJiti } = await import("jiti");
   // jiti's cache would be in a directory that other users can write to.
   const jiti = createJiti(import.meta.url, { fsCache: false, virtualModules: providedModules() });
-  const extensions: Extension[] = [];
-  for (const file of files) {
-    if (!existsSync(file)) throw new UsageError(`The extension ${file} does not exist.`);
-    const fail = (cause: unknown) => {
-      throw new Error(`The extension ${file} failed to load: ${explain(cause)}`, { cause });
-    };
-    const extension = await jiti.import(resolve(file), { default: true }).catch(fail);
-    if (typeof extension !== "function") fail("its default export must be a function that takes the harness.");
-    extensions.push((harness) =>
-      Promise.resolve(harness)
-        .then(extension as Extension)
-        .catch(fail),
-    );
-  }
-  return extensions;
+  const found = await jiti.import(resolve(file), { default: true }).catch(failure(what, file));
+  if (typeof found !== "function") failure(what, file)(`its default export must be a function that ${duty}.`);
+  return found as T;
 }
+
+const failure = (what: string, file: string) => (cause: unknown) => {
+  throw new Error(`The ${what} ${file} failed to load: ${explain(cause)}`, { cause });
+};
 
 /** Getters, so that an extension pays only for what it imports. */
 function providedModules(): Record<string, unknown> {

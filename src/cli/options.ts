@@ -49,7 +49,9 @@ function filled(text: string): string {
 
 const repeatable = (text: string, earlier: string[] = []) => [...earlier, filled(text)];
 const list = (text: string, earlier: string[] = []) => [...earlier, ...text.split(/[,\s]+/).filter(Boolean)];
-const valued = (flags: string, help: string, parse: (text: string, earlier: never) => unknown = filled) =>
+
+/** An option with a value, which by default is any text but none. */
+export const valued = (flags: string, help: string, parse: (text: string, earlier: never) => unknown = filled) =>
   new Option(flags, help).argParser(parse as (text: string, earlier: unknown) => unknown);
 
 // Repeated from the core, which the help must not have to load.

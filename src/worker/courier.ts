@@ -135,7 +135,9 @@ export class Courier {
 
   /** Ends a prompt that is still waiting for its turn. */
   async #cancel(runId: string): Promise<void> {
-    const entry = this.#entries.find(({ letter }) => letter.request.kind === "prompt" && letter.request.runId === runId);
+    const entry = this.#entries.find(
+      ({ letter }) => letter.request.kind === "prompt" && letter.request.runId === runId,
+    );
     if (entry && !(await this.desk.session.getOutcome(runId, this.lane))) await this.#settle(entry, unstarted(runId));
   }
 

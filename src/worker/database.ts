@@ -16,7 +16,8 @@ export class Database implements Sql {
   private constructor(
     readonly storage: Storage,
     private readonly pool: Pool,
-    private readonly passwords: string[],
+    /** The password, as written in the URL and as decoded. */
+    readonly secrets: string[],
   ) {}
 
   /** `name` is the `application_name` of every connection, the sessions' included. */
@@ -42,8 +43,9 @@ export class Database implements Sql {
     });
     // Without listeners, a dropped connection would end the process. The statement that was using it still fails.
     pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-    const { password } = new Client(url);
-    return new Database(storage, pool, password ? [password, encodeURIComponent(password)] : []);
+    const written = /^[^/]*\/\/[^:/]*:([^/]+)@|[?&]password=([^&]+)/.exec(url)?.slice(1) ?? [];
+    const secrets = [...written, new Client(url).password].flatMap((password) => password || []);
+    return new Database(storage, pool, secrets);
   }
 
   async executeSql<Row>(text: string, values?: unknown[]): Promise<{ rows: Row[] }> {
@@ -79,7 +81,7 @@ export class Database implements Sql {
   describe(thrown: unknown): string {
     // Where a name has several addresses, Node's error has a code and no message.
     const message = messageOf(thrown) || String((thrown as { code?: string }).code);
-    return this.passwords.reduce((text, password) => text.replaceAll(password, "***"), message);
+    return this.secrets.reduce((text, password) => text.replaceAll(password, "***"), message);
   }
 
   close(): Promise<void> {

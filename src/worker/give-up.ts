@@ -74,7 +74,12 @@ async function standIn(session: Session, message: string, toolNames: string[]): 
     deferred: { submit: refuse, poll: async () => ok({ status: "failed", failure }), cancel: refuse },
   });
   const execute = () => Promise.reject(new AgentHarnessError("attempts_exhausted", message));
-  const tools = [...new Set(toolNames)].map((name) => ({ name, description: name, parameters: { type: "object" }, execute }));
+  const tools = [...new Set(toolNames)].map((name) => ({
+    name,
+    description: name,
+    parameters: { type: "object" },
+    execute,
+  }));
   const model = modelOf({ provider: "belay", id: "stand-in" });
   const retry = { maxAttempts: Infinity, maxDelayMs: 0 };
   const { harness } = await AgentHarness.create({ session, model, models: modelOf, tools, retry, compaction: false });

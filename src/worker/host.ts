@@ -7,8 +7,14 @@ export interface Built {
   close?(): unknown;
 }
 
-/** Makes the harness of a session that a worker has opened. What `AgentHarness.create` returns will do. */
-export type HarnessFactory = (session: Session) => Built | AgentHarness | Promise<Built | AgentHarness>;
+/**
+ * Makes the harness of a session that a worker has opened. What `AgentHarness.create` returns will do. `secrets` holds
+ * the store's password: give it to `nodeEnv` or `createAgentSession`, and no variable that contains it reaches a shell.
+ */
+export type HarnessFactory = (
+  session: Session,
+  worker: { secrets: readonly string[] },
+) => Built | AgentHarness | Promise<Built | AgentHarness>;
 
 /** What a worker gives the sessions that it holds. */
 export interface Host extends Backend {

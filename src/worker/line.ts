@@ -64,7 +64,9 @@ export class Line {
   }
 
   close(): Promise<void> {
-    this.#closing.abort(new AgentHarnessError("harness_closed", "The pool's client is closed. Connect again to go on."));
+    this.#closing.abort(
+      new AgentHarnessError("harness_closed", "The pool's client is closed. Connect again to go on."),
+    );
     this.#closed ??= Promise.allSettled([...this.#turns.values(), this.#keeper?.close()]).then(this.backend.close);
     return this.#closed;
   }

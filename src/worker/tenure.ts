@@ -82,11 +82,14 @@ export class Tenure implements Desk {
   }
 
   async #build(): Promise<Built> {
-    const made = await this.host.build(this.session);
+    const made = await this.host.build(this.session, { secrets: this.host.db.secrets });
     const built = made instanceof AgentHarness ? { harness: made } : made;
     if (built?.harness?.session !== this.session) {
       const advice = "Return AgentHarness.create({ session, … }).";
-      throw new AgentHarnessError("invalid_argument", `The harness function gave no harness for its session. ${advice}`);
+      throw new AgentHarnessError(
+        "invalid_argument",
+        `The harness function gave no harness for its session. ${advice}`,
+      );
     }
     built.harness.subscribe(({ type, lane }) => {
       if (type !== "message_end" && type !== "turn_end") return;

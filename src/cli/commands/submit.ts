@@ -1,0 +1,99 @@
+import { randomUUID } from "node:crypto";
+import type { JsonObject, Outcome } from "../../entry/index.js";
+import { connectPool, type PoolLane, type PoolRun } from "../../entry/worker.js";
+import { commandLine } from "../command-line.js";
+import { describeCall, describeUsage } from "../describe.js";
+import { EXIT, UsageError } from "../errors.js";
+import { budgetOf, type Options } from "../options.js";
+import { readPrompt, readSchema } from "../prompt.js";
+import { printAnswer, reportOutcome, warningsOf } from "../report.js";
+import { note, print, printJson, safe } from "../terminal.js";
+
+interface SubmitOptions extends Options {
+  wait?: boolean;
+  steer?: boolean;
+  followUp?: boolean;
+  approve?: string;
+  deny?: string;
+  reason?: string;
+  resume?: boolean;
+  abort?: boolean;
+}
+
+const WITH_TEXT = ["steer", "followUp"] as const;
+const WITHOUT_TEXT = ["approve", "deny", "resume", "abort"] as const;
+
+/** `belay submit`. */
+export default async function submit(options: SubmitOptions, words: string[]): Promise<number> {
+  const { store, session = randomUUID(), json } = options;
+  if (store === undefined) throw new UsageError("Give the workers' store as --store postgres://…, or in BELAY_STORE.");
+  const send = await requestOf(options, words);
+
+  const pool = await connectPool(store);
+  try {
+    const lane = pool.lane(session, options.lane);
+    const run = await send(lane);
+    if (!options.session) note(`Session ${session}`, "dim");
+    if (!run) note("The lane has no run that is open or waiting.");
+    if (json && !(run && options.wait)) printJson({ session, lane: lane.name, runId: run?.runId });
+    if (!run) return EXIT.completed;
+    if (options.wait) return report(await run.wait(), lane, options);
+    if (!json) print(safe(run.runId));
+    return EXIT.completed;
+  } finally {
+    await pool.close();
+  }
+}
+
+/** Checks the command line, and gives the call that it asks for. */
+async function requestOf(options: SubmitOptions, words: string[]) {
+  const { runId, approve, deny, deferred } = options;
+  const [action, other] = [...WITH_TEXT, ...WITHOUT_TEXT].filter((name) => options[name] !== undefined);
+  if (other) throw new UsageError("Give only one of --steer, --follow-up, --approve, --deny, --resume and --abort.");
+  if (!options.session && (action || runId)) throw new UsageError("This needs --session, to say which is meant.");
+  if (options.reason && !deny) throw new UsageError("--reason goes with --deny.");
+  const takesText = !WITHOUT_TEXT.includes(action as never);
+  if (!takesText && words.length > 0) throw new UsageError(`--${action} takes no prompt.`);
+  const text = takesText ? await readPrompt(words) : "";
+  const onlyWaits = !action && words.length === 0 && !text && runId && options.wait;
+  if (takesText && !text.trim() && !onlyWaits) {
+    throw new UsageError("There is no prompt. Give one as an argument or on stdin.");
+  }
+  const outputSchema = (await readSchema(options.outputSchema)) as JsonObject | undefined;
+  const budget = budgetOf(options);
+
+  return async (lane: PoolLane): Promise<PoolRun | undefined> => {
+    if (onlyWaits) return lane.run(runId);
+    if (approve) return lane.approve(approve);
+    if (deny) return lane.deny(deny, options.reason);
+    if (action === "resume") return lane.resume({ budget });
+    if (action === "abort") return lane.abort({ runId });
+    if (action !== "steer" && action !== "followUp")
+      return lane.submit(text, { runId, deferred, outputSchema, budget });
+    const run = await lane.current();
+    await lane[action](text, { id: runId });
+    return run;
+  };
+}
+
+/** As for `belay run`, but a suspended run goes on through the pool. */
+function report(outcome: Outcome, lane: PoolLane, options: Options): number {
+  const { status, runId, pending, usage } = outcome;
+  if (options.json) {
+    printJson({ type: status === "suspended" ? "run_suspend" : "run_end", lane: lane.name, runId, outcome });
+  } else printAnswer(outcome);
+  if (status !== "suspended") return reportOutcome(outcome, lane.session, options);
+
+  const where = options.lane ? ["--lane", lane.name] : [];
+  const command = (...words: string[]) => `  ${commandLine(["submit", ...words, ...where], lane.session, options)}`;
+  for (const warning of warningsOf(outcome)) note(warning, "yellow");
+  for (const call of pending ?? []) {
+    note(`Suspended until you answer for ${describeCall(call, 2000)}. ${call.reason ?? ""}`.trim());
+    for (const verb of ["--approve", "--deny"]) note(command(verb, call.callId), "bold");
+  }
+  if (!pending) {
+    note(`Suspended at its budget, after ${describeUsage(usage)}. Go on with a higher total:`);
+    note(`${command("--resume")} [--max-turns N] [--max-tokens N] [--max-dollars N]`, "bold");
+  }
+  return EXIT.suspended;
+}
