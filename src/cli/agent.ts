@@ -36,7 +36,10 @@ export interface Agent {
   close(): Promise<void>;
 }
 
-/** Opens the session that the options name, or a new one. With `create: false` it must exist. */
+/**
+ * Opens the session that the options name, or a new one. With `create: false` it must exist.
+ * A new session in which nothing has happened by the time it closes is not left behind.
+ */
 export async function openAgent(options: Options, { create = true } = {}): Promise<Agent> {
   const storage = await openStorage(options);
   const existing =
@@ -46,15 +49,23 @@ export async function openAgent(options: Options, { create = true } = {}): Promi
           if (!create || error.code !== "session_not_found") throw error;
         });
   const session = existing ?? (await Session.open(storage, options.session));
-  const isNew = !existing && (await session.getConfig()) === undefined;
+  const leave = async (close: () => Promise<void>) => {
+    const unused = !existing && (await isUnused(session).catch(() => false));
+    await close();
+    if (unused) await storage.delete(session.id);
+  };
   try {
-    return await equip(storage, session, options);
+    const agent = await equip(storage, session, options);
+    return { ...agent, close: () => leave(agent.close) };
   } catch (error) {
-    await session.close().catch(() => {});
-    // A command that was refused leaves no empty session behind.
-    if (isNew) await storage.delete(session.id);
+    await leave(() => session.close()).catch(() => {});
     throw error;
   }
+}
+
+/** Whether nothing has been said, queued or run in a session. */
+export async function isUnused(session: Session): Promise<boolean> {
+  return (await session.records({ limit: 1 })).length === 0 && (await session.entries({ limit: 1 })).length === 0;
 }
 
 /** Lends `work` an agent, and closes it afterwards. */

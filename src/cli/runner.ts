@@ -103,6 +103,8 @@ export class Runner {
     if (this.stopped) process.exit(how === "abort" ? EXIT.aborted : EXIT.suspended);
     this.#stoppedBy = how;
     this.#stopped.abort();
+    this.#progress.endLine();
+    if (how === "close") note("Stopping. A tool that is running has 10 seconds to finish.", "dim");
     // Whatever goes wrong here also reaches the operation that is being driven.
     (how === "abort" ? this.#lane?.abort() : this.agent.harness.close())?.catch(() => {});
   }

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { type Agent, applyChoices, laneOf, withAgent } from "../agent.js";
+import { type Agent, applyChoices, isUnused, laneOf, withAgent } from "../agent.js";
 import { Chat, isNo, isYes } from "../chat/chat.js";
 import { Screen } from "../chat/screen.js";
 import { slashCommands } from "../chat/slash-commands.js";
@@ -23,16 +23,12 @@ export default async function chat(options: Options): Promise<void> {
     throw new UsageError("belay chat needs a terminal. From a script, use `belay run`.");
   }
   const crashed = options.session === undefined ? await offerCrashedSession(options) : undefined;
-  const session = options.session ?? crashed;
-  const { id, storage, unused } = await withAgent({ ...options, session }, true, async (agent) => {
-    const { harness, storage } = agent;
+  await withAgent({ ...options, session: options.session ?? crashed }, true, async (agent) => {
+    const { session } = agent.harness;
     const screen = new Screen();
     await converse(agent, screen, crashed !== undefined).finally(() => screen.close());
-    const unused = session === undefined && (await harness.session.entries({ limit: 1 })).length === 0;
-    return { id: harness.session.id, storage, unused };
+    if (!(await isUnused(session))) note(`Come back with: ${commandLine(["chat"], session.id, options)}`, "dim");
   });
-  if (unused) await storage.delete(id);
-  else note(`Come back with: ${commandLine(["chat"], id, options)}`, "dim");
 }
 
 /** Finds a recent session of this directory whose run was cut off, and gives its id if the user wants it. */

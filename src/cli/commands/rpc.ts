@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
-import { Writable } from "node:stream";
+import type { Writable } from "node:stream";
 import { AgentHarnessError } from "../../entry/index.js";
 import { openRpcDocument, type RpcOptions, serveRpc } from "../../entry/rpc.js";
 import { checkExtensions, connectServers } from "../agent.js";
