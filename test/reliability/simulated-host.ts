@@ -1,0 +1,127 @@
+// What a host can ask of a harness, each with the check that belongs to its answer.
+import assert from "node:assert/strict";
+import { Session } from "belay-harness";
+import { statusOf } from "../../src/core/lane/status.js";
+import { fold, plain } from "./audit.js";
+
+/** Each takes the world, a harness, one of its lanes and a random number. What it throws must be a refusal. */
+export const CALLS = {
+  prompt: (world, _, lane, n) => prompt(world, lane, world.newText(), { outputSchema: n % 9 ? undefined : {} }),
+  promptDeferred: (world, _, lane) => prompt(world, lane, world.newText(), { deferred: true }),
+  promptAgain(world, harness, _, n) {
+    const earlier = world.prompts[n % world.prompts.length];
+    return earlier && prompt(world, harness.lane(earlier.lane), earlier.text, {});
+  },
+  resume: async (world, _, lane, n) => outcome(world, await lane.resume(n % 2 ? { budget: { turns: 50 } } : {})),
+  abort: async (world, _, lane) => outcome(world, await lane.abort()),
+  compact: async (world, _, lane) => outcome(world, await lane.compact()),
+  async navigate(world, _, lane, n) {
+    const target = settledEntry(world, n);
+    outcome(world, await lane.navigateTree(target, { summarize: n % 2 === 0 }));
+  },
+  approve: (world, harness, _, n) => answer(world, harness, n, true),
+  deny: (world, harness, _, n) => answer(world, harness, n, false),
+  steer: (world, _, lane, n) => enqueue(world, lane, "steer", world.newText(), n % 2 === 0),
+  followUp: (world, _, lane, n) => enqueue(world, lane, "followUp", world.newText(), n % 2 === 0),
+  nextRun: (world, _, lane, n) => enqueue(world, lane, "nextRun", world.newText(), n % 2 === 0),
+  queueAgain(world, harness, _, n) {
+    const earlier = world.queued.filter(({ named }) => named).at(-1 - (n % 2));
+    return earlier && enqueue(world, harness.lane(earlier.lane), earlier.queue, earlier.text, true);
+  },
+  async cancelQueued(world, harness, _, n) {
+    const item = world.log.filter(({ type }) => type === "message_queued").at(-1 - (n % 2));
+    if (!item || !(await harness.lane(item.lane).cancelQueued(item.item.id))) return;
+    world.acknowledged(({ itemId, consumed }) => itemId === item.item.id && !consumed);
+  },
+  async append(world, _, lane) {
+    const { id } = await lane.append("note");
+    world.acknowledged((item) => item.id === id || item.entryId === id);
+    world.appended.push(id);
+  },
+  setModel: (world, _, lane, n) => lane.setModel(n % 2 ? world.agent.model : world.agent.models[0]),
+  setActiveTools: (_world, _, lane, n) => lane.setActiveTools([null, ["pay", "send"], ["ask"]][n % 3]),
+  async setFact(world, harness) {
+    const name = world.newText();
+    await harness.session.setFact(name, 1);
+    world.acknowledged((item) => item.name === name);
+  },
+  async createLane(world, harness, _, n) {
+    const { name } = await harness.createLane(`side ${n % 2}`, settledEntry(world, n));
+    world.acknowledged((item) => item.lane === name);
+  },
+  /** Uses so many other lanes that those at rest leave memory. */
+  async crowd(_world, harness) {
+    const known = new Set(harness.lanes());
+    const names = Array.from({ length: 129 }, (_, index) => `crowd ${index}`);
+    await Promise.all(
+      names.map((name) => (known.has(name) ? harness.lane(name).snapshot() : harness.createLane(name))),
+    );
+  },
+  /** Writes enough for a checkpoint to fall in the middle of whatever is going on. */
+  churn: (world, _, lane, n) =>
+    Promise.all(
+      Array.from({ length: 120 + (n % 10) }, (_, index) => `${n} ${index} ${world.newText()}`).flatMap((id) => [
+        lane.nextRun("churn", { id }),
+        lane.cancelQueued(id),
+      ]),
+    ),
+  /** Promise 5. */
+  async intrude(world, harness) {
+    await harness.snapshot();
+    const opening = Session.open(world.disk.storage, world.disk.id).then((session) => session.close());
+    const refusal = await opening.catch((error) => error.code);
+    if (world.harness === harness) world.check(() => assert.equal(refusal, "session_locked"));
+  },
+  /** What is live must be what storage gives, at some moment during the call. */
+  async snapshot(world, harness, lane) {
+    const from = world.log.length;
+    const { leafId, queue, operation, messages } = await lane.snapshot();
+    world.check(() => {
+      const live = JSON.stringify({ lane: lane.name, leafId, queue, operation });
+      const log = world.log.filter((item) => item.lane === lane.name);
+      const first = log.findLast((item) => item.seq <= from)?.seq ?? 0;
+      const stored = first === 0 ? [JSON.stringify({ lane: "main", leafId: null, queue: [] })] : [];
+      fold(log, (item, state) => item.seq >= first && stored.push(JSON.stringify(statusOf(lane.name, state))));
+      if (!stored.includes(live)) assert.deepEqual(JSON.parse(live), JSON.parse(stored.at(-1)));
+    });
+    const context = await harness.session.buildContext(leafId);
+    const isOpen = ({ callId }) => operation?.calls.some((call) => call.callId === callId);
+    world.check(() => assert.deepEqual(messages, plain(context.messages.filter((message) => !isOpen(message)))));
+  },
+};
+
+async function prompt(world, lane, text, options) {
+  world.prompts.push({ lane: lane.name, text });
+  outcome(world, await lane.prompt(text, { runId: text, ...options }));
+  world.acknowledged((item) => item.type === "operation_started" && item.runId === text);
+}
+
+async function enqueue(world, lane, queue, text, named) {
+  world.queued.push({ lane: lane.name, queue, text, named });
+  const { id } = await lane[queue](text, named ? { id: text } : {});
+  world.acknowledged(({ item }) => item?.id === id);
+}
+
+async function answer(world, harness, n, approved) {
+  const request = world.log.filter(({ type }) => type === "approval_requested").at(n % 4 === 0 ? -2 : -1);
+  if (!request) return;
+  const lane = harness.lane(n % 3 ? request.lane.split("/")[0] : request.lane);
+  const result = await lane[approved ? "approve" : "deny"](request.callId);
+  world.check(() => assert.ok(result, "An answer gave no outcome."));
+  outcome(world, result);
+  world.acknowledged((item) => item.callId === request.callId && item.approved === approved);
+}
+
+/** An outcome that the host is given is on disk, and is the only one that its run will have. */
+export function outcome(world, given) {
+  if (!given || given.reason === "manual") return;
+  const type = given.status === "suspended" ? "operation_suspended" : "operation_finished";
+  const record = world.acknowledged((item) => item.type === type && item.runId === given.runId);
+  if (record?.outcome) world.check(() => assert.deepEqual(given, record.outcome));
+}
+
+/** An entry that leaves no call without its result, or the root. */
+function settledEntry({ log }, n) {
+  const entries = log.filter(({ isEntry, message }) => isEntry && (!message || message.role === "user"));
+  return entries[n % (entries.length + 1)]?.id ?? null;
+}
