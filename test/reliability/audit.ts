@@ -63,6 +63,7 @@ export function auditLog(log, starts = []) {
   const runs = new Map();
   const results = new Map();
   const intents = new Map();
+  const answered = new Set();
   const calls = [];
   for (const item of log) {
     const name = `${item.lane} ${item.runId}`;
@@ -71,6 +72,15 @@ export function auditLog(log, starts = []) {
       runs.set(name, { parentLane: item.intent.parentLane, runId: item.runId });
     }
     if (item.type === "operation_finished") runs.get(name).outcome = item.outcome;
+    if (item.type === "approval_requested") answered.delete(item.callId);
+    if (item.type === "approval_answered") answered.add(item.callId);
+    // A suspension that is lifted in the same breath keeps nobody waiting.
+    if (item.suspension?.pending && log[item.seq]?.type !== "operation_resumed") {
+      assert.ok(
+        !item.suspension.pending.some(({ callId }) => answered.has(callId)),
+        "A run waits for an answer that it has.",
+      );
+    }
     if (item.type === "tool_started") intents.set(item.callId, item);
     if (item.message?.role === "assistant") calls.push(...item.message.content.flatMap((block) => block.callId ?? []));
     if (item.message?.role !== "toolResult") continue;

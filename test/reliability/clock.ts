@@ -14,7 +14,8 @@ export async function onVirtualClock(maxTicks, work) {
   };
   globalThis.clearTimeout = (timer) => timers.delete(timer) || real.clearTimeout(timer);
   Date.now = () => now;
-  Math.random = () => 0.5;
+  const random = dice(1);
+  Math.random = () => random.below(2 ** 30) / 2 ** 30;
   const stuck = new Promise((_, reject) => {
     const tick = (count) => {
       if (!running) return;

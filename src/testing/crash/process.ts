@@ -10,7 +10,7 @@ export type Effect =
 /** Decides whether the process dies at this side of an effect. */
 export type Fate = (side: "before" | "after", effect: Effect) => boolean;
 
-/** How long a crash waits for effects that were in flight, which no one can stop from inside their process. */
+/** How long a crash waits for tools that were in flight, which no one can stop from inside their process. */
 const STRAGGLER_MS = 1000;
 
 /**
@@ -40,9 +40,12 @@ export class Process {
   async have<T>(effect: Effect, perform: () => T | Promise<T>): Promise<T> {
     if (!this.dead && this.#fate("before", effect)) this.kill();
     return this.whileAlive(async () => {
+      const result = (async () => perform())();
+      if (effect.type === "write" || effect.type === "tool") this.#inFlight.add(result);
       try {
-        return await perform();
+        return await result;
       } finally {
+        this.#inFlight.delete(result);
         if (!this.dead && this.#fate("after", effect)) this.kill();
       }
     });
@@ -52,9 +55,7 @@ export class Process {
   async whileAlive<T>(work: () => Promise<T>): Promise<T> {
     if (!this.dead) {
       const result = work();
-      this.#inFlight.add(result);
       await result.catch(() => {});
-      this.#inFlight.delete(result);
       if (!this.dead) return result;
     }
     return new Promise(() => {});
@@ -69,7 +70,7 @@ export class Process {
     return controller.signal;
   }
 
-  /** Resolves when the effects that were in flight are over. */
+  /** Resolves when the writes and tool calls that were in flight are over. */
   async settled(): Promise<void> {
     if (this.#inFlight.size > 0) await within(STRAGGLER_MS, Promise.allSettled(this.#inFlight), () => []);
   }
