@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { COMMANDS } from "./commands.js";
 import { EXIT, reportError } from "./errors.js";
-import { exit, watchOutput } from "./terminal.js";
+import { exit, note, watchOutput } from "./terminal.js";
 
 /** Runs one command, and ends the process with its status. */
 export async function main(argv: string[]): Promise<void> {
@@ -17,7 +17,14 @@ async function dispatch(argv: string[]): Promise<number> {
   const program = new Command("belay")
     .description("An agent whose runs survive crashes. To see it happen, with no key: belay demo")
     .version(createRequire(import.meta.url)("belay-harness/package.json").version)
-    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "belay:")) })
+    .configureOutput({
+      outputError: (text) =>
+        note(
+          withoutPassword(text)
+            .replace(/^error:/, "belay:")
+            .trimEnd(),
+        ),
+    })
     .configureHelp({
       subcommandTerm: (command) => `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
     })
@@ -33,6 +40,9 @@ async function dispatch(argv: string[]): Promise<number> {
   await program.parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
   return status;
 }
+
+/** A complaint about a mistyped option quotes its value. */
+const withoutPassword = (text: string) => text.replace(/:\/\/\S+/g, "://…");
 
 function statusOf(thrown: unknown): number {
   if (!(thrown instanceof CommanderError)) return reportError(thrown);

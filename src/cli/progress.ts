@@ -26,19 +26,25 @@ function gist(error: string): string {
   return /\[([^[\]]+)\]$/.exec(error.slice(-200))?.[1] ?? error;
 }
 
-/** Shows a run on stderr. With `live`, replies appear as they are written, the answer among them. */
+/** Shows a run on stderr. */
 export class Progress {
   /** The text of the reply that was last shown live. */
   shown = "";
   #midLine = false;
+  #liveLane: string | undefined;
 
-  constructor(private readonly live: boolean) {}
+  /** Shows this lane's replies as they are written, the answer among them. */
+  follow(lane: string | undefined): void {
+    this.#liveLane = lane;
+    this.shown = "";
+  }
 
   readonly listener = (event: HarnessEvent): void => {
-    if (event.type === "message_start") this.shown = "";
+    const live = event.lane === this.#liveLane;
+    if (live && event.type === "message_start") this.shown = "";
     if (event.type === "message_update") {
       const { type, delta } = event.assistantMessageEvent;
-      if (!this.live || type !== "text_delta" || !delta) return;
+      if (!live || type !== "text_delta" || !delta) return;
       process.stderr.write(safe(delta));
       this.shown += delta;
       this.#midLine = !delta.endsWith("\n");
@@ -46,7 +52,7 @@ export class Progress {
       this.endLine();
       const { content } = event.message;
       const aside = content.some(({ type }) => type === "toolCall") ? textOf(content).trim() : "";
-      if (aside && !this.shown) note(aside);
+      if (aside && !(live && this.shown)) note(aside);
     } else {
       const line = progressLine(event);
       if (line === undefined) return;

@@ -3,10 +3,13 @@ import { text } from "node:stream/consumers";
 import type { Schema } from "../entry/index.js";
 import { explain, UsageError } from "./errors.js";
 
-/** The prompt from a command's arguments or, with none or `-`, from stdin. Empty if there is neither. */
+/** The prompt in a command's arguments, where `-` stands for stdin. With no arguments it is stdin, unless a terminal. */
 export async function readPrompt(words: readonly string[]): Promise<string> {
-  const fromStdin = words.length === 0 ? !process.stdin.isTTY : words.join() === "-";
-  return fromStdin ? (await text(process.stdin)).trim() : words.join(" ");
+  const parts = words.length === 0 && !process.stdin.isTTY ? ["-"] : words;
+  const place = parts.indexOf("-");
+  if (place < 0) return parts.join(" ");
+  const piped = (await text(process.stdin)).trimEnd();
+  return [parts.slice(0, place).join(" "), piped, parts.slice(place + 1).join(" ")].filter(Boolean).join("\n\n");
 }
 
 /** The JSON Schema in the file that `--output-schema` names. */

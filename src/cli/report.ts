@@ -33,7 +33,9 @@ export function reportOutcome(outcome: Outcome, session: string, options: Option
   if (status === "completed") note(`Done: ${describeUsage(usage)}.`, "dim");
   else if (status === "aborted") note("Aborted.");
   else if (status === "declined") note("belay: A hook declined it.");
-  else if (reason === "approval") {
+  else if (reason && options.store?.toLowerCase() === "memory") {
+    note(`Suspended (${reason}), and it cannot go on: --store memory ends with this process.`);
+  } else if (reason === "approval") {
     note("Suspended until you answer:");
     for (const { callId } of pending) for (const verb of ["approve", "deny"]) offer(verb, callId);
   } else if (reason === "budget") {

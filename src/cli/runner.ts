@@ -2,7 +2,7 @@ import type { Lane, Outcome, PendingCall } from "../entry/index.js";
 import { type Agent, applyChoices, withAgent } from "./agent.js";
 import { commandLine } from "./command-line.js";
 import { needsOnlyConsent } from "./consent.js";
-import { EXIT } from "./errors.js";
+import { EXIT, reportError } from "./errors.js";
 import type { Options } from "./options.js";
 import { preview } from "./preview.js";
 import { Progress } from "./progress.js";
@@ -12,7 +12,7 @@ import { note, printJson } from "./terminal.js";
 
 /** Runs a command's operations in the foreground: shows them, asks their questions, and answers to signals. */
 export class Runner {
-  readonly #progress = new Progress(process.stdout.isTTY && process.stderr.isTTY);
+  readonly #progress = new Progress();
   readonly #stopped = new AbortController();
   #stoppedBy: "abort" | "close" | undefined;
   #lane: Lane | undefined;
@@ -31,19 +31,20 @@ export class Runner {
         return await work(runner);
       } catch (error) {
         runner.#progress.endLine();
-        if (!runner.stopped) throw error;
-        if (runner.#stoppedBy === "abort" && error === runner.#stopped.signal.reason) return EXIT.aborted;
-        if (runner.#stoppedBy === "abort") throw error;
+        const unstarted = runner.#stoppedBy && error === runner.#stopped.signal.reason;
+        if (unstarted && runner.#stoppedBy === "abort") return EXIT.aborted;
+        if (!unstarted && (error as { code?: string })?.code !== "harness_closed") throw error;
         note(`Stopped. Go on with:\n  ${commandLine(["resume"], agent.harness.session.id, options)}`);
         return EXIT.suspended;
       }
     });
   }
 
-  /** Whether a signal has asked us to stop. */
-  get stopped(): boolean {
-    return this.#stoppedBy !== undefined;
-  }
+  /** Turns one lane's refusal into a status, so that the other lanes can go on. A signal stops them all. */
+  readonly tolerate = (error: unknown): number => {
+    if (this.#stoppedBy) throw error;
+    return reportError(error);
+  };
 
   /** Takes an operation as far as it can go now, reports on it, and returns its exit status. */
   async drive(lane: Lane, start: () => Promise<Outcome>, { answer = true } = {}): Promise<number> {
@@ -51,6 +52,7 @@ export class Runner {
     await applyChoices(this.agent, lane);
     this.#stopped.signal.throwIfAborted();
     this.#lane = lane;
+    this.#progress.follow(process.stdout.isTTY && process.stderr.isTTY ? lane.name : undefined);
     let heard = false;
     const unsubscribe = harness.subscribe(({ type }) => (heard ||= type === "run_end" || type === "run_suspend"));
     const outcome = await this.#settle(lane, await start()).finally(unsubscribe);
@@ -100,7 +102,7 @@ export class Runner {
 
   #stop(how: "abort" | "close"): void {
     // Leaving at once is as safe as a crash.
-    if (this.stopped) process.exit(how === "abort" ? EXIT.aborted : EXIT.suspended);
+    if (this.#stoppedBy) process.exit(how === "abort" ? EXIT.aborted : EXIT.suspended);
     this.#stoppedBy = how;
     this.#stopped.abort();
     this.#progress.endLine();

@@ -18,8 +18,8 @@ export function safe(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(UNSAFE, escaped);
 }
 
-/** Safe text on one line, cut to a width. */
-export function oneLine(text: string, width = 100): string {
+/** Safe text on one line, cut to a width. By default it fits the terminal, with room for a marker. */
+export function oneLine(text: string, width = Math.max(20, (process.stderr.columns || 120) - 4)): string {
   const line = safe(
     text
       .trim()

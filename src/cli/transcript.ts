@@ -5,9 +5,9 @@ import { coloursOf, oneLine, safe } from "./terminal.js";
 
 const { bold, cyan, dim, red } = coloursOf(process.stdout);
 
-/** What a user said, marked so that it stands out. */
-export function promptText(text: string): string {
-  return `\n${bold(cyan("›"))} ${bold(safe(text).replaceAll("\n", "\n  "))}\n`;
+/** A prompt with a skill's name in place of its instructions, which are for the model. */
+export function brief(prompt: string): string {
+  return prompt.replace(/^<skill name="([^"]*)".*\n<\/skill>\s*/s, "/$1 ");
 }
 
 /** An entry as safe lines for a person to read. A tool's result is cut to one line. */
@@ -38,7 +38,7 @@ export function entryLines(entry: Entry): string[] {
     });
   }
   const text = textOf(message.content) + (message.content.some(({ type }) => type === "image") ? " [image]" : "");
-  if (message.role === "user") return [promptText(text)];
+  if (message.role === "user") return [`\n${cyan("›")} ${bold(safe(brief(text)).replaceAll("\n", "\n  "))}\n`];
   return [message.isError ? red(`  ✗ ${oneLine(text, 200)}`) : dim(`  ${oneLine(text)}`)];
 }
 

@@ -35,11 +35,13 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
 
   test("takes the prompt from stdin, names the new session, and prints no text of a void attempt", async (context) => {
     const cli = await agentSandbox(context, [{ text: Array(12).fill("void "), fault: "drop" }, "Whole."]);
-    const { stdout, stderr } = await cli.run(["run", ...cli.flags.slice(2)], { input: "\ufeffFrom stdin\r\n" });
+    const { stdout, stderr } = await cli.run(["run", "Read:", "-", ...cli.flags.slice(2)], {
+      input: "\ufeffFrom stdin\r\n",
+    });
     expect(stdout).toBe("Whole.\n");
-    expect(cli.server.requests[0].messages[0].text).toBe("From stdin");
+    expect(cli.server.requests[0].messages[0].text).toBe("Read:\n\nFrom stdin");
     const [, id] = /^Session (\w+)\n↻ /.exec(stderr);
-    expect((await cli.run(["show", "--session", id])).stdout).toMatch(/› From stdin\n\nWhole\.\n$/);
+    expect((await cli.run(["show", "--session", id])).stdout).toMatch(/ From stdin\n\nWhole\.\n$/);
   });
 
   test("with --json prints one event a line, and for a repeated --run-id the stored outcome", async (context) => {
@@ -61,7 +63,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
   test("prints the validated value of an --output-schema", async (context) => {
     const schema = '\ufeff{"type":"object","properties":{"n":{"type":"number"}},"required":["n"]}\r\n';
     const cli = await agentSandbox(context, ['{"n":"x"}', '{ "n": 4 }'], { files: { "schema.json": schema } });
-    expect(await cli.prompt("Count", "--output-schema", "schema.json")).toMatchObject({
+    expect(await cli.run(["run", ...cli.flags, "--output-schema", "schema.json"], { input: "Count" })).toMatchObject({
       status: 0,
       stdout: '{"n":4}\n',
     });
@@ -137,6 +139,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
     [["--max-turns", "1,000"], 2, /whole number/],
     [["--session", ""], 2, /empty/],
     [["--store", "postgress://me:hunter2@db/x"], 2, /^(?!.*hunter2).*does not name a store/],
+    [["--db=postgres://me:hunter2@db/x"], 2, /^(?!.*hunter2).*unknown option/],
     [["--store", "sqlite:notes.txt"], 1, /notes\.txt is not a Belay store/],
     [["--store", "sqlite:notes.txt/a.db"], 1, /notes\.txt/],
     [["--output-schema", "notes.txt"], 2, /notes\.txt cannot be read as JSON/],

@@ -25,6 +25,8 @@ export class Screen {
   /** The finished lines of a paste. */
   #pasted: string[] = [];
   #pasting = false;
+  /** What joins the transcript with the next frame. */
+  #unsaid = "";
   #frame: NodeJS.Timeout | undefined;
   #closed = false;
   readonly #draw = createLogUpdate(stdout, { showCursor: true });
@@ -41,10 +43,13 @@ export class Screen {
     stdout.write(ENTER);
     process.on("exit", () => this.close());
     // What an extension prints joins the transcript.
-    process.stdout.write = process.stderr.write = (chunk: string | Uint8Array) => {
-      this.say(Buffer.from(chunk).toString().replace(/\n$/, ""));
-      return true;
-    };
+    const printed = new Writable({
+      write: (chunk, _encoding, done) => {
+        if (chunk.length > 0) this.say(String(chunk).replace(/\n$/, ""));
+        done();
+      },
+    });
+    process.stdout.write = process.stderr.write = printed.write.bind(printed) as typeof stdout.write;
     this.#editor.on("line", (line) => this.#enter(line));
     this.#editor.on("SIGINT", () => this.#cancel());
     this.#editor.on("close", () => this.controls?.quit());
@@ -55,8 +60,7 @@ export class Screen {
 
   /** Adds to the transcript. The text must be safe. */
   say(text: string): void {
-    this.#draw.clear();
-    stdout.write(`${text}\n`);
+    this.#unsaid += `${text}\n`;
     this.update();
   }
 
@@ -79,7 +83,9 @@ export class Screen {
 
   /** Puts text back in the input. */
   type(text: string): void {
-    this.#editor.write(oneLine(text, text.length));
+    const lines = text.replaceAll("\r", "").split("\n");
+    this.#editor.write(lines.pop() ?? "");
+    this.#pasted.push(...lines);
     this.update();
   }
 
@@ -90,7 +96,7 @@ export class Screen {
     clearTimeout(this.#frame);
     this.#draw.clear();
     this.#editor.close();
-    stdout.write(LEAVE);
+    stdout.write(this.#unsaid + LEAVE);
     [process.stdout.write, process.stderr.write] = this.#writes;
   }
 
@@ -114,7 +120,13 @@ export class Screen {
       `${cyan("›")} ${safe(before)}${inverse(safe(under))}${safe(after.join(""))}`,
       dim(oneLine(this.#matches().join(" · ") || status, width)),
     ];
+    // Each frame is drawn afresh, since log-update's patches misplace lines when the height changes.
+    process.stdout.cork();
+    this.#draw.clear();
+    stdout.write(this.#unsaid);
+    this.#unsaid = "";
     this.#draw(lines.filter(Boolean).join("\n").replaceAll("\t", "  "));
+    process.stdout.uncork();
   }
 
   #enter(line: string): void {

@@ -1,4 +1,5 @@
 import { type Entry, textOf } from "../../entry/index.js";
+import { brief } from "../transcript.js";
 
 /** A prompt or an answer that a lane can go back to. */
 export interface Stop {
@@ -26,7 +27,12 @@ export function stopsOf(entries: readonly Entry[], branch: readonly Entry[]): St
     const role = text && message?.role !== "toolResult" ? message?.role : undefined;
     nearestStop.set(entry.id, role ? entry.id : above);
     if (!role) continue;
-    const stop = { role, text, targetId: role === "user" ? entry.parentId : entry.id, current: onBranch.has(entry.id) };
+    const stop = {
+      role,
+      text: brief(text),
+      targetId: role === "user" ? entry.parentId : entry.id,
+      current: onBranch.has(entry.id),
+    };
     children.set(above, [...(children.get(above) ?? []), { id: entry.id, stop }]);
   }
 

@@ -4,7 +4,7 @@ import { describeCall, describeUsage } from "../describe.js";
 import { progressLine } from "../progress.js";
 import { modelOf, nameOf } from "../settings.js";
 import { coloursOf, oneLine } from "../terminal.js";
-import { entryLines, promptText } from "../transcript.js";
+import { entryLines } from "../transcript.js";
 import type { Screen } from "./screen.js";
 
 const { dim } = coloursOf(process.stdout);
@@ -51,9 +51,7 @@ export class View {
       if (!this.#streamed) screen.stream(textOf(event.message.content));
       screen.endStream();
     } else if (own && event.type === "entry_added" && event.entry.type === "message") {
-      const { message } = event.entry;
-      if (message.role === "user") screen.say(promptText(brief(textOf(message.content))));
-      else if (message.role === "toolResult") screen.say(entryLines(event.entry).join("\n"));
+      if (event.entry.message.role !== "assistant") screen.say(entryLines(event.entry).join("\n"));
     }
     const line = own && event.type === "tool_end" ? undefined : progressLine(event);
     if (line === undefined) return;
@@ -65,11 +63,6 @@ export class View {
     for (const kind of ["input", "output", "cacheRead", "cacheWrite"] as const) this.#spent[kind] += usage[kind];
     this.#spent.cost = usage.cost === null || this.#spent.cost === null ? null : this.#spent.cost + usage.cost;
   }
-}
-
-/** A skill's instructions are for the model. */
-function brief(prompt: string): string {
-  return prompt.replace(/^<skill name="([^"]*)".*\n<\/skill>\s*/s, "/$1 ");
 }
 
 function lastLine(progress: unknown): string {

@@ -23,7 +23,7 @@ export default async function abort(options: Options): Promise<void> {
       model: NO_MODEL,
       models: (ref) => modelOf(settings, nameOf(ref)),
     });
-    harness.subscribe(options.json ? printJson : new Progress(false).listener);
+    harness.subscribe(options.json ? printJson : new Progress().listener);
     const lanes = options.lane ? [harness.lane(options.lane)] : suspended;
     const outcomes = (await Promise.all(lanes.map((lane) => lane.abort()))).filter((outcome) => outcome !== undefined);
     for (const outcome of outcomes) reportOutcome(outcome, session.id, options);

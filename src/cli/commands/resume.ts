@@ -1,4 +1,3 @@
-import { reportError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { worstOf } from "../report.js";
 import { Runner } from "../runner.js";
@@ -15,7 +14,7 @@ export default function resume(options: Options): Promise<number> {
     for (const lane of lanes) {
       if (lanes.length > 1) note(`Lane ${lane.name}`, "bold");
       const driven = runner.drive(lane, () => lane.resume({ budget: budgetOf(options) }));
-      statuses.push(await driven.catch((error) => (runner.stopped ? Promise.reject(error) : reportError(error))));
+      statuses.push(await driven.catch(runner.tolerate));
     }
     return worstOf(statuses);
   });

@@ -1,6 +1,6 @@
 import type { Lane } from "../../entry/index.js";
 import { laneOf } from "../agent.js";
-import { EXIT, reportError, UsageError } from "../errors.js";
+import { EXIT, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
 import { Runner } from "../runner.js";
@@ -15,20 +15,21 @@ export default async function run(options: Options, words: string[]): Promise<nu
   }
   const how = { runId, deferred, outputSchema: await readSchema(options.outputSchema), budget: budgetOf(options) };
 
-  return Runner.open(options, true, async (runner) => {
-    const { harness } = runner.agent;
-    if (!options.session) note(`Session ${harness.session.id}`, "dim");
+  let sent = false;
+  const status = await Runner.open(options, true, async (runner) => {
+    if (!options.session) note(`Session ${runner.agent.harness.session.id}`, "dim");
     const lane = await laneOf(runner.agent);
-    if (!(await clearTheWay(runner, lane))) {
-      note("belay: The new prompt was not accepted, because an earlier run is still open. Finish or abort that first.");
-      return EXIT.failed;
-    }
+    if (!(await clearTheWay(runner, lane))) return EXIT.suspended;
     return runner.drive(lane, () => {
+      sent = true;
       if (skill) return lane.skill(skill, prompt, how);
       if (template) return lane.promptFromTemplate(template, words.length > 1 ? words : prompt, how);
       return lane.prompt(prompt, how);
     });
   });
+  // `suspended` would tell a script that resuming will answer this prompt.
+  if (status !== EXIT.suspended || sent) return status;
+  throw new Error("The new prompt was not accepted. Finish or abort the earlier run, and then give it again.");
 }
 
 /** Resumes what a crash left open, and whatever else holds this lane. False if the lane is still not free. */
@@ -43,7 +44,7 @@ async function clearTheWay(runner: Runner, own: Lane): Promise<boolean> {
     note(`Resuming the run that was left open on lane ${lane.name}.`, "dim");
     const driven = runner.drive(lane, () => lane.resume(), { answer: false });
     if (isOwn) free = (await driven) !== EXIT.suspended;
-    else await driven.catch((error) => (runner.stopped ? Promise.reject(error) : reportError(error)));
+    else await driven.catch(runner.tolerate);
   }
   return free;
 }

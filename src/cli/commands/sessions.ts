@@ -4,7 +4,7 @@ import type { Options } from "../options.js";
 import { openStorage } from "../store.js";
 import { surveySessions } from "../survey.js";
 import { coloursOf, note, oneLine, print, printJson, safe } from "../terminal.js";
-import { waitingLines } from "../transcript.js";
+import { brief, waitingLines } from "../transcript.js";
 
 const NEWEST = 20;
 
@@ -36,5 +36,5 @@ async function firstPrompt(storage: Storage, id: string): Promise<string> {
   const session = await Session.open(storage, id, { readOnly: true });
   const entries = await session.entries({ limit: 3 }).finally(() => session.close());
   const first = entries.find((entry) => entry.type === "message");
-  return first ? textOf(first.message.content) : "";
+  return first ? brief(textOf(first.message.content)) : "";
 }
