@@ -37,7 +37,6 @@ const said = z.object({ kind: kind("user"), content });
 const KINDS = {
   user: said,
   custom_message: said,
-  "message custom": said,
   hookMessage: said,
   assistant: z.object({
     kind: kind("assistant"),
@@ -83,6 +82,9 @@ const KINDS = {
   session_info: z.object({ kind: kind("name"), name: z.string().nullish() }),
 };
 
+/** Types that mean nothing to a model, in pi or here. */
+const ASIDES = ["model_change", "thinking_level_change", "custom", "usage", "context_edit"];
+
 /** What an entry of pi says. */
 export type PiData = z.output<(typeof KINDS)[keyof typeof KINDS]> | { kind: "other" };
 
@@ -90,6 +92,8 @@ export type PiData = z.output<(typeof KINDS)[keyof typeof KINDS]> | { kind: "oth
 export interface PiEntry {
   id: string;
   parent: PiEntry | undefined;
+  /** Its place among the entries, and in the file. */
+  index: number;
   line: number;
   timestamp: number;
   raw: JsonObject;
@@ -109,6 +113,7 @@ export async function readPiFile(version: unknown, lines: AsyncIterable<Line>, w
   }
   const isFlat = (version ?? 1) < 2;
   const entries = new Map<unknown, PiEntry>();
+  const known = new Set([...Object.keys(KINDS), ...ASIDES]);
   let last: PiEntry | undefined;
   for await (const { number: line, value } of lines) {
     // A crash tears a line, and pi then goes on after it.
@@ -123,13 +128,23 @@ export async function readPiFile(version: unknown, lines: AsyncIterable<Line>, w
     if (typeof raw.type !== "string" || typeof id !== "string" || id === "" || entries.has(id)) {
       throw new Error(`Line ${line} needs a type and an id of its own.`);
     }
+    const { name } = bodyOf(raw);
+    if (!known.has(name)) warn(`Line ${line} is of an unknown kind, ${JSON.stringify(name)}. No model will see these.`);
+    known.add(name);
     if (isFlat && raw.type === "compaction") raw.firstKeptEntryId = `pi${raw.firstKeptEntryIndex}`;
     let parent = isFlat ? last : entries.get(raw.parentId);
     if (!isFlat && raw.parentId && !parent) {
       warn(`The parent of line ${line} is missing, so it follows the entry before it.`);
       parent = last;
     }
-    last = { id, parent, line, raw, timestamp: new Date(raw.timestamp as string).getTime() || (last?.timestamp ?? 0) };
+    last = {
+      id,
+      parent,
+      index: entries.size,
+      line,
+      raw,
+      timestamp: new Date(raw.timestamp as string).getTime() || (last?.timestamp ?? 0),
+    };
     entries.set(id, last);
   }
   // An edit holds on its own branch, and the branch that matters is the one that the session goes on from.
@@ -140,10 +155,16 @@ export async function readPiFile(version: unknown, lines: AsyncIterable<Line>, w
   return [...entries.values()];
 }
 
+/** The part of an entry that says something, and its name in {@link KINDS}. */
+function bodyOf(raw: JsonObject): { name: string; body: JsonObject | undefined } {
+  if (raw.type !== "message") return { name: String(raw.type), body: raw };
+  const body = raw.message as JsonObject | undefined;
+  return { name: body?.role === "custom" ? "custom_message" : String(body?.role), body };
+}
+
 /** What an entry says, after any edit. */
 export function dataOf({ raw, line, edit }: PiEntry): PiData {
-  const body = raw.type === "message" ? (raw.message as JsonObject | undefined) : raw;
-  const name = String(raw.type !== "message" ? raw.type : body?.role === "custom" ? "message custom" : body?.role);
+  const { name, body } = bodyOf(raw);
   if (!Object.hasOwn(KINDS, name)) return { kind: "other" };
   const { data, error } = KINDS[name as keyof typeof KINDS].safeParse(edit ? { ...body, content: edit.content } : body);
   if (data) return data;

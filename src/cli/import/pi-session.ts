@@ -72,7 +72,7 @@ function convert(
         : said({ role: "user", content: [{ type: "text", text: bashText(data) }] });
     case "assistant": {
       if (UNFINISHED.includes(data.stopReason)) return undefined;
-      const { message, calls } = replyOf(data, entry.line);
+      const { message, calls } = replyOf(data, entry.index);
       place.open = calls;
       if (data.stopReason !== "length" && entry.edit !== null) for (const { call } of calls) unanswered.add(call);
       return said(message);
@@ -126,7 +126,7 @@ function summaryOf({ summary, details }: Of<"compaction" | "branch_summary">) {
 }
 
 /** Signatures are left behind, so the thinking can be read and is never sent. */
-function replyOf({ content, provider, model, stopReason, usage }: Of<"assistant">, line: number) {
+function replyOf({ content, provider, model, stopReason, usage }: Of<"assistant">, entryIndex: number) {
   const stop = stopReason === "length" || stopReason === "aborted" ? stopReason : "stop";
   const message: AssistantMessage = {
     role: "assistant",
@@ -140,7 +140,12 @@ function replyOf({ content, provider, model, stopReason, usage }: Of<"assistant"
     else if (block.type === "thinking") message.content.push({ type: "thinking", text: block.thinking });
     // The calls of an aborted reply are half written, and never ran.
     else if (stop !== "aborted") {
-      const call = { type: "toolCall", callId: `pi${line}c${index}`, name: block.name, args: block.arguments } as const;
+      const call = {
+        type: "toolCall",
+        callId: `pi${entryIndex}c${index}`,
+        name: block.name,
+        args: block.arguments,
+      } as const;
       message.content.push(call);
       calls.push({ piId: block.id, call });
     }

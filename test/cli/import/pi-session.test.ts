@@ -75,7 +75,10 @@ test.each([1, 2, 3])("version %i reads as the conversation that pi would send", 
     "assistant: (deploy)",
     "error: This call has no result. It may or may not have run.",
   ]);
-  expect(warnings).toEqual(["Line 23 is not a whole JSON object, and was left out."]);
+  expect(warnings).toEqual([
+    'Line 20 is of an unknown kind, "invented". No model will see these.',
+    "Line 23 is not a whole JSON object, and was left out.",
+  ]);
   const stored = JSON.stringify(await session.entries());
   expect(stored).toMatch(/unsigned.*stray.*Overloaded.*private/);
   expect(stored).not.toMatch(/their/);
