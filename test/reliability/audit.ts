@@ -75,7 +75,7 @@ export function auditLog(log, starts = []) {
     if (item.type === "approval_requested") answered.delete(item.callId);
     if (item.type === "approval_answered") answered.add(item.callId);
     // A suspension that is lifted in the same breath keeps nobody waiting.
-    if (item.suspension?.pending && log[item.seq]?.type !== "operation_resumed") {
+    if (item.suspension?.pending && !runs.get(name).parentLane && log[item.seq]?.type !== "operation_resumed") {
       assert.ok(
         !item.suspension.pending.some(({ callId }) => answered.has(callId)),
         "A run waits for an answer that it has.",

@@ -106,17 +106,13 @@ export class LaneController extends LaneDesk {
     if (!(await root.#storeAnswer(callId, approved, reason))) {
       throw this.#refusal("approval_not_pending", `has no call ${JSON.stringify(callId)} that waits for an answer.`);
     }
-    await this.runtime.log.writer.commit(true);
-    for (;;) {
-      const outcome = await root.#outcome(async (journal) => {
-        const op = journal.state.operation;
-        if (op && op.runId === runId) return root.#carryOn(journal, op, {});
-        return (await root.storedOutcome(runId as string))?.outcome as Outcome;
-      });
-      // A drive that was still waiting for other calls had not seen the answer.
-      const missed = outcome.pending?.some((call) => call.callId === callId);
-      if (!missed || (await root.#findAnswer(callId)) === undefined) return outcome;
-    }
+    // Not waited for, so that the answer and the end of the suspension share a batch.
+    this.runtime.log.writer.commit(true).catch(() => {});
+    return root.#outcome(async (journal) => {
+      const op = journal.state.operation;
+      if (op && op.runId === runId) return root.#carryOn(journal, op, {});
+      return (await root.storedOutcome(runId as string))?.outcome as Outcome;
+    });
   }
 
   storedOutcome(runId: string): Promise<{ outcome: Outcome; digest?: string } | undefined> {
@@ -199,15 +195,12 @@ export class LaneController extends LaneDesk {
     return found.value;
   }
 
-  #findAnswer(callId: string) {
-    return this.#withApproval(callId, (_, op) => op.calls.find((call) => call.callId === callId)?.approval?.answer);
-  }
-
   /** Giving the same answer again is harmless, so a caller that crashed can repeat itself. */
   #storeAnswer(callId: string, approved: boolean, reason: string | undefined) {
     return this.#withApproval(callId, (journal, op) => {
       const approval = op.calls.find((call) => call.callId === callId)?.approval;
       if (approval && !approval.answer) journal.record({ type: "approval_answered", callId, approved, reason });
+      if (approval) this.live?.answered.add(callId);
       return approval?.answer?.approved === approved;
     });
   }

@@ -45,6 +45,8 @@ export class Drive {
   done!: Promise<Outcome>;
   /** Whether the outcome has been written, if not yet stored. */
   ended = false;
+  /** The calls, here or below, that got their answer while this drive was at work. */
+  readonly answered = new Set<string>();
   /** The text so far of the reply in flight. */
   streaming = "";
   /** The last turns that `turn_start` announced and that `shouldStopAfterTurn` saw. */

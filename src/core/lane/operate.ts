@@ -25,7 +25,12 @@ export async function operate(drive: Drive, resumed: boolean): Promise<Outcome> 
       if (ending && !mustAbort() && unanswered(journal).length === 0) return finish(drive, ending);
     } catch (thrown) {
       if (thrown instanceof Suspended) {
-        if (!op.aborting) return suspend(drive, thrown.suspension);
+        if (op.aborting) continue;
+        const { suspension } = thrown;
+        if (!suspension.pending?.some(({ callId }) => drive.answered.delete(callId))) return suspend(drive, suspension);
+        // The answer came while other calls were still running, so the wait is over as it begins.
+        journal.record({ type: "operation_suspended", suspension });
+        journal.record({ type: "operation_resumed" });
       } else if (thrown instanceof GaveUp) {
         journal.record({ type: "step_failed", error: errorInfo(thrown.error), remedy: "give_up" });
       } else if (!(thrown instanceof Aborted)) {

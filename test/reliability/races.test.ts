@@ -1,0 +1,36 @@
+// Races that the simulation brought out, each as a story.
+import { subagent } from "belay-harness";
+import { crashTest, scriptedModel } from "belay-harness/testing";
+import { expect, test } from "vitest";
+import { call, calls, latch, rig, spyTool } from "../support/rig.js";
+
+test("an answer that comes while another call is still running is not asked for again", async () => {
+  const slow = latch();
+  const tools = [spyTool("slow", { execute: () => slow.opened }), spyTool("refund", { needsApproval: true })];
+  const agent = rig([calls(["slow"], ["refund"]), "Done."], { tools });
+  const harness = await agent.open();
+  const { run } = await agent.promptUntil("tool_start");
+  const approval = harness.approve((await harness.snapshot()).operation.calls[1].callId);
+  await harness.snapshot();
+  slow.open("ok");
+  expect([(await run).status, (await approval).status]).toEqual(["completed", "completed"]);
+  expect(agent.types()).not.toContain("run_suspend");
+});
+
+test("no crash leaves a run waiting for an answer that its subagent has", async () => {
+  const scenario = () => {
+    const tools = [spyTool("refund", { needsApproval: true })];
+    const clerk = subagent({ name: "clerk", description: "", tools, model: scriptedModel([call("refund"), "Sent."]) });
+    return {
+      agent: { model: scriptedModel([call("clerk", { task: "Refund" }), "Done."]), tools: [clerk] },
+      async run(harness) {
+        const answered = (await harness.session.records()).some(({ type }) => type === "approval_answered");
+        if (answered) expect((await harness.session.status()).operation?.reason).toBeUndefined();
+        const outcome = await harness.prompt("go", { runId: "go" });
+        return outcome.pending ? harness.approve(outcome.pending[0].callId) : outcome;
+      },
+      check: (outcome) => expect(outcome.status).toBe("completed"),
+    };
+  };
+  await crashTest(scenario);
+});
