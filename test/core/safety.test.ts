@@ -144,6 +144,13 @@ describe("structured output", () => {
     expect((await (await r.crash()).prompt("go", { outputSchema, runId: "r" })).output).toEqual(output);
   });
 
+  test("keeps its refinements and defaults through an approval", async () => {
+    const r = rig([call("pay"), '{"total":-1}', '{"total":1}'], { tools: [spyTool("pay", { needsApproval: true })] });
+    const refined = outputSchema.refine(({ total }) => total > 0);
+    const { pending } = await (await r.open()).prompt("go", { outputSchema: refined });
+    expect((await r.harness.approve(pending[0].callId)).output).toEqual({ total: 1, note: "none" });
+  });
+
   test("is still checked after a restart, and repairs are bounded", async () => {
     const r = rig(() => (r.requests.length === 1 ? never() : "{}"));
     await r.open();

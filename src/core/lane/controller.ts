@@ -1,5 +1,6 @@
 import { digest } from "../json.js";
 import { AgentHarnessError, type ModelRef, type UserMessage } from "../ports/index.js";
+import type { CompiledSchema } from "../schema.js";
 import { outcomeKey } from "../session/keys.js";
 import type { Budget, Intent, Outcome } from "../session/records.js";
 import { budgetOf, unpriced } from "./budget.js";
@@ -8,6 +9,7 @@ import { childLane } from "./delegation.js";
 import { LaneDesk } from "./desk.js";
 import type { Drive, DriveOptions } from "./drive.js";
 import type { Journal } from "./journal.js";
+import { withParsedOutput } from "./output.js";
 import { addMessages, consume } from "./queues.js";
 import type { Operation } from "./state.js";
 import { outcomeOf, parentLaneOf } from "./status.js";
@@ -20,6 +22,9 @@ interface RunOptions extends DriveOptions {
 
 /** Accepts, resumes and aborts a lane's operations. Each call checks, writes, and hands over to a drive. */
 export class LaneController extends LaneDesk {
+  /** The caller's own output schema, which can say more than the JSON Schema that is stored. */
+  #output: { runId: string; schema: CompiledSchema } | undefined;
+
   async prompt(messages: UserMessage[], options: RunOptions): Promise<Outcome> {
     const { log, hooks, models, options: harness } = this.runtime;
     const { runId = log.newId(), budget, deferred, child, outputSchema } = options;
@@ -33,6 +38,7 @@ export class LaneController extends LaneDesk {
       const open = journal.state.operation;
       if (open?.runId === runId) {
         checkInput(open.intent.kind === "run" ? open.intent.digest : undefined);
+        if (outputSchema) this.#output = { runId, schema: outputSchema };
         return this.#carryOn(journal, open, {}, options);
       }
       const stored = options.runId === undefined ? undefined : await this.storedOutcome(runId);
@@ -62,8 +68,9 @@ export class LaneController extends LaneDesk {
       journal.emit({ type: "run_start", parentLane });
       consume(journal, "nextRun");
       addMessages(journal, messages);
+      this.#output = outputSchema && { runId, schema: outputSchema };
       return this.start(journal, false, options);
-    });
+    }, outputSchema);
   }
 
   /** Starts a compaction or a navigation, if `check` lets it. */
@@ -127,13 +134,13 @@ export class LaneController extends LaneDesk {
   }
 
   /** Admits a call that leads to a drive, or to an outcome that is already known, and waits for that outcome. */
-  async #outcome(call: (journal: Journal) => Drive | Outcome | Promise<Drive | Outcome>): Promise<Outcome> {
+  async #outcome(call: (journal: Journal) => Drive | Outcome | Promise<Drive | Outcome>, schema?: CompiledSchema) {
     const found = await this.admit(call);
     const parks = "op" in found && this.runtime.options.manual && !found.parent;
-    if ("op" in found && !parks) return found.done;
+    if ("op" in found && !parks) return withParsedOutput(await found.done, schema ?? found.outputSchema);
     const outcome = "op" in found ? outcomeOf(found.op, "suspended", { reason: "manual" }) : found;
     await this.runtime.log.writer.commit(true);
-    return outcome;
+    return withParsedOutput(outcome, schema);
   }
 
   #open(journal: Journal, runId: string, intent: Intent): void {
@@ -162,7 +169,8 @@ export class LaneController extends LaneDesk {
     if (live) return live;
     journal.record({ type: "operation_resumed" });
     if (op.intent.kind === "run") journal.emit({ type: "run_resume", parentLane: op.intent.parentLane });
-    return this.start(journal, true, options);
+    const outputSchema = this.#output?.runId === op.runId ? this.#output.schema : undefined;
+    return this.start(journal, true, { ...options, outputSchema });
   }
 
   /** The model that the lane has chosen, if it has, counting a choice that waits to be written. */

@@ -41,7 +41,7 @@ export class Drive {
   readonly profile: Profile;
   readonly parent: Drive | undefined;
   readonly effects: Effects;
-  outputSchema: CompiledSchema | undefined;
+  readonly outputSchema: CompiledSchema | undefined;
   done!: Promise<Outcome>;
   /** Whether the outcome has been written, if not yet stored. */
   ended = false;

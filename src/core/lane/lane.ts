@@ -3,14 +3,7 @@ import { check, checkName, type Input, toMessages } from "../input.js";
 import { toJson } from "../json.js";
 import { refOf } from "../models.js";
 import { checkBudget, checkChoice, checkModel } from "../options.js";
-import {
-  CompactionError,
-  type Json,
-  type Model,
-  type Schema,
-  THINKING_LEVELS,
-  type ThinkingLevel,
-} from "../ports/index.js";
+import { CompactionError, type Model, type Schema, THINKING_LEVELS, type ThinkingLevel } from "../ports/index.js";
 import { findSkill, skillText } from "../prompt/skills.js";
 import { fillTemplate } from "../prompt/templates.js";
 import { compileSchema } from "../schema.js";
@@ -63,10 +56,7 @@ export class Lane {
     if (runId !== undefined) checkName(runId, "runId");
     const outputSchema = options.outputSchema && compileSchema(options.outputSchema, "outputSchema");
     const budget = checkBudget(options.budget);
-    const outcome = await this.#lane.prompt(toMessages(input), { runId, deferred, budget, outputSchema });
-    // What is stored is JSON. The schema's defaults and transforms apply on the way out.
-    const parsed = outcome.output === undefined ? undefined : await outputSchema?.parse(outcome.output as Json);
-    return (parsed?.ok ? { ...outcome, output: parsed.value } : outcome) as Outcome<Output>;
+    return this.#lane.prompt(toMessages(input), { runId, deferred, budget, outputSchema }) as Promise<Outcome<Output>>;
   }
 
   /** Starts a run with a skill's instructions, followed by your own. */

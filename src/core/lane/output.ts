@@ -2,6 +2,7 @@ import { toMessages } from "../input.js";
 import { toJson } from "../json.js";
 import { AgentHarnessError, err, type Json, type JsonObject, messageOf, ok, type Result } from "../ports/index.js";
 import { type CompiledSchema, compileSchema } from "../schema.js";
+import type { Outcome } from "../session/records.js";
 import type { Drive } from "./drive.js";
 import { GaveUp } from "./interruptions.js";
 import { addMessages } from "./queues.js";
@@ -36,4 +37,10 @@ export async function takeOutput(drive: Drive, stored: JsonObject): Promise<{ ou
     toMessages(`That answer does not fit the schema.\n${answer.error}\nSend the corrected JSON alone.`),
   );
   return undefined;
+}
+
+/** What is stored is JSON. A schema's defaults and transforms apply on the way out. */
+export async function withParsedOutput(outcome: Outcome, schema: CompiledSchema | undefined): Promise<Outcome> {
+  const parsed = outcome.output === undefined ? undefined : await schema?.parse(outcome.output as Json);
+  return parsed?.ok ? { ...outcome, output: parsed.value } : outcome;
 }
