@@ -13,7 +13,7 @@ const ADVICE: [RegExp, string][] = [
   [/Give the model a price, or budget in tokens\./, "Use --max-tokens instead."],
   [/Close that one, or open it read-only\./, "Wait for that process or stop it. `belay show` works meanwhile."],
   [/Give baseURL or --base-url\./, "Give --base-url."],
-  [/,? or (pass )?apiKey/, ""],
+  [/,? or (pass |the )?apiKey( that you pass)?/, ""],
 ];
 
 /** What was thrown, or an outcome's error, as one line. */

@@ -11,7 +11,7 @@ export function progressLine(event: HarnessEvent): string | undefined {
     case "tool_end":
       return event.isError ? `✗ ${oneLine(`${event.toolName}: ${gist(textOf(event.content))}`, 200)}` : undefined;
     case "retry":
-      return `↻ ${oneLine(explain(event.error), 200)} Trying again in ${(event.delayMs / 1000).toFixed(1)} s.`;
+      return `↻ Trying again in ${(event.delayMs / 1000).toFixed(1)} s: ${oneLine(explain(event.error), 200)}`;
     case "compaction_start":
       return "Compacting the conversation…";
     case "handler_error":

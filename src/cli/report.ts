@@ -7,6 +7,9 @@ import { note, print, safe } from "./terminal.js";
 
 const STATUS: Record<Outcome["status"], number> = { ...EXIT, declined: EXIT.failed };
 
+/** Said while a harness closes under an open run. */
+export const STOPPING = "Stopping. A tool that is running has 10 seconds to finish.";
+
 /** Prints a completed run's answer: safe on a terminal, and anywhere else as the model wrote it. */
 export function printAnswer({ status, output, text }: Outcome): void {
   const answer = output === undefined ? text : JSON.stringify(output);

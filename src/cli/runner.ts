@@ -7,7 +7,7 @@ import type { Options } from "./options.js";
 import { preview } from "./preview.js";
 import { Progress } from "./progress.js";
 import { askOnTerminal } from "./question.js";
-import { printAnswer, reportOutcome } from "./report.js";
+import { printAnswer, reportOutcome, STOPPING } from "./report.js";
 import { note, printJson } from "./terminal.js";
 
 /** Runs a command's operations in the foreground: shows them, asks their questions, and answers to signals. */
@@ -106,7 +106,7 @@ export class Runner {
     this.#stoppedBy = how;
     this.#stopped.abort();
     this.#progress.endLine();
-    if (how === "close") note("Stopping. A tool that is running has 10 seconds to finish.", "dim");
+    if (how === "close") note(STOPPING, "dim");
     // Whatever goes wrong here also reaches the operation that is being driven.
     (how === "abort" ? this.#lane?.abort() : this.agent.harness.close())?.catch(() => {});
   }

@@ -7,11 +7,11 @@ import { agentSandbox, bash, call, SLOW } from "../support/cli-agent.js";
 const hasTmux = spawnSync("tmux", ["-V"]).status === 0;
 
 /** Runs `belay` in a real terminal, on a tmux server of its own. */
-function terminal(context, cli, args, name = "tmux") {
+function terminal(context, cli, args, command = '"$@"') {
   const env = { ...cli.env, LANG: "C.UTF-8" };
   const tmux = (...words) =>
-    execFileSync("tmux", ["-u", "-S", join(cli.root, name), ...words], { env, encoding: "utf8" });
-  const script = 'trap : INT; "$@"; echo "exit $?"; read';
+    execFileSync("tmux", ["-u", "-S", join(cli.root, "tmux"), ...words], { env, encoding: "utf8" });
+  const script = `trap : INT; ${command}; echo "exit $?"; read`;
   const size = ["-x", "80", "-y", "24"];
   tmux(
     "-f",
@@ -125,6 +125,19 @@ describe.skipIf(!hasTmux).concurrent("in a terminal (needs tmux)", { timeout: 12
     await idleAfter("3 ├ › /tidy now\\n.*Swept\\.\\n +5 ├ › Instead\\n.*\\n/tree N");
     say("/compact");
     await idleAfter("Compacted to");
+  });
+
+  test("chat goes on after Ctrl-Z and fg, and leaves no empty session", async (context) => {
+    const cli = await agentSandbox(context, []);
+    const { sees, say, press } = terminal(context, cli, ["chat", ...cli.flags], 'set -m; "$@"; read; fg >/dev/null');
+    await sees(/context/);
+    press("C-z");
+    await sees(/Stopped/);
+    press("Enter");
+    await sees(/Stopped.*context/s);
+    say("/exit");
+    await sees(/exit 0/);
+    expect((await cli.run(["sessions", "--json"])).stdout).toBe("[]\n");
   });
 
   test("chat offers to resume what a crash left in this directory", async (context) => {

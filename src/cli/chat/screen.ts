@@ -5,6 +5,8 @@ import { coloursOf, oneLine, safe, stdout } from "../terminal.js";
 
 const { cyan, dim, inverse, yellow } = coloursOf(process.stdout);
 const FRAME_MS = 30;
+/** Short, so that it does not wrap when the window shrinks. */
+const RULE = "─".repeat(20);
 /** Turns bracketed paste on and the cursor off, and back. */
 const [ENTER, LEAVE] = ["\x1b[?2004h\x1b[?25l", "\x1b[?2004l\x1b[?25h"];
 
@@ -52,6 +54,7 @@ export class Screen {
     process.stdout.write = process.stderr.write = printed.write.bind(printed) as typeof stdout.write;
     this.#editor.on("line", (line) => this.#enter(line));
     this.#editor.on("SIGINT", () => this.#cancel());
+    this.#editor.on("SIGTSTP", () => this.#suspend());
     this.#editor.on("close", () => this.controls?.quit());
     process.stdin.on("keypress", (_, key: Key) => this.#press(key));
     process.stdout.on("resize", () => this.update());
@@ -116,7 +119,7 @@ export class Screen {
       partial && safe(partial.slice(-width * 20)),
       activity && dim(oneLine(activity, width)),
       question && yellow(question),
-      dim("─".repeat(width)),
+      dim(RULE),
       `${cyan("›")} ${safe(before)}${inverse(safe(under))}${safe(after.join(""))}`,
       dim(oneLine(this.#matches().join(" · ") || status, width)),
     ];
@@ -132,6 +135,17 @@ export class Screen {
   #enter(line: string): void {
     this.#pasted.push(line);
     if (!this.#pasting) this.controls?.submit(this.#pasted.splice(0).join("\n").trim());
+  }
+
+  /** Ctrl-Z. The signal holds this call until `fg`. */
+  #suspend(): void {
+    if (process.platform === "win32") return;
+    this.#draw.clear();
+    stdout.write(LEAVE);
+    process.stdin.setRawMode(false);
+    process.kill(0, "SIGTSTP");
+    process.stdin.setRawMode(true);
+    stdout.write(ENTER);
   }
 
   #cancel(): void {

@@ -8,6 +8,7 @@ import { commandLine } from "../command-line.js";
 import { UsageError } from "../errors.js";
 import type { Options } from "../options.js";
 import { askOnTerminal } from "../question.js";
+import { STOPPING } from "../report.js";
 import { readSettings } from "../settings.js";
 import { openExisting, openStorage } from "../store.js";
 import { surveySessions } from "../survey.js";
@@ -27,6 +28,8 @@ export default async function chat(options: Options): Promise<void> {
     const { session } = agent.harness;
     const screen = new Screen();
     await converse(agent, screen, crashed !== undefined).finally(() => screen.close());
+    const { operation } = await session.status(options.lane);
+    if (operation && !operation.reason) note(STOPPING, "dim");
     if (!(await isUnused(session))) note(`Come back with: ${commandLine(["chat"], session.id, options)}`, "dim");
   });
 }
@@ -64,7 +67,7 @@ async function converse(agent: Agent, screen: Screen, resume: boolean): Promise<
   await new Promise<void>((quit, fail) => {
     const chat = new Chat({ agent, lane, screen, view }, commands, quit);
     screen.controls = chat;
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => quit());
+    for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => quit());
     agent.harness.subscribe((event) => event.type === "fault" && fail(event.error));
     if (!status.operation) return;
     chat.operate(async () => {

@@ -35,6 +35,8 @@ export default async function run(options: Options, words: string[]): Promise<nu
 /** Resumes what a crash left open, and whatever else holds this lane. False if the lane is still not free. */
 async function clearTheWay(runner: Runner, own: Lane): Promise<boolean> {
   const { harness, suspended, options } = runner.agent;
+  // A run that has ended only needs its outcome read.
+  if (options.runId && (await harness.session.getOutcome(options.runId, own.name))) return true;
   let free = true;
   for (const lane of suspended) {
     const { operation } = await harness.session.status(lane.name);
