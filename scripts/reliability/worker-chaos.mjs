@@ -1,7 +1,7 @@
 // Runs a pool of workers while killing and stopping them and crashing their database, and then audits every session.
 //   npm run build && node scripts/reliability/worker-chaos.mjs [--workers 4] [--sessions 500] [--seed 1]
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -29,6 +29,7 @@ export async function chaos({ workers, sessions, seed, blows }) {
   const fleet = startFleet(workers, { BELAY_STORE: postgres.url, APP_DIR: dir, APP_PACE_MS: PACE_MS });
   const began = Date.now();
   const signal = AbortSignal.timeout(LIMIT_MS);
+  setMaxListeners(0, signal);
   try {
     const ids = Array.from({ length: sessions }, (_, at) => `session-${at}`);
     let working = true;

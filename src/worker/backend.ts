@@ -21,7 +21,7 @@ export async function openBackend(store: string, worker?: Role): Promise<Backend
   const db = await Database.open(store, worker?.name);
   try {
     const inbox = await Inbox.open(db);
-    const jobs = await Jobs.open(db, worker && ((error) => worker.report(db.describe(error))));
+    const jobs = await Jobs.open(db, inbox, worker && ((error) => worker.report(db.describe(error))));
     return { db, inbox, jobs, close: () => jobs.close().finally(() => db.close()) };
   } catch (error) {
     await db.close();

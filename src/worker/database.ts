@@ -13,6 +13,9 @@ export interface Sql {
 
 /** The PostgreSQL database of a pool: its sessions, and a few connections for everything else. */
 export class Database implements Sql {
+  /** For pg-boss, which reads the server's errors. */
+  readonly raw: Sql = { executeSql: (text, values) => this.pool.query(text, values) as never };
+
   private constructor(
     readonly storage: Storage,
     private readonly pool: Pool,
@@ -48,12 +51,8 @@ export class Database implements Sql {
     return new Database(storage, pool, secrets);
   }
 
-  async executeSql<Row>(text: string, values?: unknown[]): Promise<{ rows: Row[] }> {
-    try {
-      return (await this.pool.query(text, values)) as unknown as { rows: Row[] };
-    } catch (thrown) {
-      throw this.#explain(thrown);
-    }
+  executeSql<Row>(text: string, values?: unknown[]): Promise<{ rows: Row[] }> {
+    return this.raw.executeSql<Row>(text, values).catch((thrown) => Promise.reject(this.explain(thrown)));
   }
 
   /** Resolves once the transaction is on the server's disk, whatever the server's default. */
@@ -73,7 +72,7 @@ export class Database implements Sql {
         client.release(!committed);
       }
     } catch (thrown) {
-      throw this.#explain(thrown);
+      throw this.explain(thrown);
     }
   }
 
@@ -88,7 +87,8 @@ export class Database implements Sql {
     return this.pool.end();
   }
 
-  #explain(thrown: unknown): BelayError {
+  /** Anything thrown, as one of our errors. */
+  explain(thrown: unknown): BelayError {
     if (thrown instanceof BelayError) return thrown;
     const advice = "Check the server and this role's rights, then try again.";
     return new SessionError("storage_failed", `The pool's database failed (${this.describe(thrown)}). ${advice}`);

@@ -57,6 +57,18 @@ export class Inbox {
     return new Inbox(db);
   }
 
+  /** The schema that the table is in. */
+  async schema(): Promise<string | undefined> {
+    const sql = "SELECT relnamespace::regnamespace::text AS name FROM pg_class WHERE oid = 'belay_requests'::regclass";
+    return (await this.db.executeSql<{ name: string }>(sql)).rows[0]?.name;
+  }
+
+  /** Every session that has a waiting request. */
+  async sessions(): Promise<string[]> {
+    const sql = "SELECT DISTINCT session FROM belay_requests WHERE outcome IS NULL";
+    return (await this.db.executeSql<{ session: string }>(sql)).rows.map(({ session }) => JSON.parse(session));
+  }
+
   /** Stores a request. False if it is there already. */
   async add(sql: Sql, session: string, request: Request, body: string): Promise<boolean> {
     const { lane, runId } = request;

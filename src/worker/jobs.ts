@@ -1,7 +1,7 @@
 import type PgBoss from "pg-boss";
 import { AgentHarnessError } from "../entry/core.js";
 import type { Database, Sql } from "./database.js";
-import { hashOf } from "./inbox.js";
+import { hashOf, type Inbox } from "./inbox.js";
 
 /** Apart from the application's own pg-boss, whose settings and version may differ. */
 const SCHEMA = "belay_jobs";
@@ -27,25 +27,24 @@ export class Jobs {
   ) {}
 
   /** With `onError`, this process also takes its turn at pg-boss's upkeep, which is what expires jobs. */
-  static async open(db: Database, onError?: (error: unknown) => void): Promise<Jobs> {
-    const Boss = await loadPgBoss();
-    const supervise = onError !== undefined;
-    const boss = new Boss({ db, schema: SCHEMA, schedule: false, supervise, maintenanceIntervalSeconds: 1 });
+  static async open(db: Database, inbox: Inbox, onError?: (error: unknown) => void): Promise<Jobs> {
+    const { Boss, major, upkeep, retention } = await loadPgBoss();
+    const boss = new Boss({ db: db.raw, schema: SCHEMA, schedule: false, supervise: !!onError, ...upkeep });
     boss.on("error", (error) => onError?.(error));
     // Stores in different schemas of one database are different pools.
-    const { rows } = await db.executeSql<{ name: string }>(
-      "SELECT relnamespace::regnamespace::text AS name FROM pg_class WHERE oid = 'belay_requests'::regclass",
-    );
-    const jobs = new Jobs(boss, `sessions_${hashOf(rows[0]?.name).slice(0, 16)}`);
+    const name = `sessions_${hashOf(await inbox.schema()).slice(0, 16)}`;
+    const jobs = new Jobs(boss, name);
     try {
+      await checkMajor(boss, major);
       await boss.start();
-      const name = jobs.queue;
-      const retention = { retentionMinutes: Math.floor(FOR_EVER / 60) };
-      await boss.createQueue(name, { name, expireInSeconds: EXPIRY_SECONDS, retryLimit: FOR_EVER, ...retention });
+      if (await boss.getQueue(name)) return jobs;
+      await boss.createQueue(name, { expireInSeconds: EXPIRY_SECONDS, retryLimit: FOR_EVER, ...retention } as never);
+      // Jobs hold nothing of value, so the queue can be dropped and made again.
+      for (const session of await inbox.sessions()) await jobs.send(session);
       return jobs;
     } catch (error) {
       await jobs.close();
-      throw error;
+      throw db.explain(error);
     }
   }
 
@@ -74,11 +73,27 @@ export class Jobs {
   }
 }
 
+/** Version 10 is the last for Node 20, and 12 is the one that is kept up. They differ here in their settings' names. */
 async function loadPgBoss() {
-  try {
-    return (await import("pg-boss")).default;
-  } catch (cause) {
-    const message = `A pool of workers needs the "pg-boss" package, which did not load. Run "npm install pg pg-boss@10".`;
+  const loaded = await import("pg-boss").catch((cause) => {
+    const message = `A pool of workers needs the "pg-boss" package, which did not load. Run "npm install pg-boss", or on Node 20 "npm install pg-boss@10".`;
     throw new AgentHarnessError("dependency_missing", message, { cause });
+  });
+  if ("PgBoss" in loaded) {
+    const upkeep = { superviseIntervalSeconds: 1, monitorIntervalSeconds: 1, registerInstance: false };
+    return { Boss: loaded.PgBoss as typeof PgBoss, major: 12, upkeep, retention: { retentionSeconds: FOR_EVER } };
   }
+  const retention = { retentionMinutes: Math.floor(FOR_EVER / 60) };
+  return { Boss: loaded.default, major: 10, upkeep: { maintenanceIntervalSeconds: 1 }, retention };
+}
+
+const LAST_SCHEMA_OF_10 = 24;
+
+/** Neither version can use or migrate the other's tables. */
+async function checkMajor(boss: PgBoss, major: number): Promise<void> {
+  if (!(await boss.isInstalled())) return;
+  const theirs = Number(await boss.schemaVersion()) > LAST_SCHEMA_OF_10 ? 12 : 10;
+  if (theirs === major) return;
+  const advice = `Install pg-boss@${theirs} here. Or stop every worker and client and run "DROP SCHEMA ${SCHEMA} CASCADE", which loses no request.`;
+  throw new AgentHarnessError("dependency_missing", `This pool uses pg-boss ${theirs}, not ${major}. ${advice}`);
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { AgentHarness, AgentHarnessError, type Session } from "../entry/core.js";
 import { Bell } from "./bell.js";
 import { Courier, type Desk } from "./courier.js";
@@ -5,6 +6,9 @@ import type { Built, Host } from "./host.js";
 import type { Letter } from "./inbox.js";
 
 const LONGEST_WAIT_MS = 60_000;
+const BUILD_LIMIT_MS = 120_000;
+/** How long a delivery gets to note its end. One that is stuck in `before_run` does not end when its harness closes. */
+const LANDING_MS = 3000;
 
 /** One worker's hold on a session, from taking its lock until no request can be moved any further. */
 export class Tenure implements Desk {
@@ -14,7 +18,7 @@ export class Tenure implements Desk {
   #failure: unknown;
   #built: Promise<Built> | undefined;
   /** Stops waiting for the application's function. */
-  #abandon: (() => void) | undefined;
+  #abandon: ((why: string) => void) | undefined;
 
   constructor(
     private readonly host: Host,
@@ -35,7 +39,7 @@ export class Tenure implements Desk {
   notify(): void {
     this.#news = true;
     this.#bell.ring();
-    if (this.host.graceMs !== undefined) this.#abandon?.();
+    if (this.host.graceMs !== undefined) this.#abandon?.("The worker is draining.");
   }
 
   ended(error?: unknown): void {
@@ -64,7 +68,7 @@ export class Tenure implements Desk {
       try {
         await built?.harness.close({ graceMs: this.host.graceMs });
       } finally {
-        await Promise.all(flights());
+        await Promise.race([Promise.all(flights()), sleep(LANDING_MS, undefined, { ref: false })]);
         for (const courier of couriers.values()) courier.release();
         await built?.close?.();
       }
@@ -73,10 +77,19 @@ export class Tenure implements Desk {
   }
 
   async harness(): Promise<AgentHarness> {
+    if (!this.#built && this.host.graceMs !== undefined) throw new Error("The worker is draining.");
     this.#built ??= new Promise((resolve, reject) => {
-      this.#abandon = () => reject(new AgentHarnessError("harness_closed", "The worker is draining."));
-      if (this.host.graceMs === undefined) this.#build().then(resolve, reject);
-      else this.#abandon();
+      const building = this.#build();
+      const timer = setTimeout(() => this.#abandon?.("The harness function took over two minutes."), BUILD_LIMIT_MS);
+      this.#abandon = (why) => {
+        clearTimeout(timer);
+        reject(new Error(why));
+        building.then((late) => late.harness.close().finally(() => late.close?.())).catch(() => {});
+      };
+      building.then(resolve, reject).finally(() => {
+        clearTimeout(timer);
+        this.#abandon = undefined;
+      });
     });
     return (await this.#built).harness;
   }

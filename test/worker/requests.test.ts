@@ -198,6 +198,16 @@ describe.skipIf(skipPostgres).concurrent("requests to a pool", { timeout: 90_000
     expect((await run.wait()).text).toBe("there");
   });
 
+  test("a queue that was dropped is made again, by many at once, and no request is lost", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const run = await rig.pool.lane("s").submit("Hi");
+    await sql(rig.store, "UPDATE belay_jobs.version SET version = CASE WHEN version > 24 THEN 24 ELSE 99 END");
+    await expect(rig.worker()).rejects.toThrow(/This pool uses pg-boss 1[02], not 1[02]\. .*DROP SCHEMA belay_jobs/);
+    await sql(rig.store, "DROP SCHEMA belay_jobs CASCADE");
+    await Promise.all([rig.worker(), rig.worker(), rig.worker()]);
+    expect((await run.wait()).text).toBe("Hi");
+  });
+
   test("bad input is refused at once, and a wait ends with its signal or its client", async (context) => {
     const { pool, store } = await poolRig(context, postgres);
     const lane = pool.lane("s");

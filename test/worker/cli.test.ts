@@ -1,0 +1,56 @@
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { sandbox } from "../support/cli.js";
+import { skipPostgres, sql, startPostgres } from "../support/postgres.js";
+import { providerServer } from "../support/provider-server.js";
+
+const PASSWORD = "correct-horse";
+
+describe.skipIf(skipPostgres)("belay worker and belay submit", { timeout: 120_000 }, () => {
+  let postgres: Awaited<ReturnType<typeof startPostgres>>;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  });
+  afterAll(() => postgres.stop());
+
+  test("a worker made from options runs what is submitted, and the password reaches no shell, log or row", async (context) => {
+    const command = "env; ps -o args= -p $PPID; echo ran >> proof.txt";
+    const server = await providerServer([{ toolCalls: [{ name: "bash", args: { command } }] }, "All done"]);
+    context.onTestFinished(() => server.close());
+    const cli = sandbox(context);
+    const store = postgres.url.replace("belay@", `belay:${PASSWORD}@`);
+    cli.env.STORE_URL = store;
+    const submit = (...args) => cli.run(["submit", "--store", store, "--session", "s", "--lane", "side", ...args]);
+
+    expect(await submit("Look", "--run-id", "r")).toMatchObject({ status: 0, stdout: "r\n" });
+    const model = ["--model", "openai-compatible/m", "--base-url", server.baseURL];
+    const worker = cli.start(["worker", "--store", store, ...model, "--tools", "bash"]);
+    const asked = await submit("--run-id", "r", "--wait");
+    expect(asked.status).toBe(3);
+    const [, callId] = /belay submit --approve (\S+) --lane side --session s --store "\$STORE_URL"/.exec(asked.stderr);
+    expect((await submit("--steer", "Be brief", "--json")).stdout).toBe('{"session":"s","lane":"side","runId":"r"}\n');
+    expect(await submit("--approve", callId, "--wait")).toMatchObject({ status: 0, stdout: "All done\n" });
+    expect(cli.read("proof.txt")).toBe("ran\n");
+
+    worker.process.kill("SIGTERM");
+    const ended = await worker.done;
+    expect(ended.status).toBe(0);
+    const rows = await sql(store, "SELECT body FROM belay_items UNION ALL SELECT data::text FROM belay_jobs.job");
+    const everything = JSON.stringify([ended, asked, rows, server.requests.at(-1).body]);
+    expect(everything).toMatch(/PATH=.*Be brief/);
+    expect(everything).not.toContain(PASSWORD);
+  });
+
+  test("a worker with no model, or a submit that asks for two things, stops at once", async (context) => {
+    const cli = sandbox(context);
+    cli.env.BELAY_STORE = postgres.url;
+    const [worker, submit] = await Promise.all([cli.run(["worker"]), cli.run(["submit", "--abort", "--resume"])]);
+    expect(worker).toMatchObject({ status: 1, stderr: expect.stringContaining("There is no model") });
+    expect(submit).toMatchObject({ status: 2, stderr: expect.stringContaining("Give only one of") });
+  });
+
+  test("without pg-boss, the error says what to install", async () => {
+    vi.doMock("pg-boss", () => Promise.reject(new Error("Cannot find package")));
+    const { connectPool } = await import("belay-harness/worker");
+    await expect(connectPool(postgres.url)).rejects.toThrow('Run "npm install pg-boss"');
+  });
+});
