@@ -129,7 +129,7 @@ export async function applyChoices({ options, settings }: Agent, lane: Lane): Pr
 }
 
 /** An extension may be a guard, so a session does not lose one by oversight. */
-function checkExtensions({ extensions = [] }: Settings, options: Options): void {
+export function checkExtensions({ extensions = [] }: Settings, options: Options): void {
   const given = (options.extension ?? []).map(extensionName);
   const absent = extensions.find((name) => !given.includes(name));
   if (absent === undefined || options.extensions === false) return;
@@ -138,7 +138,7 @@ function checkExtensions({ extensions = [] }: Settings, options: Options): void 
   );
 }
 
-async function connectServers(
+export async function connectServers(
   options: Options,
   { cwd }: Settings,
 ): Promise<{ tools: Tool[]; close(): Promise<unknown> }> {

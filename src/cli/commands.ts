@@ -121,6 +121,16 @@ export const COMMANDS: CommandEntry[] = [
     load: () => import("./commands/submit.js"),
   },
   {
+    usage: "rpc",
+    summary: "serve JSON-RPC on stdin and stdout, for a host in any language",
+    options: [
+      new Option("--framing <kind>", "Content-Length headers, or one message a line").choices(["headers", "lines"]),
+      new Option("--schema", "print the protocol as OpenRPC"),
+      ...[store, session, lane, ...AGENT_OPTIONS, ...BUDGET_OPTIONS],
+    ],
+    load: () => import("./commands/rpc.js"),
+  },
+  {
     usage: "demo",
     summary: "watch a run survive kill -9, with no key",
     options: [new Option("--agent-in <dir>").hideHelp()],

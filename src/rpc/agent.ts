@@ -32,9 +32,9 @@ export interface Equipment {
 
 /** A harness that works for a host. */
 export class Agent {
-  /** The types of event that the host wants, or undefined for all. */
-  events: ReadonlySet<string> | undefined;
   readonly tools: SessionTools;
+  /** The types of event that the host wants, or undefined for all. */
+  #wanted: ReadonlySet<string> | undefined;
   readonly #watches = new Map<number, () => void>();
   /** One place in each hook's order for the host, kept for as long as it wants that hook. */
   readonly #hooks = new Map<HookName, () => void>();
@@ -60,7 +60,8 @@ export class Agent {
     const equip: Extension = (harness) => {
       agent = new Agent(host, harness, models, mcp.close);
       harness.setTools([...tools, ...mcp.tools]);
-      agent.#equip(params);
+      agent.tools.set(params);
+      agent.setHooks(params.hooks ?? []);
     };
     // Guards come last, so that they judge the arguments as every hook has left them.
     const guard: Extension = ({ hooks }) => {
@@ -75,6 +76,8 @@ export class Agent {
         tools: BUILTIN_TOOL_NAMES,
         extensions: [equip, ...extensions, guard],
       });
+      agent.subscribe(params.events);
+      agent.#forwardEvents();
       const skipped = [...problems.map(({ path, message }) => `${path}: ${message}`), ...mcp.problems];
       return { agent, suspended: suspended.map((lane) => lane.name), problems: skipped };
     } catch (error) {
@@ -83,13 +86,16 @@ export class Agent {
     }
   }
 
-  #equip(params: OpenParams): void {
+  /** Sends the host these types of event from now on, by default all. */
+  subscribe(types: readonly string[] | undefined): void {
+    this.#wanted = types && new Set(types);
+  }
+
+  #forwardEvents(): void {
     const sessionId = this.harness.session.id;
-    this.tools.set(params);
-    this.setHooks(params.hooks ?? []);
-    this.events = params.events && new Set(params.events);
     this.harness.subscribe((event) => {
-      if (this.events?.has(event.type) ?? true) this.host.outbox.event("event", { sessionId, event });
+      if (this.#wanted?.has(event.type) ?? true) this.host.outbox.event("event", { sessionId, event });
+      else this.host.outbox.events++;
     });
   }
 

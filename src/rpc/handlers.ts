@@ -27,7 +27,9 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
       call((await sessions.get(params.sessionId)).session, params);
 
   const onAgent =
-    <Params extends Target, Result>(call: (agent: Agent, ...rest: [Params, CancellationToken]) => Result | Promise<Result>) =>
+    <Params extends Target, Result>(
+      call: (agent: Agent, ...rest: [Params, CancellationToken]) => Result | Promise<Result>,
+    ) =>
     async (params: Params, token: CancellationToken) => {
       const { agent } = await sessions.get(params.sessionId);
       if (agent) return call(agent, params, token);
@@ -83,9 +85,7 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
       return { name };
     }),
     "session/lanes": onSession((session, { open }) => session.lanes({ open })),
-    "session/subscribe": onAgent((agent, { events }) => {
-      agent.events = events && new Set(events);
-    }),
+    "session/subscribe": onAgent((agent, { events }) => agent.subscribe(events)),
     "session/setHooks": onAgent((agent, { hooks }) => agent.setHooks(hooks)),
     "session/getTools": onAgent(({ harness }) =>
       harness.getTools().map(({ name, description = "" }) => ({ name, description })),
@@ -110,7 +110,10 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
 
     "lane/prompt": onLane((lane, params) => lane.prompt(params.prompt, params), aborting),
     "lane/skill": onLane((lane, params) => lane.skill(params.name, params.instructions, params), aborting),
-    "lane/promptFromTemplate": onLane((lane, params) => lane.promptFromTemplate(params.name, params.args, params), aborting),
+    "lane/promptFromTemplate": onLane(
+      (lane, params) => lane.promptFromTemplate(params.name, params.args, params),
+      aborting,
+    ),
     "lane/resume": onLane((lane, params) => lane.resume(params), aborting),
     "lane/abort": onLane((lane) => lane.abort()),
     "lane/approve": onLane((lane, { callId }) => lane.approve(callId), aborting),

@@ -11,7 +11,7 @@ export const providerOf = (name: string) => name.trim().replace(/\/.*/s, "").toL
 export class SessionModels {
   readonly main: Model;
   readonly #choices: ModelChoice[];
-  /** The provider whose models the host runs. */
+  /** The provider, besides `host`, whose models the host runs. */
   readonly #hosted: string | undefined;
 
   constructor(
@@ -37,7 +37,7 @@ export class SessionModels {
     const namesake = this.#choices.find(({ model }) => model === asked.model);
     const kin = namesake ?? this.#choices.find(({ model }) => providerOf(model) === provider);
     const choice = { ...namesake, ...asked };
-    if (provider === this.#hosted) {
+    if (provider === "host" || provider === this.#hosted) {
       const { priced, deferrable } = { ...kin, ...asked };
       const ref = { provider, id: asked.model.trim().slice(provider.length + 1) };
       return hostModel(this.host, this.sessionId, ref, { ...choice, priced, deferrable });

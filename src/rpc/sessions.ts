@@ -51,7 +51,9 @@ export class Sessions {
       await this.#closing.get(id)?.catch(() => {});
       return change();
     });
-    const over: Promise<unknown> = changed.catch(() => {}).then(() => this.#changing.get(id) === over && this.#changing.delete(id));
+    const over: Promise<unknown> = changed
+      .catch(() => {})
+      .then(() => this.#changing.get(id) === over && this.#changing.delete(id));
     this.#changing.set(id, over);
     return changed;
   }

@@ -43,7 +43,8 @@ function paced(storage: Storage, outbox: Outbox): Storage {
       if (!opened.ok) return opened;
       const handle = opened.value;
       return ok({
-        append: (...args) => (outbox.isFull ? outbox.room().then(() => handle.append(...args)) : handle.append(...args)),
+        append: (...args) =>
+          outbox.isFull ? outbox.room().then(() => handle.append(...args)) : handle.append(...args),
         read: (query) => handle.read(query),
         latest: (keyPrefix) => handle.latest(keyPrefix),
         close: () => handle.close(),

@@ -60,7 +60,9 @@ export class SessionTools {
       const tool = choices.find((candidate) => candidate.name === name);
       if (tool) return tool;
       const all = [...new Set(choices.map((choice) => choice.name))].join(", ");
-      throw invalidArgument(`There is no tool ${JSON.stringify(name)}. Choose from ${all}, or declare it in hostTools.`);
+      throw invalidArgument(
+        `There is no tool ${JSON.stringify(name)}. Choose from ${all}, or declare it in hostTools.`,
+      );
     });
   }
 }

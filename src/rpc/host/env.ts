@@ -40,7 +40,9 @@ export function hostShell(host: Host, sessionId: string): Shell {
       const aborted = () => err(new ExecutionError("aborted", "The command was aborted."));
       if (signal?.aborted) return aborted();
       const stop = new AbortController();
-      const cutOff = new Promise<undefined>((resolve) => stop.signal.addEventListener("abort", () => resolve(undefined)));
+      const cutOff = new Promise<undefined>((resolve) =>
+        stop.signal.addEventListener("abort", () => resolve(undefined)),
+      );
       const cut = () => stop.abort();
       const timer = timeoutMs === undefined ? undefined : setTimeout(cut, Math.min(timeoutMs, MAX_DELAY_MS));
       signal?.addEventListener("abort", cut);

@@ -2,6 +2,7 @@ import { type JsonObject, messageOf, type Tool, type ToolContext, toolResult } f
 import { isRpcError } from "../errors.js";
 import type { HostTool } from "../protocol/declarations.js";
 import { callKey, type Host } from "./host.js";
+import { dataOf } from "./port.js";
 
 /** A tool's `needsApproval`, with "callback" leaving it to the host. */
 export function approvalOf(host: Host, sessionId: string, { name, needsApproval }: HostTool): Tool["needsApproval"] {
@@ -18,7 +19,11 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
     const key = callKey(sessionId, callId);
     host.calls.set(key, ctx);
     try {
-      return await host.ask(method, { sessionId, lane, runId, name, callId, args, idempotencyKey } as never, ctx.signal);
+      return await host.ask(
+        method,
+        { sessionId, lane, runId, name, callId, args, idempotencyKey } as never,
+        ctx.signal,
+      );
     } finally {
       if (host.calls.get(key) === ctx) host.calls.delete(key);
     }
@@ -38,7 +43,7 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
       try {
         return toolResult(await ask("tool/execute", args, ctx));
       } catch (thrown) {
-        if (readOnly || isRpcError(thrown, "host_failed")) throw thrown;
+        if (readOnly || (isRpcError(thrown, "host_failed") && !dataOf(thrown).uncertain)) throw thrown;
         const content = `${messageOf(thrown)} The call may have taken effect, so do not simply repeat it.`;
         return toolResult({ content, isError: true, uncertain: true });
       }

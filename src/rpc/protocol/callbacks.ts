@@ -69,15 +69,18 @@ const ModelReply = named(
 
 /** What the server can ask of the host. Each is asked only of a host that has declared it. */
 export const CALLBACKS = {
-  "tool/execute": method("Runs a tool. An error response is a throw: the model sees its message.", call, () =>
-    z.strictObject({
-      content: Content,
-      ...optional({
-        isError: flag,
-        uncertain: flag.describe("The call failed, but may have taken effect, so a repeat needs approval."),
-        terminate: flag.describe("Ends the run once this reply's calls are answered."),
+  "tool/execute": method(
+    "Runs a tool. An error response is a throw, and with `data: { uncertain: true }` one that may have taken effect.",
+    call,
+    () =>
+      z.strictObject({
+        content: Content,
+        ...optional({
+          isError: flag,
+          uncertain: flag.describe("The call failed, but may have taken effect, so a repeat needs approval."),
+          terminate: flag.describe("Ends the run once this reply's calls are answered."),
+        }),
       }),
-    }),
   ),
   "tool/recover": method(
     "Asks what became of a call that was cut off. `not_run` means that it can no longer take effect, so it runs now.",
@@ -97,15 +100,21 @@ export const CALLBACKS = {
     () => ({ ...session, hook: z.enum(HOOK_NAMES), event: z.looseObject({ lane: text, runId: text }) }),
     () => JsonObject.nullable(),
   ),
-  "host/systemPrompt": method("Asks for the system prompt.", () => ({ ...session, lane: text }), () => text),
+  "host/systemPrompt": method(
+    "Asks for the system prompt.",
+    () => ({ ...session, lane: text }),
+    () => text,
+  ),
   "host/shouldStopAfterTurn": method(
     "Asks whether to end the run without asking the model again. `messages` holds the turn's reply and results.",
     ({ Message }) => ({ ...session, lane: text, runId: text, turn: count, messages: z.array(Message) }),
     () => flag,
   ),
   "export/write": method("Hands over the next pieces.", () => ({ ...session, pieces: z.array(Exported) }), ignored),
-  "import/read": method("Asks for the next pieces. An empty list ends the import.", () => session, () =>
-    z.array(Exported),
+  "import/read": method(
+    "Asks for the next pieces. An empty list ends the import.",
+    () => session,
+    () => z.array(Exported),
   ),
 
   "storage/open": method(
@@ -135,7 +144,11 @@ export const CALLBACKS = {
     () => z.array(Item),
   ),
   "storage/close": method("Releases the handle and its lock.", () => handle, ignored),
-  "storage/list": method("Lists the sessions.", () => ({}), () => z.array(SessionInfo)),
+  "storage/list": method(
+    "Lists the sessions.",
+    () => ({}),
+    () => z.array(SessionInfo),
+  ),
   "storage/delete": method("Fails with `session_locked` or `session_not_found`.", () => session, ignored),
 
   "fileSystem/readFile": method(
@@ -158,7 +171,11 @@ export const CALLBACKS = {
     () => path,
     () => z.array(z.object({ name, type: z.enum([...fileTypes, "symlink"]) })),
   ),
-  "fileSystem/realPath": method("Gives the absolute path, symlinks resolved. It need not exist.", () => path, () => name),
+  "fileSystem/realPath": method(
+    "Gives the absolute path, symlinks resolved. It need not exist.",
+    () => path,
+    () => name,
+  ),
   "shell/exec": method(
     "Runs a command in `cwd` with empty input. The server cancels it on an abort, and when `timeoutMs` has passed.",
     () => ({ ...session, streamId, command: text, timeoutMs: count.optional() }),

@@ -89,7 +89,9 @@ export const storeFields = optional({
 export type StoreChoice = z.infer<z.ZodObject<typeof storeFields>>;
 
 const limits = <Key extends string>(...keys: Key[]) =>
-  z.strictObject(Object.fromEntries(keys.map((key) => [key, count.optional()])) as Record<Key, z.ZodOptional<z.ZodNumber>>);
+  z.strictObject(
+    Object.fromEntries(keys.map((key) => [key, count.optional()])) as Record<Key, z.ZodOptional<z.ZodNumber>>,
+  );
 
 export const openFields = {
   ...optional({

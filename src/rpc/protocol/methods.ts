@@ -80,7 +80,11 @@ export const METHODS = {
     on(() => ({ graceMs: count.optional().describe("How long running tools get. Default: 10,000.") })),
     nothing,
   ),
-  "session/list": method("Lists a store's sessions.", () => storeFields, () => z.array(SessionInfo)),
+  "session/list": method(
+    "Lists a store's sessions.",
+    () => storeFields,
+    () => z.array(SessionInfo),
+  ),
   "session/delete": method("Deletes a session that is not open.", () => ({ sessionId: name, ...storeFields }), nothing),
   "session/fork": method(
     "Copies the session, without open operations, queues or approvals. Open the copy with `session/open`.",
@@ -120,7 +124,11 @@ export const METHODS = {
     on(() => ({ events: events.optional().describe("Default: all.") })),
     nothing,
   ),
-  "session/setHooks": method("Replaces the list of the host's hooks.", on(() => ({ hooks })), nothing),
+  "session/setHooks": method(
+    "Replaces the list of the host's hooks.",
+    on(() => ({ hooks })),
+    nothing,
+  ),
   "session/getTools": method("Lists the tools, active or not.", bare, () =>
     z.array(z.object({ name: text, description: text })),
   ),
@@ -129,8 +137,16 @@ export const METHODS = {
     on(() => toolFields),
     nothing,
   ),
-  "session/addTool": method("Adds one tool to the others.", on(() => ({ tool: HostTool })), nothing),
-  "session/getEntry": method("Gives one entry.", on(() => ({ id: name })), ({ Entry }) => Entry.nullable()),
+  "session/addTool": method(
+    "Adds one tool to the others.",
+    on(() => ({ tool: HostTool })),
+    nothing,
+  ),
+  "session/getEntry": method(
+    "Gives one entry.",
+    on(() => ({ id: name })),
+    ({ Entry }) => Entry.nullable(),
+  ),
   "session/getBranch": method("Gives the entries from the root to a leaf.", leaf, entries),
   "session/buildContext": method("Gives what a model would see at a leaf.", leaf, ({ Context }) => Context),
   "session/entries": method("Gives entries in the order written: all, or those that `lane` wrote.", page, entries),
@@ -138,18 +154,28 @@ export const METHODS = {
     z.array(LaneRecord),
   ),
   "session/status": method("Tells where a lane stands in storage.", bare, ({ LaneStatus }) => LaneStatus),
-  "session/getOutcome": method("Gives a finished operation's outcome.", on(() => ({ runId: name })), ({ Outcome }) =>
-    Outcome.nullable(),
+  "session/getOutcome": method(
+    "Gives a finished operation's outcome.",
+    on(() => ({ runId: name })),
+    ({ Outcome }) => Outcome.nullable(),
   ),
   "session/getName": method("Gives the session's name.", bare, () => text.nullable()),
-  "session/setName": method("Names the session. Null removes the name.", on(() => ({ name: name.nullable() })), nothing),
+  "session/setName": method(
+    "Names the session. Null removes the name.",
+    on(() => ({ name: name.nullable() })),
+    nothing,
+  ),
   "session/getLabels": method("Gives every label, by entry id.", bare, () => z.record(text, text)),
   "session/setLabel": method(
     "Labels an entry. Null removes the label.",
     on(() => ({ entryId: name, label: name.nullable() })),
     nothing,
   ),
-  "session/getFact": method("Gives a value that `session/setFact` kept.", on(() => ({ name })), () => Json),
+  "session/getFact": method(
+    "Gives a value that `session/setFact` kept.",
+    on(() => ({ name })),
+    () => Json,
+  ),
   "session/setFact": method(
     "Keeps a value with the session and its copies. Null removes it.",
     on(() => ({ name, value: Json })),
@@ -183,7 +209,11 @@ export const METHODS = {
     outcome,
   ),
   "lane/abort": method("Ends the open operation, if there is one.", bare, ({ Outcome }) => Outcome.nullable()),
-  "lane/approve": method("Lets a pending call run, and goes on with the run.", on(() => ({ callId: name })), outcome),
+  "lane/approve": method(
+    "Lets a pending call run, and goes on with the run.",
+    on(() => ({ callId: name })),
+    outcome,
+  ),
   "lane/deny": method(
     "Tells the model that a pending call may not run, and goes on with the run.",
     on(() => ({ callId: name, reason: text.optional() })),
@@ -205,7 +235,11 @@ export const METHODS = {
   "lane/steer": method("Gives the open run input that it reads before its next request.", queued, withId),
   "lane/followUp": method("Gives the open run input that it reads when it would otherwise end.", queued, withId),
   "lane/nextRun": method("Queues input that goes before the next run's prompt.", queued, withId),
-  "lane/cancelQueued": method("Takes input out of its queue. False if it is gone.", on(() => ({ id: name })), () => flag),
+  "lane/cancelQueued": method(
+    "Takes input out of its queue. False if it is gone.",
+    on(() => ({ id: name })),
+    () => flag,
+  ),
   "lane/append": method(
     "Adds an entry of your own, which no model sees.",
     on(() => ({ customType: name, data: Json.optional() })),
@@ -232,7 +266,11 @@ export const METHODS = {
     bare,
     ({ Snapshot }) => z.object({ watchId: count, snapshot: Snapshot }),
   ),
-  "lane/unwatch": method("Ends a watch.", on(() => ({ watchId: count })), nothing),
+  "lane/unwatch": method(
+    "Ends a watch.",
+    on(() => ({ watchId: count })),
+    nothing,
+  ),
   "lane/waitForIdle": method("Answers when nothing is at work on the lane.", bare, nothing),
   "lane/peekAction": method(
     "In manual drive, waits for the next action and leaves it parked. Null when none can follow.",

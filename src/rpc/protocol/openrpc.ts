@@ -31,20 +31,28 @@ export function openRpcDocument() {
   const shapes = reports();
   const registry = z.registry<{ id: string }>();
   for (const [shape, id] of NAMED) registry.add(shape, { id });
-  const all = tables.flatMap(([table, side]) => Object.entries(table).map(([name, entry]) => ({ name, side, ...entry })));
+  const all = tables.flatMap(([table, side]) =>
+    Object.entries(table).map(([name, entry]) => ({ name, side, ...entry })),
+  );
   for (const { name, params, result } of all) {
-    registry.add(z.object({ params: z.object(params(shapes)), ...(result && { result: result(shapes) }) }), { id: name });
+    registry.add(z.object({ params: z.object(params(shapes)), ...(result && { result: result(shapes) }) }), {
+      id: name,
+    });
   }
   const { schemas } = z.toJSONSchema(registry, { target: "draft-7", io: "input", uri: (id) => SCHEMAS + id });
 
   const methods = all.map(({ name, summary, side }): OpenRpcMethod => {
-    const { params, result } = schemas[name]?.properties as { params: JsonSchema; result?: JsonSchema };
+    const { params, result } = (schemas[name] as JsonSchema).properties as { params: JsonSchema; result?: JsonSchema };
     return {
       name,
       summary,
       paramStructure: "by-name",
       params: Object.entries(params.properties ?? {})
-        .map(([key, schema]) => ({ name: key, required: !!params.required?.includes(key), schema: schema as JsonSchema }))
+        .map(([key, schema]) => ({
+          name: key,
+          required: !!params.required?.includes(key),
+          schema: schema as JsonSchema,
+        }))
         // OpenRPC wants the required ones first.
         .sort((a, b) => Number(b.required) - Number(a.required)),
       result: result && { name: "result", schema: result },

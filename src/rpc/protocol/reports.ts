@@ -31,7 +31,7 @@ function build() {
   const why = z.enum(["manual", "threshold", "overflow"]);
   const call = { callId: text, toolName: text, args: JsonObject };
   const variant = <Type extends string, Fields extends z.ZodRawShape>(type: Type | Type[], fields: Fields) =>
-    z.object({ type: z.literal(type) as z.ZodLiteral<Type>, ...fields });
+    z.object({ type: z.literal(type as Type), ...fields });
 
   const ToolCallBlock = named(
     "ToolCallBlock",
@@ -60,7 +60,11 @@ function build() {
     z.object({ ...call, reason: text.optional() }),
   );
   const calls = z.array(Call);
-  const ErrorInfo = named("ErrorInfo", "An error's class, code and text.", z.object({ name: text, code: text, message: text }));
+  const ErrorInfo = named(
+    "ErrorInfo",
+    "An error's class, code and text.",
+    z.object({ name: text, code: text, message: text }),
+  );
   const QueueItem = named("QueueItem", "Input that waits for its turn.", z.object({ id: text, queue, messages }));
   const Outcome = named(
     "Outcome",

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type Json as JsonValue, type JsonObject as JsonRecord, THINKING_LEVELS } from "../../entry/core.js";
+import { type JsonObject as JsonRecord, type Json as JsonValue, THINKING_LEVELS } from "../../entry/core.js";
 
 // The data that both directions share. What the host sends is strict, so that a misspelt guard cannot fail open.
 
@@ -84,7 +84,7 @@ export const SessionInfo = named(
 export const Exported = named(
   "Exported",
   "One piece of an exported session. Keep the pieces whole and in order.",
-  z.looseObject({ type: z.enum(["session", "entry", "fact", "lane"]) }),
+  z.looseObject({ type: z.enum(["session", "entry", "fact", "lane"]) }) as z.ZodType<{ type: string }>,
 );
 export const Delta = named(
   "Delta",

@@ -49,22 +49,27 @@ function parse(key: unknown, build: () => z.ZodType, value: unknown): { value?: 
 }
 
 function dropNulls(root: unknown, issues: readonly z.core.$ZodIssue[]): boolean {
-  const at = (path: PropertyKey[]) => path.reduce((value, key) => (value as never)?.[key], root);
-  const drop = (issue: z.core.$ZodIssue): boolean => {
-    const [parent, key] = [at(issue.path.slice(0, -1)), issue.path.at(-1)];
-    if (typeof key === "string" && isObject(parent) && parent[key] === null) return delete parent[key];
-    return issue.code === "invalid_union" && dropNulls(at(issue.path), issue.errors.flat());
-  };
-  return issues.map(drop).includes(true);
+  let dropped = false;
+  for (const { path } of issues.flatMap((issue) => leavesOf(issue, []))) {
+    const parent = path.slice(0, -1).reduce((value, key) => (value as never)?.[key], root);
+    const key = path.at(-1) as string;
+    if (isObject(parent) && parent[key] === null) dropped = delete parent[key];
+  }
+  return dropped;
 }
 
-/** Of a union's failures, the one that got furthest says most. */
-function explain(issue: z.core.$ZodIssue, above: PropertyKey[] = []): string {
+/** Of a union's failures, one inside the value says more than those of its type. */
+function explain(issue: z.core.$ZodIssue): string {
+  const failures = leavesOf(issue, []);
+  const inner = failures.find(({ path, code }) => path.length > issue.path.length || code === "unrecognized_keys");
+  const said = [...new Set((inner ? [inner] : failures).map(({ message }) => message))].join(", or ");
+  const plain = said.replaceAll("Invalid input: ", "").replaceAll("received undefined", "but it is missing");
+  const { path } = inner ?? issue;
+  return path.length > 0 ? `${path.join(".")}: ${plain}` : plain;
+}
+
+function leavesOf(issue: z.core.$ZodIssue, above: PropertyKey[]): z.core.$ZodIssue[] {
   const path = [...above, ...issue.path];
   const failures = issue.code === "invalid_union" ? issue.errors.flat() : [];
-  const closest = failures.find((failure) => failure.path.length > 0 || failure.code === "unrecognized_keys");
-  if (closest) return explain(closest, path);
-  const message = failures.length > 0 ? [...new Set(failures.map((one) => explain(one)))].join(", or ") : issue.message;
-  const plain = message.replace("Invalid input: ", "").replace("received undefined", "but it is missing");
-  return path.length > 0 ? `${path.join(".")}: ${plain}` : plain;
+  return failures.length > 0 ? failures.flatMap((failure) => leavesOf(failure, path)) : [{ ...issue, path }];
 }

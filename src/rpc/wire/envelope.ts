@@ -57,7 +57,8 @@ export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Fl
   if (!message) return { envelope: value as unknown as Envelope };
   const id = isId(value.id) ? value.id : undefined;
   // Many libraries leave out a result that is null or undefined, so a bare id may be a response.
-  if (value.method === undefined && !isResponse) return { flaw: { code: "invalid_request", message, id, isBare: true } };
+  if (value.method === undefined && !isResponse)
+    return { flaw: { code: "invalid_request", message, id, isBare: true } };
   return { flaw: { code: "invalid_request", message, id, isResponse } };
 }
 

@@ -17,7 +17,7 @@ export interface EventParams {
 
 /** All that goes to the host, in order. It merges deltas, and knows when the host has fallen behind. */
 export class Outbox extends AbstractMessageWriter implements MessageWriter {
-  /** How many events there have been. */
+  /** How many events there have been, wanted by the host or not. */
   events = 0;
   /** The ids of our requests that await a response. */
   readonly unanswered = new Set<unknown>();
