@@ -1,6 +1,6 @@
 // What a host can ask of a harness, each with the check that belongs to its answer.
 import assert from "node:assert/strict";
-import { Session } from "belay-harness";
+import { Session, textOf } from "belay-harness";
 import { statusOf } from "../../src/core/lane/status.js";
 import { fold, plain } from "./audit.js";
 
@@ -86,7 +86,11 @@ export const CALLS = {
     });
     const context = await harness.session.buildContext(leafId);
     const isOpen = ({ callId }) => operation?.calls.some((call) => call.callId === callId);
-    world.check(() => assert.deepEqual(messages, plain(context.messages.filter((message) => !isOpen(message)))));
+    const whole = plain(context.messages.filter((message) => !isOpen(message)));
+    // How much of a long result the model sees depends on its window, and is not stored.
+    const uncut = (message, at) =>
+      /Cut to fit/.test(textOf(message.content)) ? { ...message, content: whole[at].content } : message;
+    world.check(() => assert.deepEqual(messages.map(uncut), whole));
   },
 };
 
