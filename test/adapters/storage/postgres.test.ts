@@ -50,6 +50,20 @@ describe.skipIf(skipPostgres)("PostgreSQL", () => {
     await expectConnections(url, 0);
   });
 
+  test("a closed writer's connection serves the next, without its lock, unless it was lost meanwhile", async () => {
+    const url = await emptyUrl();
+    const storage = postgresStorage(url);
+    const first = await open(storage, "a");
+    const [{ pid }] = await sql(url, `SELECT pid FROM ${OTHERS}`);
+    await first.close();
+    const second = await open(storage, "b");
+    const locks = await sql(url, `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND pid = ${pid}`);
+    expect(locks).toEqual([{ pid }]);
+    await second.close();
+    await sql(url, `SELECT pg_terminate_backend(${pid}, 20000)`);
+    unwrap(await append(await open(storage, "a"), 0));
+  });
+
   test("the server is told to drop a vanished client within 11 seconds, but never an idle one", async () => {
     const connection = await Connection.open(`${server.url}?options=-cidle_session_timeout%3D60000`);
     const names = ["tcp_keepalives_idle", "tcp_keepalives_interval", "tcp_keepalives_count", "idle_session_timeout"];

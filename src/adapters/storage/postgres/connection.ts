@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import type { Client } from "pg";
 import { messageOf, SessionError } from "../../../core/ports/index.js";
 
@@ -91,6 +92,10 @@ export class Connection {
     });
     this.#queue = rows.catch(() => {});
     return rows;
+  }
+
+  keepProcessAlive(keep: boolean): void {
+    (this.#client.connection.stream as Socket)[keep ? "ref" : "unref"]();
   }
 
   async close(): Promise<void> {

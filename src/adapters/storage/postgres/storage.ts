@@ -1,10 +1,11 @@
 import { messageOf, SessionError, type Storage } from "../../../core/ports/index.js";
 import { type Log, logStorage } from "../log-storage.js";
 import { refusals } from "../refusals.js";
-import { Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
 import * as queries from "./queries.js";
 import { ensureSchema } from "./schema.js";
 import { SharedConnection } from "./shared-connection.js";
+import { borrow, giveBack } from "./spare-connections.js";
 
 /**
  * A store in a PostgreSQL database (version 14 or later), for sessions that move between machines. It needs the `pg`
@@ -13,9 +14,8 @@ import { SharedConnection } from "./shared-connection.js";
 export function postgresStorage(url: string): Storage {
   const shared = new SharedConnection(url);
 
-  async function openWriter(id: string): Promise<Log> {
-    const connection = await Connection.open(url);
-    try {
+  function openWriter(id: string): Promise<Log> {
+    return borrow(url, async (connection) => {
       await ensureSchema(connection, true);
       // Goes round again only if another process creates or deletes the session at this moment.
       for (;;) {
@@ -23,12 +23,9 @@ export function postgresStorage(url: string): Storage {
         if (session === undefined) continue;
         if (!(await queries.tryLock(connection, session))) throw refusals.locked(id);
         const claim = await queries.claim(connection, session);
-        if (claim) return writerLog(id, connection, claim);
+        if (claim) return { ...writerLog(id, connection, claim), close: () => giveBack(url, connection) };
       }
-    } catch (thrown) {
-      await release(connection);
-      throw thrown;
-    }
+    });
   }
 
   async function openReader(id: string): Promise<Log> {
@@ -54,16 +51,13 @@ export function postgresStorage(url: string): Storage {
       shared.use(async (connection) =>
         (await ensureSchema(connection, false)) ? queries.listSessions(connection) : [],
       ),
-    async delete(id) {
-      const connection = await Connection.open(url);
-      try {
+    delete: (id) =>
+      borrow(url, async (connection) => {
         const session = await find(connection, id);
         if (!(await queries.tryLock(connection, session))) throw refusals.locked(id);
         await queries.deleteSession(connection, session);
-      } finally {
-        await release(connection);
-      }
-    },
+        await giveBack(url, connection);
+      }),
     explain: (cause) =>
       new SessionError(
         "storage_failed",
@@ -79,13 +73,7 @@ async function find(connection: Connection, id: string): Promise<number> {
   return session;
 }
 
-/** Unlocks first, since a pooler keeps the server's connection open after ours has ended. */
-async function release(connection: Connection): Promise<void> {
-  if (!connection.lost) await connection.query("SELECT pg_advisory_unlock_all()").catch(() => {});
-  await connection.close();
-}
-
-function writerLog(id: string, connection: Connection, claim: queries.Claim): Log {
+function writerLog(id: string, connection: Connection, claim: queries.Claim): Omit<Log, "close"> {
   return {
     end: claim.end,
     // Every commit is synced. One that was not could be lost when the server restarts, with no power loss at all.
@@ -99,6 +87,5 @@ function writerLog(id: string, connection: Connection, claim: queries.Claim): Lo
     },
     read: (range) => queries.read(connection, claim.session, range),
     latest: (keyPrefix) => queries.latest(connection, claim.session, keyPrefix),
-    close: () => release(connection),
   };
 }
