@@ -38,7 +38,7 @@ export class Jobs {
       await checkMajor(boss, major);
       await boss.start();
       if (await boss.getQueue(name)) return jobs;
-      await boss.createQueue(name, { expireInSeconds: EXPIRY_SECONDS, retryLimit: FOR_EVER, ...retention } as never);
+      await createQueue(boss, { name, expireInSeconds: EXPIRY_SECONDS, retryLimit: FOR_EVER, ...retention });
       // Jobs hold nothing of value, so the queue can be dropped and made again.
       for (const session of await inbox.sessions()) await jobs.send(session);
       return jobs;
@@ -87,6 +87,17 @@ async function loadPgBoss() {
   return { Boss: loaded.default, major: 10, upkeep: { maintenanceIntervalSeconds: 1 }, retention };
 }
 
+/** In version 10, processes that create a queue together can deadlock. The server then lets one of them through. */
+async function createQueue(boss: PgBoss, queue: PgBoss.Queue): Promise<void> {
+  try {
+    await boss.createQueue(queue.name, queue);
+  } catch (error) {
+    if ((error as { code?: string }).code !== DEADLOCK) throw error;
+    await createQueue(boss, queue);
+  }
+}
+
+const DEADLOCK = "40P01";
 const LAST_SCHEMA_OF_10 = 24;
 
 /** Neither version can use or migrate the other's tables. */
