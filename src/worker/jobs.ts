@@ -60,7 +60,7 @@ export class Jobs {
   }
 
   async fetch(batchSize: number): Promise<Job[]> {
-    const jobs = await this.boss.fetch<{ session: string }>(this.queue, { batchSize, priority: false });
+    const jobs = await this.boss.fetch<{ session: string }>(this.queue, { batchSize });
     return jobs.map(({ id, data }) => ({ id, session: JSON.parse(data.session) }));
   }
 
