@@ -4,8 +4,8 @@ import { cpSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "
 import { join } from "node:path";
 import { scratch } from "./stores.js";
 
-const SIMULATION = "test/reliability/simulation.test.ts";
-const storageTests = (name) => `test/adapters/storage/${name}.test.ts`;
+const SIMULATION = ["test/reliability/simulation.test.ts"];
+const storageTests = (name, ...filter) => [`test/adapters/storage/${name}.test.ts`, ...filter];
 
 /** What goes wrong, the file under src, the text that changes, what it becomes, and the tests that should notice. */
 const BREAKAGES = [
@@ -31,9 +31,15 @@ const BREAKAGES = [
     "adapters/storage/sqlite/log.ts",
     / \|\| row\[0\] !== writer/,
     "",
-    storageTests("file-stores"),
+    storageTests("file-stores", "-t", "lock file was removed"),
   ],
-  ["the lock is never taken", "adapters/storage/file-lock.ts", /; BEGIN IMMEDIATE/, "", storageTests("conformance")],
+  [
+    "the lock is never taken",
+    "adapters/storage/file-lock.ts",
+    /; BEGIN IMMEDIATE/,
+    "",
+    storageTests("conformance", "-t", "SQLite|JSONL"),
+  ],
   ["JSONL drops its sync", "adapters/storage/jsonl/writer.ts", /fdatasyncSync\(file\.fd\);/, "", storageTests("sync")],
 ].filter(([name]) => name.includes(process.argv[2] ?? ""));
 
@@ -43,7 +49,7 @@ for (const path of ["src", "test", "examples", "package.json", "tsconfig.json", 
 }
 symlinkSync(realpathSync("node_modules"), join(copy, "node_modules"), "junction");
 
-/** The first test that fails, with the first line of its reason. */
+/** The name of the first test that fails. */
 function firstFailure(files) {
   const report = join(copy, "report.json");
   const args = ["node_modules/vitest/vitest.mjs", "run", "--bail=1", "--reporter=json", `--outputFile=${report}`];
@@ -51,18 +57,20 @@ function firstFailure(files) {
   const { testResults, numTotalTests } = JSON.parse(readFileSync(report, "utf8"));
   if (numTotalTests === 0) throw new Error(`No test ran in ${files}: ${testResults[0]?.message}`);
   const failed = testResults.flatMap((file) => file.assertionResults).find(({ status }) => status === "failed");
-  return failed && `${failed.title}: ${failed.failureMessages[0].split("\n")[0].slice(0, 100)}`;
+  return failed?.title;
 }
 
-const already = firstFailure([...new Set(BREAKAGES.map((breakage) => breakage[4] ?? SIMULATION))]);
-if (already) throw new Error(`A test fails with nothing broken: ${already}`);
+for (const tests of new Set(BREAKAGES.map((breakage) => breakage[4] ?? SIMULATION))) {
+  const failure = firstFailure(tests);
+  if (failure) throw new Error(`A test fails with nothing broken: ${failure}`);
+}
 
 for (const [name, file, from, to, tests = SIMULATION] of BREAKAGES) {
   const path = join(copy, "src", file);
   const source = readFileSync(path, "utf8");
   if (!from.test(source)) throw new Error(`src/${file} no longer has ${from}. Update "${name}".`);
   writeFileSync(path, source.replace(from, to));
-  const failure = firstFailure([tests]);
+  const failure = firstFailure(tests);
   writeFileSync(path, source);
   console.log(failure ? `caught  ${name}\n        ${failure}` : `MISSED  ${name}`);
   if (!failure) process.exitCode = 1;
