@@ -11,6 +11,7 @@ interface CommandEntry {
 }
 
 const { store, session, existingSession, lane, json } = OPTION;
+const poolStore = valued("--store <url>", "the pool's database, postgres://…").env("BELAY_STORE");
 const GOING_ON = [store, existingSession, lane, ...AGENT_OPTIONS, json];
 
 /** Every command, in the order of the help. Only the one that runs is loaded. */
@@ -91,7 +92,7 @@ export const COMMANDS: CommandEntry[] = [
     usage: "worker",
     summary: "join the pool of workers on a PostgreSQL store",
     options: [
-      store,
+      poolStore,
       valued("--app <file>", "a module whose default export gives a session's harness").conflicts(
         AGENT_OPTIONS.map((option) => option.attributeName()),
       ),
@@ -107,7 +108,7 @@ export const COMMANDS: CommandEntry[] = [
     usage: "submit [prompt...]",
     summary: "send a prompt, steering, an answer or an abort to the workers",
     options: [
-      ...[store, session, lane, OPTION.runId],
+      ...[poolStore, session, lane, OPTION.runId],
       new Option("--wait", "wait until the run ends or needs you, and print its answer"),
       new Option("--steer", "give the text to the open run, before its next request"),
       new Option("--follow-up", "give the text to the open run, when it would otherwise end"),

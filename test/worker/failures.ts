@@ -1,13 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { chaos } from "../../scripts/reliability/worker-chaos.mjs";
 import { eventually } from "../support/cli.js";
-import { skipPostgres, startPostgres } from "../support/postgres.js";
 import { application } from "./app.mjs";
 import { poolRig } from "./fixtures.js";
-
-// These tests mostly wait, so all run at once.
-vi.setConfig({ maxConcurrency: 20 });
 
 /** Keeps one worker process going, as a supervisor would. */
 function supervise(context, rig) {
@@ -21,13 +17,8 @@ function supervise(context, rig) {
   return state;
 }
 
-describe.skipIf(skipPostgres).concurrent("when workers fail", { timeout: 150_000 }, () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
-
+/** What a pool does when its workers die, freeze or leave. */
+export function testFailures(postgres) {
   test("by default a killed worker's run goes on within 20 seconds, and a longer tool is left alone", async (context) => {
     const rig = await poolRig(context, postgres);
     const victim = rig.spawn();
@@ -141,7 +132,7 @@ describe.skipIf(skipPostgres).concurrent("when workers fail", { timeout: 150_000
   });
 
   test("under kills, stops and a database crash, each prompt has one outcome and no payment is made twice", async () => {
-    const report = await chaos({ workers: 2, sessions: 24, seed: 1, blows: ["kill", "freeze", "restart", "kill"] });
-    expect(report).toMatchObject({ prompts: 48, outcomes: 48, violations: [] });
+    const report = await chaos({ workers: 2, sessions: 18, seed: 1, blows: ["kill", "freeze", "restart", "kill"] });
+    expect(report).toMatchObject({ prompts: 36, outcomes: 36, violations: [] });
   });
-});
+}

@@ -2,23 +2,18 @@ import { AgentHarness, ok, Session } from "belay-harness";
 import { postgresStorage } from "belay-harness/postgres";
 import { scriptedModel } from "belay-harness/testing";
 import { connectPool, startWorker } from "belay-harness/worker";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { z } from "zod";
 import { eventually } from "../support/cli.js";
-import { skipPostgres, sql, startPostgres } from "../support/postgres.js";
+import { sql } from "../support/postgres.js";
 import { application } from "./app.mjs";
 import { poolRig } from "./fixtures.js";
 
 const outcomeOf = async (sent) => (await sent).wait();
 const refusal = (code) => ({ code });
 
-describe.skipIf(skipPostgres).concurrent("requests to a pool", { timeout: 90_000 }, () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
-
+/** What clients can ask of a pool. */
+export function testRequests(postgres) {
   test("prompts sent before any worker runs keep their order in each lane, and leave nothing behind", async (context) => {
     const rig = await poolRig(context, postgres);
     const odd = "a\0'\ud800/b";
@@ -231,4 +226,4 @@ describe.skipIf(skipPostgres).concurrent("requests to a pool", { timeout: 90_000
     await Promise.all([expect(run.wait()).rejects.toMatchObject(refusal("harness_closed")), pool.close()]);
     await expect(lane.submit("Hi")).rejects.toMatchObject(refusal("harness_closed"));
   });
-});
+}

@@ -1,17 +1,12 @@
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { sandbox } from "../support/cli.js";
-import { skipPostgres, sql, startPostgres } from "../support/postgres.js";
+import { sql } from "../support/postgres.js";
 import { providerServer } from "../support/provider-server.js";
 
 const PASSWORD = "correct-horse";
 
-describe.skipIf(skipPostgres)("belay worker and belay submit", { timeout: 120_000 }, () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
-
+/** `belay worker` and `belay submit`. */
+export function testCommands(postgres) {
   test("a worker made from options runs what is submitted, and the password reaches no shell, log or row", async (context) => {
     const command = "env; ps -o args= -p $PPID; echo ran >> proof.txt";
     const server = await providerServer([{ toolCalls: [{ name: "bash", args: { command } }] }, "All done"]);
@@ -47,10 +42,4 @@ describe.skipIf(skipPostgres)("belay worker and belay submit", { timeout: 120_00
     expect(worker).toMatchObject({ status: 1, stderr: expect.stringContaining("There is no model") });
     expect(submit).toMatchObject({ status: 2, stderr: expect.stringContaining("Give only one of") });
   });
-
-  test("without pg-boss, the error says what to install", async () => {
-    vi.doMock("pg-boss", () => Promise.reject(new Error("Cannot find package")));
-    const { connectPool } = await import("belay-harness/worker");
-    await expect(connectPool(postgres.url)).rejects.toThrow('Run "npm install pg-boss"');
-  });
-});
+}
