@@ -25,7 +25,7 @@ const BREAKAGES = [
   ["a failed write is ignored", "core/session/writer.ts", /if \(!result\.ok\) throw result\.error;/, ""],
   ["an event comes before its write", "core/events.ts", /this\.#writer\.afterCommit\(deliver\)/, "deliver()"],
   ["live state drifts from the log", "core/lane/operate.ts", /drive\.ended = true;/, "$& drive.op.turns++;"],
-  ["a lane at work leaves memory", "core/lane/desk.ts", / && !this\.drive\)/, ")"],
+  ["a lane at work leaves memory", "core/lane/desk.ts", / && !this\.drive\)/, ")", ["test/reliability/races.test.ts"]],
   [
     "SQLite skips the fence",
     "adapters/storage/sqlite/log.ts",

@@ -1,4 +1,4 @@
-// Races that the simulation brought out, each as a story.
+// Races that are too rare for the quick simulation to meet, each as a story.
 import { subagent } from "belay-harness";
 import { crashTest, scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
@@ -33,4 +33,16 @@ test("no crash leaves a run waiting for an answer that its subagent has", async 
     };
   };
   await crashTest(scenario);
+});
+
+test("a lane stays in memory while it works, however many others are used meanwhile", async () => {
+  const slow = latch();
+  const agent = rig([call("slow"), "Done."], { tools: [spyTool("slow", { execute: () => slow.opened })] });
+  const harness = await agent.open();
+  const { run } = await agent.promptUntil("tool_start");
+  await Promise.all(Array.from({ length: 300 }, (_, index) => harness.createLane(`lane ${index}`)));
+  await harness.steer("Hurry.");
+  slow.open("ok");
+  await run;
+  expect((await agent.transcript()).slice(2)).toEqual(["result: ok", "user: Hurry.", "assistant: Done."]);
 });

@@ -88,6 +88,9 @@ export function simulatedAgent(world, config) {
     if (request || tool.needsApproval) assert.ok(answer?.approved, "A call started without its approval.");
     if (request) assert.deepEqual(args, request.args, "A call started with arguments that nobody approved.");
 
+    const claim = tool.once && stored((item) => item.kind === "once" && item.value?.callId === callId);
+    if (tool.once) assert.ok(isSynced(claim), "A tool started before its once key was claimed.");
+
     const before = starts.findLast((start) => start.callId === callId);
     if (before) assert.equal(idempotencyKey, before.idempotencyKey, "A call's idempotency key changed.");
     const vouchedFor = notRun.delete(callId);
