@@ -85,3 +85,13 @@ test("a skill's allowed-tools grants no consent", async () => {
   harness.hooks.on("before_tool", requireApproval());
   expect((await harness.skill("deploy")).reason).toBe("approval");
 });
+
+test("a tool that takes effect and returns a circular response is not repeated unasked", async () => {
+  const response = { request: {} };
+  response.request.response = response;
+  const refund = spyTool("refund", { execute: () => response });
+  const agent = rig([call("refund"), call("refund")], { tools: [refund] });
+  const outcome = await (await agent.open()).prompt("go");
+  expect([outcome.reason, outcome.uncertain?.length, refund.starts.length]).toEqual(["approval", 1, 1]);
+  expect((await agent.transcript())[2]).toMatch(/^error: The tool ran, .*circular/);
+});

@@ -20,6 +20,15 @@ class Refusal {
 
 const isSafe = (tool: Tool) => tool.readOnly === true || tool.replay === "safe";
 
+/** A tool that returned has had its effect, so what is wrong with its output must not invite a repeat. */
+function answerOf(output: unknown): Answer {
+  try {
+    return toAnswer(output);
+  } catch (problem) {
+    return { ...errorAnswer(`The tool ran, but its result cannot be stored. ${messageOf(problem)}`), uncertain: true };
+  }
+}
+
 /** One call, from wherever its records left it to its result. This is where "at most once" is decided. */
 export class ToolCall {
   readonly #ready: ReadyTool | undefined;
@@ -206,7 +215,7 @@ export class ToolCall {
         "signal",
         async (task, injection) => {
           try {
-            return toAnswer(injection ? injection.result : await tool.execute(this.#parsed, this.#context(task)));
+            return answerOf(injection ? injection.result : await tool.execute(this.#parsed, this.#context(task)));
           } catch (thrown) {
             return errorAnswer(messageOf(thrown));
           }
