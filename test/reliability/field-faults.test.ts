@@ -1,7 +1,7 @@
 // Faults that other harnesses' users have met, where the harness, a real SDK and a strict provider come together.
 import { loadSkills, memoryEnv, requireApproval } from "belay-harness";
 import { builtinTools } from "belay-harness/tools";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { PROVIDERS, served } from "../adapters/models/fixtures.js";
 import { call, calls, never, rig, spyTool } from "../support/rig.js";
 
@@ -94,4 +94,19 @@ test("a tool that takes effect and returns a circular response is not repeated u
   const outcome = await (await agent.open()).prompt("go");
   expect([outcome.reason, outcome.uncertain?.length, refund.starts.length]).toEqual(["approval", 1, 1]);
   expect((await agent.transcript())[2]).toMatch(/^error: The tool ran, .*circular/);
+});
+
+test("an entry that is too long to write faults the harness, and leaves the session sound", async () => {
+  // A real one takes half a gigabyte.
+  const { stringify } = JSON;
+  const spy = vi.spyOn(JSON, "stringify").mockImplementation((value, ...rest) => {
+    if (value?.data === "huge") throw new RangeError("Invalid string length");
+    return stringify(value, ...rest);
+  });
+  onTestFinished(() => spy.mockRestore());
+  const agent = rig(["Done."]);
+  const harness = await agent.open();
+  await expect(harness.append("note", "huge")).rejects.toMatchObject({ code: "storage_failed" });
+  await expect(harness.prompt("go")).rejects.toMatchObject({ code: "storage_failed" });
+  expect((await (await agent.crash()).prompt("go")).text).toBe("Done.");
 });

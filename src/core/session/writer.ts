@@ -52,7 +52,7 @@ export class Writer {
   /** Adds an item to the next batch, and returns its `seq`. */
   append(stream: string, body: object, key?: string): number {
     if (this.failure) throw this.failure;
-    const item: Item = { seq: this.#seq + 1, stream, body: JSON.stringify(body) };
+    const item: Item = { seq: this.#seq + 1, stream, body: this.#serialise(body) };
     if (key !== undefined) item.key = key;
     this.#next ??= new Batch();
     this.#next.items.push(item);
@@ -86,6 +86,16 @@ export class Writer {
     const last = this.commit();
     this.failure ??= closed;
     await last.catch(() => {});
+  }
+
+  /** A body that is too long for one string has been folded into memory already, so it is a failed write. */
+  #serialise(body: object): string {
+    try {
+      return JSON.stringify(body);
+    } catch (cause) {
+      this.#fail(cause);
+      throw this.failure;
+    }
   }
 
   #schedule(): void {
