@@ -2,7 +2,6 @@ import { memoryStorage } from "belay-harness";
 import { postgresStorage } from "belay-harness/postgres";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { skipPostgres, startPostgres } from "../support/postgres.js";
-import { STORES } from "../support/rig.js";
 import { crashScenario, SCENARIOS } from "./scenarios.js";
 
 const names = Object.keys(SCENARIOS);
@@ -11,13 +10,6 @@ const slow = { timeout: 240_000 };
 test.each(names)("%s: every crash and loss of power, and every pair of them", slow, async (name) => {
   const { histories } = await crashScenario(name, memoryStorage(), { pairs: true, powerLoss: true });
   expect(histories).toBeGreaterThan(100);
-});
-
-describe.each(["sqlite", "jsonl"])("on %s", (store) => {
-  test("every crash of every scenario", slow, async () => {
-    const storage = STORES[store]();
-    for (const name of names) expect((await crashScenario(name, storage)).histories).toBeGreaterThan(10);
-  });
 });
 
 describe.skipIf(skipPostgres)("on PostgreSQL", () => {

@@ -40,6 +40,7 @@ export function simulatedAgent(world, config) {
 
   function checkRequest({ step, messages, cacheKey }) {
     auditConversation(messages);
+    assert.ok(!world.faulted, "A request was made after a write had failed.");
     if (step !== "assistant") return;
     const lane = cacheKey.slice(cacheKey.indexOf("/") + 1);
     const attempt = stored((item) => item.lane === lane && item.type === "step_attempt");
@@ -81,6 +82,9 @@ export function simulatedAgent(world, config) {
     const intent = stored((item) => item.type === "tool_started" && item.callId === callId);
     assert.ok(intent, "A tool started before its intent was stored.");
     assert.ok(!stored((item) => item.id === callId), "A call that has a result started again.");
+    const aborted = stored((item) => item.type === "abort_requested" && item.runId === intent.runId);
+    assert.ok(!aborted, "A tool started after its run was aborted.");
+    assert.ok(!world.faulted, "A tool started after a write had failed.");
     if (tool.readOnly) return;
     assert.ok(isSynced(intent), "A tool started before its intent was synced.");
     const answer = stored((item) => item.type === "approval_answered" && item.callId === callId);

@@ -74,6 +74,8 @@ class World {
   appended = [];
   /** Whether models, tools and hooks misbehave. At the end they stop, so that all work can be finished. */
   faulty = true;
+  faulted = false;
+  #startedAt = 0;
   #texts = 0;
   #pending = new Set();
   #doom;
@@ -148,6 +150,7 @@ class World {
       const { harness } = this;
       this.harness = undefined;
       await Promise.race([this.process.died, harness.close({ graceMs: [0, 2, 400][n % 3] * TICK_MS })]);
+      if (n % 3 === 2 && !this.process.dead && !this.faulted && !this.agent.drive) this.check(() => this.#auditClose());
       await this.#restart();
     }
   }
@@ -175,6 +178,8 @@ class World {
 
   async #start() {
     this.trace.push("start");
+    this.faulted = false;
+    this.#startedAt = this.log.length;
     this.process = new Process((side, effect) => {
       const doom = this.#doom;
       const dies = doom !== undefined && (doom.at ?? effect.type) === effect.type && doom.points-- === 0;
@@ -188,6 +193,7 @@ class World {
     this.check(() => assert.deepEqual(suspended.map(({ name }) => name).sort(), open.map(([name]) => name).sort()));
     if (this.agent.drive === "manual") void this.#turnTheCrank(harness, this.process);
     harness.subscribe(({ type, lane, runId, entry, outcome: given }) => {
+      if (type === "fault") this.faulted = true;
       if (type === "run_start") this.acknowledged((item) => item.lane === lane && item.runId === runId);
       if (type === "entry_added") this.check(() => assert.equal(this.log[entry.seq - 1]?.id, entry.id));
       // Where every write parks, a reader may commit the last one before the lane has asked for its sync.
@@ -224,6 +230,16 @@ class World {
       await lane.waitForIdle();
       const pending = (await lane.snapshot()).operation?.pending;
       if (pending) await lane[this.dice.oneIn(3) ? "deny" : "approve"](pending[0].callId);
+    }
+  }
+
+  /** A close that waits long enough leaves no call of its process uncertain. */
+  #auditClose() {
+    const log = this.log.slice(this.#startedAt);
+    for (const { type, callId, replay, runId } of log) {
+      if (type !== "tool_started" || replay === "safe") continue;
+      const aborted = log.some((item) => item.type === "abort_requested" && item.runId === runId);
+      assert.ok(aborted || log.some(({ id }) => id === callId), "A graceful close left a call without its result.");
     }
   }
 

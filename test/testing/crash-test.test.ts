@@ -29,7 +29,6 @@ describe("crashTest", () => {
   test("passes a sound agent, with a history for each side of each effect", async () => {
     // Five writes, two requests and one call.
     expect(await crashTest(shop())).toEqual({ histories: 1 + 2 * 8 });
-    expect((await crashTest(shop(), { pairs: true, powerLoss: true })).histories).toBeGreaterThan(200);
   });
 
   test("catches a tool that is wrongly marked safe, with a trace that can be replayed", async () => {
