@@ -1,0 +1,178 @@
+"""Answers the server's requests with your functions."""
+
+import asyncio
+import base64
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+from ._connection import Connection, Json
+from ._options import HookName, Model, on_wire
+from ._ports import FileSystem, HostModel, Progress, Shell, Soon, Storage, StorageHandle
+from ._tools import AnyTool, Child, Recovery, Subagent, Tool, ToolContext, to_answer
+
+Hook = Callable[[Json], Soon[Json | None]]
+AnyModel = str | Model | HostModel
+
+
+async def invoke(threads: Executor, function: Callable[[], Any]) -> Any:
+    """Awaits a coroutine function, and runs any other on a thread so that it can block."""
+    if inspect.iscoroutinefunction(function):
+        return await function()
+    running = asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, _guard, function)
+    try:
+        result = await asyncio.shield(running)
+    except asyncio.CancelledError:
+        # A thread cannot be stopped, and what it finds out is still worth reporting.
+        result = await running
+    if isinstance(result, _Raised):
+        raise result.error
+    return await result if inspect.isawaitable(result) else result
+
+
+class _Raised:
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+def _guard(function: Callable[[], Any]) -> Any:
+    """A future cannot carry every exception: one that is given StopIteration never settles."""
+    try:
+        return function()
+    except BaseException as error:
+        return _Raised(error)
+
+
+class Callbacks:
+    """Your side of one session."""
+
+    def __init__(self, connection: Connection, threads: Executor) -> None:
+        self.connection = connection
+        self.hooks: dict[HookName, Hook] = {}
+        self.functions: dict[str, Callable[[Json], Any]] = {}
+        self.file_system: FileSystem | None = None
+        self.shell: Shell | None = None
+        self._threads = threads
+        self._tools: dict[str, Tool[..., Any]] = {}
+        self._models: dict[str, HostModel] = {}
+
+    def declare_model(self, model: AnyModel) -> Json:
+        if not isinstance(model, HostModel):
+            return {"model": model} if isinstance(model, str) else on_wire(vars(model))
+        self._models[model.id] = model
+        info = {"context_window": model.context_window, "priced": model.priced, "deferrable": bool(model.submit)}
+        return on_wire({"model": f"host/{model.id}", **info})
+
+    def declare_tools(self, tools: Sequence[AnyTool]) -> Json:
+        """The `tools`, `hostTools` and `subagents` that stand for these."""
+        everyone = _with_children(tools)
+        by_name = {tool.name: tool for tool in everyone if isinstance(tool, Tool)}
+        for tool in everyone:
+            if isinstance(tool, Tool) and by_name[tool.name] is not tool:
+                raise ValueError(f"Two tools are named {tool.name}. Rename one.")
+        self._tools.update(by_name)
+        subagents = [tool for tool in tools if isinstance(tool, Subagent)]
+        return {
+            "tools": [tool for tool in tools if isinstance(tool, str)],
+            "hostTools": [tool.declaration for tool in tools if isinstance(tool, Tool)],
+            "subagents": [{**one.declaration, **self.declare_child(one.child)} for one in subagents],
+        }
+
+    def declare_child(self, child: Child) -> Json:
+        tools = self.declare_tools(child.get("tools", ()))
+        tools["tools"] += [subagent["name"] for subagent in tools.pop("subagents")]
+        model = self.declare_model(child["model"]) if "model" in child else None
+        return on_wire({**child, **tools, "model": model})
+
+    async def answer(self, method: str, params: Json, cancelled: threading.Event) -> Any:
+        port, name = method.split("/")
+        run = partial(invoke, self._threads)
+        if port == "tool":
+            return await self._answer_tool(name, params, cancelled)
+        if port == "hook":
+            return await run(partial(self.hooks[params["hook"]], params["event"]))
+        if port == "model":
+            progress = Progress(self.connection, "model/update", params["streamId"], cancelled)
+            function = getattr(self._models[params["model"]["id"]], name)
+            return await run(partial(function, params.get("request", params.get("handle")), progress))
+        if port == "shell" and self.shell is not None:
+            progress = Progress(self.connection, "shell/output", params["streamId"], cancelled)
+            return {"exitCode": await run(partial(self.shell, params["command"], progress))}
+        if port == "fileSystem" and self.file_system is not None:
+            return await self._answer_files(self.file_system, name, params)
+        return await run(partial(self.functions[method], params))
+
+    async def _answer_tool(self, name: str, params: Json, cancelled: threading.Event) -> Any:
+        tool = self._tools[params["name"]]
+        ctx = ToolContext(self, params, cancelled) if "callId" in params else None
+        options: Mapping[str, Any] = tool.options
+        function = tool.function if name == "execute" else options[name.replace("needsApproval", "needs_approval")]
+        value = await invoke(self._threads, tool.bind(function, params["args"], ctx))
+        if name == "execute":
+            return to_answer(value)
+        if isinstance(value, Recovery):
+            return {"status": value.status, "result": to_answer(value.result)["content"]}
+        return value
+
+    async def _answer_files(self, files: FileSystem, name: str, params: Json) -> Any:
+        run, path = partial(invoke, self._threads), params["path"]
+        if name == "readFile":
+            data = await run(partial(files.read_file, path, params.get("offset", 0), params.get("length")))
+            return base64.b64encode(data).decode()
+        if name == "writeFile":
+            await run(partial(files.write_file, path, base64.b64decode(params["data"])))
+            return None
+        methods = {"stat": files.stat, "readDir": files.read_dir, "realPath": files.real_path}
+        return await run(partial(methods[name], path))
+
+
+def _with_children(tools: Sequence[AnyTool]) -> list[AnyTool]:
+    if isinstance(tools, str):
+        raise TypeError(f"tools must be a list, such as [{tools!r}].")
+    found = list(tools)
+    for tool in tools:
+        if isinstance(tool, Subagent):
+            found += _with_children(tool.child.get("tools", ()))
+        elif not isinstance(tool, str | Tool):
+            raise TypeError(f"{tool!r} is not a tool. Put @tool above its definition.")
+    return found
+
+
+class StorageCallbacks:
+    """Your storage, which all the sessions of a server share."""
+
+    def __init__(self, storage: Storage, thread: Executor) -> None:
+        self._storage = storage
+        self._run = partial(invoke, thread)
+        self._handles: dict[int, StorageHandle] = {}
+
+    async def answer(self, method: str, params: Json) -> Any:
+        name = method.removeprefix("storage/")
+        if name == "list":
+            return await self._run(self._storage.list)
+        if name == "delete":
+            await self._run(partial(self._storage.delete, params["sessionId"]))
+        elif name == "open":
+            opening = partial(self._storage.open, params["sessionId"], params["readOnly"])
+            self._handles[params["handle"]] = await self._run(opening)
+        elif name == "close":
+            await self._run(self._handles.pop(params["handle"]).close)
+        elif name == "append":
+            append = self._handles[params["handle"]].append
+            await self._run(partial(append, params["items"], params["expectedSeq"], params["sync"]))
+        elif name == "latest":
+            return await self._run(partial(self._handles[params["handle"]].latest, params["keyPrefix"]))
+        else:
+            query: Json = {key: params.get(key) for key in ("limit", "stream", "after", "before")}
+            read = self._handles[params["handle"]].read
+            return await self._run(partial(read, **query, reverse=params.get("reverse", False)))
+        return None
+
+    async def release(self) -> None:
+        """Closes what a server that has gone left open, so that the next one is not locked out."""
+        while self._handles:
+            await self._run(self._handles.popitem()[1].close)

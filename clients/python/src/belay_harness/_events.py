@@ -1,0 +1,105 @@
+"""Events, and iterators of them."""
+
+import asyncio
+import collections
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from typing_extensions import Self
+
+from ._connection import Json
+from ._outcome import Outcome, Output
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened on a lane. Its other fields are the protocol's: `event["toolName"]`."""
+
+    type: str
+    lane: str
+    data: Json
+
+    def __getitem__(self, name: str) -> Any:
+        return self.data[name]
+
+    @property
+    def text(self) -> str:
+        """The new piece of the reply's text, or "" if this event carries none."""
+        piece = self.data.get("assistantMessageEvent")
+        return piece["delta"] if piece and piece["type"] == "text_delta" else ""
+
+
+class AsyncEvents:
+    """Events in order. It ends when it or its session is closed, and raises `ServerError` if the server goes."""
+
+    def __init__(self, wants: Callable[[Event], bool], on_close: Callable[[], object]) -> None:
+        self._wants = wants
+        self._on_close = on_close
+        self._ready: collections.deque[Event] = collections.deque()
+        self._changed = asyncio.Event()
+        self._is_ended = False
+        self._error: BaseException | None = None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        await self._wait()
+        return self._take(StopAsyncIteration)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Takes no more events. Those that have arrived can still be read."""
+        self._end()
+
+    @property
+    def _must_wait(self) -> bool:
+        return not self._is_ended and not self._ready
+
+    async def _wait(self) -> None:
+        while self._must_wait:
+            self._changed.clear()
+            await self._changed.wait()
+
+    def _take(self, end: type[Exception]) -> Event:
+        if self._ready:
+            return self._ready.popleft()
+        raise self._error or end
+
+    def _push(self, event: Event) -> None:
+        if not self._is_ended and self._wants(event):
+            self._ready.append(event)
+            self._changed.set()
+
+    def _end(self, error: BaseException | None = None) -> None:
+        if not self._is_ended:
+            self._error = error
+            self._is_ended = True
+            self._changed.set()
+            self._on_close()
+
+
+class AsyncWatch(AsyncEvents):
+    """A lane's `snapshot`, and then every later event of that lane, with no gap and no overlap."""
+
+    snapshot: Json
+
+
+class AsyncRun(AsyncEvents, Generic[Output]):
+    """The events of a run and its subagents. The run goes on whether or not they are read."""
+
+    _result: "asyncio.Future[Outcome[Output]]"
+
+    async def outcome(self) -> Outcome[Output]:
+        """Waits for the run to end or suspend. Cancelling this aborts it."""
+        return await self._result
+
+    def _follow(self, result: "asyncio.Future[Outcome[Output]]") -> None:
+        self._result = result
+        result.add_done_callback(lambda _: self._end(None if result.cancelled() else result.exception()))

@@ -1,0 +1,178 @@
+"""The calls of one lane."""
+
+import asyncio
+import dataclasses
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+from typing_extensions import Unpack
+
+from ._callbacks import AnyModel
+from ._connection import Json
+from ._events import AsyncRun, AsyncWatch, Event
+from ._options import Budget, Input, RunOptions, ThinkingLevel, on_wire
+from ._outcome import Outcome, Output, to_outcome
+
+if TYPE_CHECKING:
+    from ._session import AsyncSession
+
+OutputSchema = type[Output] | Mapping[str, Any] | None
+
+
+class AsyncLane:
+    """A place in a session's tree where work happens, one operation at a time. Cancelling an operation aborts it."""
+
+    def __init__(self, session: "AsyncSession", name: str) -> None:
+        self.name = name
+        self._session = session
+
+    async def prompt(
+        self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
+    ) -> Outcome[Output]:
+        """Runs a prompt. `output_schema` is a JSON Schema, or a type that pydantic can validate."""
+        return await self._start("prompt", output_schema, prompt=prompt, **options)
+
+    def stream(
+        self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
+    ) -> AsyncRun[Output]:
+        """Starts a prompt, and returns an iterator of its events."""
+        run_id = options.setdefault("run_id", uuid.uuid4().hex)
+        lanes = {self.name}
+
+        def wants(event: Event) -> bool:
+            if event.data.get("parentLane") in lanes:
+                lanes.add(event.lane)
+            return event.data.get("runId", run_id) == run_id if event.lane == self.name else event.lane in lanes
+
+        run: AsyncRun[Output] = self._session._listen(AsyncRun, wants)
+        try:
+            run._follow(self._start("prompt", output_schema, prompt=prompt, **options))
+        except BaseException:
+            run._end()
+            raise
+        return run
+
+    async def skill(
+        self,
+        name: str,
+        instructions: str | None = None,
+        *,
+        output_schema: OutputSchema[Output] = None,
+        **options: Unpack[RunOptions],
+    ) -> Outcome[Output]:
+        """Runs a skill's instructions, followed by your own."""
+        return await self._start("skill", output_schema, name=name, instructions=instructions, **options)
+
+    async def prompt_from_template(
+        self,
+        name: str,
+        args: str | Sequence[str] = (),
+        *,
+        output_schema: OutputSchema[Output] = None,
+        **options: Unpack[RunOptions],
+    ) -> Outcome[Output]:
+        """Runs a filled-in template."""
+        return await self._start("promptFromTemplate", output_schema, name=name, args=args, **options)
+
+    async def resume(self, *, budget: Budget | None = None) -> Outcome:
+        """Goes on with the open operation. `budget` sets new totals for it."""
+        return await self._start("resume", budget=budget)
+
+    async def abort(self) -> Outcome | None:
+        """Ends the open operation, if there is one."""
+        wire = await self._ask("abort")
+        return to_outcome(wire) if wire else None
+
+    async def approve(self, call_id: str) -> Outcome:
+        """Lets a pending call run, and goes on with the run."""
+        return await self._start("approve", call_id=call_id)
+
+    async def deny(self, call_id: str, reason: str | None = None) -> Outcome:
+        """Tells the model that a pending call may not run, and goes on with the run."""
+        return await self._start("deny", call_id=call_id, reason=reason)
+
+    async def compact(self, instructions: str | None = None) -> Outcome:
+        """Replaces the older part of the context with a summary."""
+        return await self._start("compact", instructions=instructions)
+
+    async def navigate_tree(
+        self, target_id: str | None, *, summarize: bool = False, instructions: str | None = None
+    ) -> Outcome:
+        """Moves the lane to any entry, or with None to an empty conversation."""
+        return to_outcome(
+            await self._ask("navigateTree", targetId=target_id, summarize=summarize, instructions=instructions)
+        )
+
+    async def steer(self, input: Input, *, id: str | None = None) -> str:
+        """Gives the open run input that it reads before its next request. Returns the input's id."""
+        return str((await self._ask("steer", input=input, id=id))["id"])
+
+    async def follow_up(self, input: Input, *, id: str | None = None) -> str:
+        """Gives the open run input that it reads when it would otherwise end."""
+        return str((await self._ask("followUp", input=input, id=id))["id"])
+
+    async def next_run(self, input: Input, *, id: str | None = None) -> str:
+        """Queues input that goes before the next run's prompt."""
+        return str((await self._ask("nextRun", input=input, id=id))["id"])
+
+    async def cancel_queued(self, id: str) -> bool:
+        """Takes input out of its queue. False if it is no longer there."""
+        return bool(await self._ask("cancelQueued", id=id))
+
+    async def append(self, custom_type: str, data: object = None) -> str:
+        """Adds an entry of your own, which no model sees, and returns its id."""
+        return str((await self._ask("append", customType=custom_type, data=data))["id"])
+
+    async def set_model(self, model: AnyModel) -> None:
+        """Changes the model of this branch."""
+        await self._ask("setModel", **self._session._callbacks.declare_model(model))
+
+    async def set_thinking_level(self, thinking_level: ThinkingLevel) -> None:
+        """Changes the thinking level of this branch."""
+        await self._ask("setThinkingLevel", thinkingLevel=thinking_level)
+
+    async def set_active_tools(self, names: Sequence[str] | None) -> None:
+        """Offers the model only these tools on this branch, or with None all of them."""
+        await self._ask("setActiveTools", names=names)
+
+    async def snapshot(self) -> Json:
+        """The lane as it is now."""
+        return cast(Json, await self._ask("snapshot"))
+
+    async def watch(self) -> AsyncWatch:
+        """A snapshot, and an iterator of every later event of this lane."""
+        return cast(AsyncWatch, await self._ask("watch", self._session._begin_watch))
+
+    async def wait_for_idle(self) -> None:
+        """Returns when nothing is at work on the lane. A suspended operation may still be open."""
+        await self._ask("waitForIdle")
+
+    async def peek_action(self) -> Json | None:
+        """In manual drive, waits for the next action and leaves it parked. None when none can follow."""
+        return cast(Json | None, await self._ask("peekAction"))
+
+    async def execute_action(self, result: object = None) -> None:
+        """In manual drive, lets the next action happen. A `result` stands in for the reply or the tool's answer."""
+        await self._ask("executeAction", **on_wire({"result": result}))
+
+    async def run_to_completion(self) -> Outcome:
+        """In manual drive, executes every action until there is an outcome."""
+        return await self._start("runToCompletion")
+
+    def _ask(self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any) -> "asyncio.Future[Any]":
+        target = {"sessionId": self._session.id, "lane": self.name}
+        return self._session._connection.request(f"lane/{method}", {**target, **params}, convert)
+
+    def _start(self, method: str, schema: OutputSchema[Any] = None, /, **params: Any) -> "asyncio.Future[Outcome]":
+        if schema is None or isinstance(schema, Mapping):
+            return self._ask(method, to_outcome, **on_wire({**params, "output_schema": schema}))
+        from pydantic import TypeAdapter
+
+        adapter = TypeAdapter(schema)
+
+        def convert(wire: Json) -> Outcome:
+            output = adapter.validate_python(wire["output"]) if "output" in wire else None
+            return dataclasses.replace(to_outcome(wire), output=output)
+
+        return self._ask(method, convert, **on_wire({**params, "output_schema": adapter.json_schema()}))

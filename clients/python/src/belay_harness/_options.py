@@ -1,0 +1,107 @@
+"""The options that pass to the server as they are, but for their spelling."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, TypedDict
+
+from ._connection import Json
+
+Path = str | os.PathLike[str]
+Input = str | Json | Sequence[Json]
+"""A string, content blocks, or whole messages from the user."""
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+ExecutionMode = Literal["parallel", "sequential"]
+HookName = Literal[
+    "before_run",
+    "before_tool",
+    "after_tool",
+    "transform_context",
+    "before_request",
+    "after_response",
+    "before_run_end",
+    "before_resume",
+    "before_compaction",
+    "before_navigation",
+]
+
+
+class Budget(TypedDict, total=False):
+    """Limits on one run, with its retries, summaries and subagents. At a limit the run suspends."""
+
+    turns: int
+    tokens: int
+    dollars: float
+
+
+class RunOptions(TypedDict, total=False):
+    run_id: str
+    """Makes the call safe to repeat: the lane joins that run, resumes it, or returns its stored outcome."""
+    deferred: bool
+    """Uses the provider's batch or background API, and suspends until `resume`."""
+    budget: Budget
+
+
+class Retry(TypedDict, total=False):
+    max_attempts: int
+    base_delay_ms: float
+    max_delay_ms: float
+    idle_timeout_ms: float
+
+
+class Compaction(TypedDict, total=False):
+    reserve_tokens: int
+    keep_recent_tokens: int
+
+
+class SessionOptions(TypedDict, total=False):
+    """Each is the `session/open` parameter of the same name."""
+
+    read_only: bool
+    store: str
+    base_url: str
+    api_key: str
+    context_window: int
+    cwd: Path
+    mcp: Path | Mapping[str, Any]
+    skills: Sequence[Mapping[str, Any]]
+    skill_dirs: Sequence[Path]
+    templates: Sequence[Mapping[str, str]]
+    discover: bool
+    require_approval: bool | Sequence[str]
+    protect_paths: Sequence[Path]
+    thinking_level: ThinkingLevel
+    tool_execution: ExecutionMode
+    compaction: Compaction | Literal[False]
+    retry: Retry
+    budget: Budget
+    drive: Literal["auto", "manual"]
+    pause_at: Literal["calls", "all"]
+    temp_dir: Path
+    storage_paths: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A provider's model, for when its name, `PROVIDER/ID`, is not enough."""
+
+    model: str
+    _: KW_ONLY
+    base_url: str | None = field(default=None, repr=False)
+    api_key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
+    context_window: int | None = None
+    max_tokens: int | None = None
+    price: Mapping[str, float] | None = None
+    """Dollars for a million tokens of `input`, `output`, `cache_read` and `cache_write`."""
+
+
+def on_wire(options: Mapping[str, Any]) -> Json:
+    """Options in the protocol's spelling, without those that are None."""
+    wire = {}
+    for name, value in options.items():
+        if value is not None:
+            first, *rest = name.split("_")
+            is_nested = name in ("retry", "compaction", "price") and isinstance(value, Mapping)
+            wire[first + "".join(map(str.title, rest))] = on_wire(value) if is_nested else value
+    return wire

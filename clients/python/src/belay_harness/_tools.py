@@ -1,0 +1,220 @@
+"""Python functions as tools."""
+
+import asyncio
+import functools
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Generic,
+    Literal,
+    ParamSpec,
+    TypedDict,
+    TypeVar,
+    get_type_hints,
+    overload,
+)
+
+from typing_extensions import Unpack
+
+from ._connection import Json
+from ._errors import Uncertain
+from ._options import ExecutionMode, Input, Model, ThinkingLevel, on_wire
+from ._ports import HostModel
+
+if TYPE_CHECKING:
+    from ._callbacks import Callbacks
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """A tool's answer in full. `content` is a string, or a list of text and image blocks."""
+
+    content: str | Sequence[Json]
+    _: KW_ONLY
+    is_error: bool = False
+    uncertain: bool = False
+    """The call failed, but may have taken effect."""
+    terminate: bool = False
+    """Ends the run once this reply's calls are answered."""
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """What became of a call that was cut off. `not_run` means that it can no longer take effect, so it runs now."""
+
+    status: Literal["done", "not_run", "unknown"]
+    result: object = None
+
+
+class Child(TypedDict, total=False):
+    """What a child run is made of. Whatever is left out is the parent's, except `tools`, which default to none."""
+
+    system_prompt: str
+    tools: Sequence["AnyTool"]
+    model: str | Model | HostModel
+    thinking_level: ThinkingLevel
+
+
+class Subagent:
+    """A tool that hands a task to a child run on its own lane. After a crash the child resumes."""
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        *,
+        needs_approval: bool | None = None,
+        execution_mode: ExecutionMode | None = None,
+        **child: Unpack[Child],
+    ) -> None:
+        self.name = name
+        self.child = child
+        self.declaration = on_wire(
+            {
+                "name": name,
+                "description": description,
+                "needs_approval": needs_approval,
+                "execution_mode": execution_mode,
+            }
+        )
+
+
+class ToolContext:
+    """What a running tool gets, through a parameter of this type."""
+
+    def __init__(self, callbacks: "Callbacks", call: Json, cancelled: threading.Event) -> None:
+        self.lane: str = call["lane"]
+        self.run_id: str = call["runId"]
+        self.call_id: str = call["callId"]
+        self.idempotency_key: str = call["idempotencyKey"]
+        """The same on a replay or an approved repeat. Pass it on to the outside system."""
+        self.cancelled = cancelled
+        """Set on an abort, and when the server has gone. A coroutine is cancelled too."""
+        self._callbacks = callbacks
+        self._call = {"sessionId": call["sessionId"], "callId": self.call_id}
+
+    def update(self, progress: object) -> None:
+        """Reports progress as a `tool_update` event."""
+        self._callbacks.connection.notify_soon("tool/update", {**self._call, "progress": progress})
+
+    async def delegate_async(self, prompt: Input, **child: Unpack[Child]) -> str:
+        """Runs a child on its own lane and returns its answer. The tool must be `replay="safe"`. Let errors pass."""
+        params = {**self._call, "prompt": prompt, **self._callbacks.declare_child(child)}
+        return str((await self._callbacks.connection.request("tool/delegate", params))["text"])
+
+    def delegate(self, prompt: Input, **child: Unpack[Child]) -> str:
+        """`delegate_async`, for a tool that is not `async`."""
+        loop = self._callbacks.connection.loop
+        if asyncio._get_running_loop() is loop:
+            raise RuntimeError("This would block the event loop. In an async tool, await delegate_async.")
+        return asyncio.run_coroutine_threadsafe(self.delegate_async(prompt, **child), loop).result()
+
+
+class ToolOptions(TypedDict, total=False):
+    """A function among these is given whichever of the tool's arguments it names. `recover` may also name `ctx`."""
+
+    name: str
+    description: str
+    replay: Literal["never", "safe"]
+    """Whether a call that a crash cut off may start again. Default: never."""
+    read_only: bool
+    execution_mode: ExecutionMode
+    needs_approval: bool | Callable[..., bool | Awaitable[bool]]
+    recover: Callable[..., Recovery | Awaitable[Recovery]]
+    """Asks the outside system what became of a call that was cut off."""
+    once: Callable[..., str | int | Awaitable[str | int]]
+    """Gives a business key. In one session, the tool takes effect once for each key."""
+
+
+class Tool(Generic[P, R]):
+    """A function that a model can call. You can still call it yourself."""
+
+    def __init__(self, function: Callable[P, R], **options: Unpack[ToolOptions]) -> None:
+        from pydantic import ConfigDict, Field, create_model
+
+        functools.update_wrapper(self, function, updated=())
+        self.function = function
+        self.name = options.get("name") or function.__name__
+        self.options = options
+        hints = get_type_hints(function, include_extras=True)
+        self._context_names = [name for name, hint in hints.items() if hint is ToolContext and name != "return"]
+        fields: dict[str, Any] = {}
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise TypeError(f"Tool {self.name} cannot take {parameter}: a model passes every argument by name.")
+            if name not in self._context_names:
+                default = ... if parameter.default is parameter.empty else parameter.default
+                # Under an alias, a parameter may have a name that pydantic keeps for itself, such as `schema`.
+                fields[f"field_{name}"] = Annotated[hints.get(name, Any), Field(alias=name)], default
+        self._arguments = create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+        self._names = [name.removeprefix("field_") for name in fields]
+        self.declaration = self._declare()
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    def bind(self, function: Callable[..., Any], args: Json, ctx: ToolContext | None) -> Callable[[], Any]:
+        """The tool or one of its callbacks, with the arguments that it names, as the types that the tool declares."""
+        parsed = self._arguments.model_validate(args)
+        values = {name: getattr(parsed, f"field_{name}") for name in self._names}
+        if function is self.function:
+            return functools.partial(function, **values, **dict.fromkeys(self._context_names, ctx))
+        wanted = inspect.signature(function).parameters
+        contexts = {name: ctx for name in ("ctx", *self._context_names) if ctx and name in wanted}
+        takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.values())
+        named = {name: value for name, value in values.items() if takes_all or name in wanted}
+        return functools.partial(function, **{**contexts, **named})
+
+    def _declare(self) -> Json:
+        options: Json = {"description": inspect.getdoc(self.function), **self.options, "name": self.name}
+        for name, meaning in (("needs_approval", "callback"), ("recover", True), ("once", True)):
+            callback = options.get(name)
+            if not callable(callback):
+                continue
+            options[name] = meaning
+            known = {*self._names, *(("ctx", *self._context_names) if name == "recover" else ())}
+            for parameter in inspect.signature(callback).parameters.values():
+                is_needed = parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+                if is_needed and parameter.name not in known:
+                    choices = ", ".join(sorted(known))
+                    raise TypeError(f"The {name} of tool {self.name} names {parameter.name}. It may name: {choices}.")
+        schema = self._arguments.model_json_schema()
+        # Titles only repeat the names, and cost tokens in every request.
+        for part in (schema, *schema["properties"].values()):
+            part.pop("title", None)
+        return on_wire({**options, "parameters": schema})
+
+
+AnyTool = str | Tool[..., Any] | Subagent
+"""A built-in tool's name, a function under `@tool`, or a subagent."""
+
+
+@overload
+def tool(function: Callable[P, R], /, **options: Unpack[ToolOptions]) -> Tool[P, R]: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Makes a function a tool. Its type hints become the schema, and its docstring the description."""
+    return Tool(function, **options) if function else lambda later: Tool(later, **options)
+
+
+def to_answer(value: object) -> Json:
+    """Whatever a tool returned, as the result of `tool/execute`."""
+    if isinstance(value, ToolResult):
+        return on_wire(vars(value))
+    if value is None or isinstance(value, str):
+        return {"content": value or ""}
+    from pydantic_core import to_json
+
+    try:
+        return {"content": to_json(value, fallback=str).decode()}
+    except ValueError as error:
+        raise Uncertain(f"The tool ran, but its result could not be written as JSON: {error}") from error

@@ -1,0 +1,105 @@
+import gc
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import eventually, is_running, results
+from refund_host import LEDGER, open_session, recover, refund_tool
+
+from belay_harness import Belay, ServerError, SessionError
+
+STORE = "sqlite:agent.db"
+
+
+@pytest.fixture(autouse=True)
+def in_temp_dir(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def start_host(*args):
+    command = [sys.executable, Path(__file__).with_name("refund_host.py"), *args]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def assert_recovered():
+    with Belay(store=STORE) as belay:
+        session = open_session(belay, refund_tool(recover=recover))
+        [lane] = session.suspended
+        outcome = lane.resume()
+        assert (outcome.status, outcome.uncertain, results(session)) == ("completed", [], ["Found in the ledger."])
+    assert LEDGER.read_text() == "1042\n"
+
+
+def test_a_refund_runs_once_when_the_server_is_killed_and_the_model_retries():
+    with Belay(store=STORE) as belay:
+
+        def kill_server():
+            os.kill(belay.pid, signal.SIGKILL)
+            eventually(lambda: not is_running(belay.pid))
+
+        session = open_session(belay, refund_tool(kill_server))
+        events = session.events()
+        with pytest.raises(ServerError, match="exited with status -9"):
+            session.prompt("Refund 1042")
+        with pytest.raises(ServerError):
+            list(events)
+
+    with Belay(store=STORE) as belay:
+        [lane] = open_session(belay, refund_tool(), retries=1).suspended
+        waiting = lane.resume()
+        assert waiting.reason == "approval"
+        assert [call.args for call in waiting.uncertain] == [{"order": "1042"}]
+        assert lane.deny(waiting.pending[0].call_id).status == "completed"
+    assert LEDGER.read_text() == "1042\n"
+
+
+@pytest.mark.parametrize("args", [[], ["fork"]], ids=["alone", "with a forked child"])
+def test_a_refund_runs_once_when_the_host_is_killed_and_no_server_is_left(args):
+    with start_host(*args) as host:
+        try:
+            server = int(host.stdout.readline())
+            eventually(lambda: LEDGER.exists() and LEDGER.read_text())
+        finally:
+            host.kill()
+        eventually(lambda: not is_running(server))
+    assert_recovered()
+
+
+def test_a_tool_that_the_end_of_asyncio_cancels_is_interrupted_and_not_failed():
+    with start_host("asyncio") as host:
+        server = int(host.stdout.readline())
+    eventually(lambda: not is_running(server))
+    assert_recovered()
+
+
+def test_a_program_that_forgets_to_close_leaves_no_server():
+    with start_host("forget") as host:
+        server = int(host.stdout.readline())
+    assert host.returncode == 0
+    assert not is_running(server)
+
+
+def test_a_server_lasts_while_a_session_is_in_use_and_no_longer():
+    belay = Belay(store=STORE)
+    pid, session = belay.pid, open_session(belay, refund_tool())
+    del belay
+    gc.collect()
+    assert session.prompt("Refund 1042").text == "Done."
+    del session
+    eventually(lambda: gc.collect() >= 0 and not is_running(pid))
+
+
+def test_a_second_writer_is_refused_and_a_reader_is_not(belay):
+    store = f"sqlite:{Path('agent.db').resolve()}"
+    with Belay(store=store) as first:
+        open_session(first, refund_tool()).prompt("Refund 1042")
+        with pytest.raises(SessionError) as refusal:
+            belay.open("customer", store=store)
+        assert refusal.value.code == "session_locked"
+        with belay.open("customer", store=store, read_only=True) as reader:
+            assert results(reader) == ["Refunded."]
+    with pytest.raises(ServerError, match="closed"):
+        first.list_sessions()

@@ -1,0 +1,170 @@
+import asyncio
+import json
+import pickle
+import re
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+from conftest import ROOT, results, script
+
+import belay_harness
+from belay_harness import AgentHarnessError, AsyncBelay, HostModel, Model, RpcError, SessionError, ToolContext, tool
+
+ping = tool(lambda: "pong", name="ping", read_only=True)
+
+
+def test_every_method_of_the_protocol_is_used_and_has_both_forms():
+    schema = json.loads(subprocess.check_output(["node", ROOT / "dist/cli.js", "rpc", "--schema"]))
+    source = "".join(file.read_text() for file in (ROOT / "clients/python/src").rglob("*.py"))
+    served = [method for method in schema["methods"] if method["x-handled-by"] == "server"]
+    assert [m["name"] for m in served if not re.search(rf'["/]{m["name"].split("/")[-1]}"', source)] == []
+
+    def public(cls):
+        return {name for name in dir(cls) if not name.startswith("_")}
+
+    for name in ("Belay", "Session", "Lane", "Events", "Run", "Watch"):
+        assert public(getattr(belay_harness, name)) == public(getattr(belay_harness, f"Async{name}"))
+
+
+def test_a_stream_gives_a_runs_events_and_then_its_outcome(belay):
+    session = belay.open(model=script(("ping", {}), "Hello."), tools=[ping])
+    run = session.stream("Hi")
+    events = list(run)
+    assert (events[0].type, events[-1].type) == ("run_start", "run_end")
+    assert "".join(event.text for event in events) == run.outcome().text == "Hello."
+
+
+def test_refusals_and_failures_are_typed(belay):
+    session = belay.open(model=script())
+    with pytest.raises(AgentHarnessError) as refusal:
+        list(session.lane("missing").stream("Hi"))
+    assert pickle.loads(pickle.dumps(refusal.value)).code == "lane_not_found"
+    with pytest.raises(RpcError, match="modle"):
+        belay.open(modle="x")
+    with pytest.raises(SessionError, match="open already"):
+        belay.open(session.id)
+    with pytest.raises(AgentHarnessError, match="IndexError"):
+        session.prompt("Hi").raise_for_status()
+    assert "secret" not in repr(Model("openai/x", api_key="secret"))
+
+
+def test_structured_output_is_an_instance_of_the_type(belay):
+    @dataclass
+    class Verdict:
+        refund: bool
+
+    session = belay.open(model=script("not JSON", '{"refund": true}'))
+    assert session.prompt("Decide", output_schema=Verdict).output == Verdict(refund=True)
+
+
+def test_hooks_are_functions_and_a_guard_that_raises_blocks(belay):
+    model = script(("ping", {}), ("ping", {}), "One.", ("ping", {}), "Two.")
+    answers = iter([{"block": {"reason": "Not today."}}])
+    session = belay.open(model=model, tools=[ping], hooks={"before_tool": lambda event: next(answers)})
+    session.prompt("Go")
+    session.set_hook("before_tool", None)
+    session.prompt("Again")
+    first, second, third = results(session)
+    assert ("Not today." in first, "hook failed" in second, third) == (True, True, "pong")
+
+
+def test_functions_give_the_system_prompt_and_stop_a_run(belay):
+    prompts = []
+
+    def generate(request, _):
+        prompts.append(request["systemPrompt"])
+        return {"toolCalls": [{"name": "ping"}]}
+
+    options = {"system_prompt": lambda at: f"On {at['lane']}", "should_stop_after_turn": lambda turn: turn["turn"] == 2}
+    assert belay.open(model=HostModel(generate), tools=[ping], **options).prompt("Go").status == "completed"
+    assert prompts == ["On main"] * 2
+
+
+def test_a_budget_suspends_until_it_is_lifted(belay):
+    session = belay.open(model=script(("ping", {}), "Done."), tools=[ping], retry={"max_attempts": 2})
+    assert session.prompt("Go", budget={"turns": 1}).reason == "budget"
+    assert session.resume(budget={"turns": 5}).text == "Done."
+
+
+def test_manual_drive_queues_and_a_watch(belay):
+    session = belay.open(model=script("Unused.", "Steered.", "Followed."), drive="manual")
+    assert session.prompt("Go").reason == "manual"
+    with session.watch() as watch:
+        assert session.peek_action()["type"] == "provider_request"
+        session.steer("Left")
+        session.follow_up("More")
+        assert session.cancel_queued(session.next_run("Never"))
+        session.execute_action("Injected.")
+        assert session.run_to_completion().text == "Followed."
+        session.wait_for_idle()
+    assert watch.snapshot["status"] == "running"
+    assert [event.type for event in watch][-1] == "run_end"
+
+
+def test_settings_skills_templates_and_the_tree(belay):
+    skills = [{"name": "greet", "description": "Greets", "body": "Say hello."}]
+    session = belay.open(model=script(*"ABC"), skills=skills, templates=[{"name": "t", "body": "Fix $1"}])
+    session.skill("greet")
+    run_id = session.prompt_from_template("t", ["it"]).run_id
+    assert session.get_outcome(run_id).text == "B"
+    first, reply, asked, _ = session.get_branch()
+    assert asked["message"]["content"][0]["text"] == "Fix it"
+
+    lane = session.create_lane("side", reply["id"])
+    lane.set_model(script("", "Other.", id="other"))
+    lane.set_thinking_level("high")
+    session.set_tools(["ls"])
+    session.add_tool(ping)
+    lane.set_active_tools(["ping"])
+    assert lane.prompt("Hi").text == "Other."
+    assert (lane.snapshot()["thinkingLevel"], [one["name"] for one in session.get_tools()][-1]) == ("high", "ping")
+    assert session.get_entry(lane.append("note", {"a": 1}))["data"] == {"a": 1}
+    assert session.compact().status == session.navigate_tree(None).status == "completed"
+    assert (session.status()["leafId"], session.entries(limit=1)) == (None, [first])
+    assert session.records(lane="side")[0]["lane"] == "side"
+
+
+def test_fork_export_import_list_and_delete(belay):
+    with belay.open(model=script("Hello.")) as session:
+        session.prompt("Hi")
+        session.set_name("First")
+        session.set_fact("k", [1])
+        session.set_config({"mine": 1})
+        session.set_label(session.status()["leafId"], "here")
+        copies = [session.fork(), belay.import_session(session.export())]
+    with belay.open(session.id, model=script()) as again:
+        assert again.get_config()["mine"] == 1
+    for id in copies:
+        with belay.open(id, model=script()) as copy:
+            assert (copy.get_name(), copy.get_fact("k"), [*copy.get_labels().values()]) == ("First", [1], ["here"])
+    belay.delete_session(copies[0])
+    stored = {info["id"] for info in belay.list_sessions()}
+    assert [id in stored for id in copies] == [False, True]
+
+
+def test_asyncio_runs_lanes_side_by_side_and_cancelling_aborts():
+    async def main():
+        waiting, cancelled = asyncio.Event(), asyncio.Event()
+
+        @tool
+        async def wait(ctx: ToolContext):
+            waiting.set()
+            try:
+                await asyncio.sleep(600)
+            finally:
+                cancelled.set()
+
+        async with AsyncBelay(store="memory") as belay, await belay.open(model=script(("wait", {})), tools=[wait]) as s:
+            task = asyncio.create_task(s.prompt("Go", run_id="r"))
+            await waiting.wait()
+            side = await s.create_lane("side")
+            await side.set_model(script("Meanwhile.", id="side"))
+            assert "".join([event.text async for event in side.stream("Hi")]) == "Meanwhile."
+            task.cancel()
+            await cancelled.wait()
+            await s.wait_for_idle()
+            outcome = await s.get_outcome("r")
+            assert (outcome.status, len(outcome.uncertain)) == ("aborted", 1)
+
+    asyncio.run(main())

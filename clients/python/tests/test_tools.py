@@ -1,0 +1,191 @@
+import datetime
+import enum
+import sys
+import threading
+from dataclasses import dataclass
+from typing import Annotated
+
+import pytest
+from conftest import results, script
+from pydantic import BaseModel, Field
+
+from belay_harness import HostModel, Subagent, ToolContext, ToolResult, Uncertain, tool
+
+
+class Speed(enum.Enum):
+    FAST = "fast"
+
+
+class Address(BaseModel):
+    city: str
+
+
+def run(belay, function, args=None, **options):
+    one = tool(function, **{"name": "t", **options})
+    session = belay.open(model=script(("t", args or {}), "Done."), tools=[one])
+    return session.prompt("Go"), session
+
+
+def test_the_schema_comes_from_the_type_hints():
+    @tool
+    def ship(ctx: ToolContext, schema: Annotated[str, Field(description="Which")], count: int = Field(1, ge=1)):
+        """Ship it."""
+
+    assert ship.declaration == {
+        "name": "ship",
+        "description": "Ship it.",
+        "parameters": {
+            "type": "object",
+            "additionalProperties": False,
+            "required": ["schema"],
+            "properties": {
+                "schema": {"type": "string", "description": "Which"},
+                "count": {"type": "integer", "default": 1, "minimum": 1},
+            },
+        },
+    }
+
+
+def test_arguments_arrive_as_their_types(belay):
+    seen = []
+
+    def ship(to: Address, on: datetime.date, speed: Speed, note: str | None = None):
+        seen.append((to, on, speed, note))
+
+    run(belay, ship, {"to": {"city": "Oslo"}, "on": "2030-01-02", "speed": "fast"})
+    assert seen == [(Address(city="Oslo"), datetime.date(2030, 1, 2), Speed.FAST, None)]
+
+
+def test_arguments_that_do_not_fit_never_reach_the_tool(belay):
+    def ship(count: int):
+        raise SystemExit
+
+    assert "do not fit" in results(run(belay, ship, {"count": "many"})[1])[0]
+
+
+@dataclass
+class Point:
+    x: int
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("é\u2028😀", "é\u2028😀"),
+        (None, ""),
+        (0, "0"),
+        (Point(1), '{"x":1}'),
+        ([Address(city="Oslo")], '[{"city":"Oslo"}]'),
+    ],
+)
+def test_a_tool_may_return_any_value(belay, value, text):
+    assert results(run(belay, lambda: value)[1]) == [text]
+
+
+def raises(error):
+    raise error
+
+
+def circular():
+    value = []
+    value.append(value)
+    return ToolResult(value)
+
+
+@pytest.mark.parametrize(
+    ("function", "text", "is_uncertain"),
+    [
+        (lambda: raises(KeyError("order")), "KeyError: 'order'", False),
+        (lambda: next(iter([])), "StopIteration", False),
+        (lambda: raises(Uncertain("Timed out.")), "Timed out.", True),
+        (lambda: ToolResult("Lost.", is_error=True, uncertain=True), "Lost.", True),
+        (lambda: sys.exit(1), "SystemExit", True),
+        (lambda: ToolResult(5), "not valid", True),
+        (circular, "Circular", True),
+    ],
+)
+def test_a_failure_reaches_the_model_and_is_uncertain_if_it_may_have_come_late(belay, function, text, is_uncertain):
+    outcome, session = run(belay, function)
+    assert text in results(session)[0]
+    assert (outcome.status, bool(outcome.uncertain)) == ("completed", is_uncertain)
+
+
+def test_a_tool_can_end_the_run(belay):
+    outcome, _ = run(belay, lambda: ToolResult("Over.", terminate=True))
+    assert (outcome.status, outcome.text) == ("completed", "")
+
+
+def test_approval_and_once_get_the_arguments_that_they_name(belay):
+    paid = []
+
+    @tool(needs_approval=lambda amount: amount > 100, once=lambda order: order)
+    def pay(order: str, amount: int):
+        paid.append((order, amount))
+
+    calls = [("pay", {"order": order, "amount": amount}) for order, amount in [("a", 5), ("a", 6), ("b", 500)]]
+    session = belay.open(model=script(*calls, "Done."), tools=[pay])
+    waiting = session.prompt("Pay")
+    assert paid == [("a", 5)]
+    assert session.approve(waiting.pending[0].call_id).text == "Done."
+    assert paid == [("a", 5), ("b", 500)]
+
+
+def test_mistakes_in_a_declaration_are_named(belay):
+    with pytest.raises(TypeError, match=r"names args\. It may name: order"):
+        tool(lambda order: order, once=lambda args: args)
+    with pytest.raises(TypeError, match="by name"):
+        tool(lambda *orders: orders)
+    with pytest.raises(TypeError, match="Put @tool above"):
+        belay.open(model=script(), tools=[len])
+    with pytest.raises(ValueError, match="Two tools"):
+        belay.open(model=script(), tools=[tool(lambda: 1), Subagent("s", "", tools=[tool(lambda: 2)])])
+
+
+def test_a_tool_reports_progress_and_hears_of_an_abort(belay):
+    stopped = threading.Event()
+
+    @tool
+    def slow(ctx: ToolContext):
+        ctx.update({"done": 0.5})
+        if ctx.cancelled.wait(60):
+            stopped.set()
+
+    session = belay.open(model=script(("slow", {})), tools=[slow])
+    events = session.stream("Go")
+    assert next(event for event in events if event.type == "tool_update")["progress"] == {"done": 0.5}
+    assert session.abort().status == events.outcome().status == "aborted"
+    assert stopped.wait(60)
+
+
+def test_parallel_calls_run_side_by_side_and_may_call_the_session(belay):
+    barrier = threading.Barrier(40, timeout=60)
+
+    @tool
+    def meet() -> int:
+        barrier.wait()
+        return len(session.lanes())
+
+    replies = iter([{"toolCalls": [{"name": "meet"}] * 40}, "Done."])
+    session = belay.open(model=HostModel(lambda *_: next(replies)), tools=[meet])
+    session.prompt("Go")
+    assert results(session) == ["1"] * 40
+
+
+def test_a_subagent_runs_with_its_own_tools_and_model(belay):
+    lookup = tool(lambda: "42", name="lookup")
+    child = Subagent("ask", "Asks", tools=[lookup], model=script(("lookup", {}), "It is 42.", id="child"))
+    session = belay.open(model=script(("ask", {"task": "What?"}), "Done."), tools=[child])
+    started = [event["toolName"] for event in session.stream("Go") if event.type == "tool_start"]
+    assert (started, results(session)) == (["ask", "lookup"], ["It is 42."])
+
+
+def test_a_tool_that_delegates_waits_with_its_child_for_approval(belay):
+    pay = tool(lambda: "Paid.", name="pay", needs_approval=True)
+
+    def ask(ctx: ToolContext):
+        return ctx.delegate("Pay", tools=[pay], model=script(("pay", {}), "I paid.", id="child")).upper()
+
+    waiting, session = run(belay, ask, replay="safe")
+    assert waiting.pending[0].tool_name == "pay"
+    assert session.approve(waiting.pending[0].call_id).text == "Done."
+    assert results(session) == ["I PAID."]
