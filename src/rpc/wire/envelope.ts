@@ -31,7 +31,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 }
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
-const isId = (id: unknown) => typeof id === "string" || typeof id === "number";
+export const isId = (id: unknown) => typeof id === "string" || typeof id === "number";
 
 /** Reads one frame. What is wrong with it is said without quoting it, since it may hold a key. */
 export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Flaw } {

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { AbstractMessageReader, type DataCallback, type Disposable, type MessageReader } from "vscode-jsonrpc/node";
 import { errorCodeOf, rpcError } from "../errors.js";
-import { type Envelope, type Flaw, identify, isObject, parseEnvelope } from "./envelope.js";
+import { type Envelope, type Flaw, identify, isId, isObject, parseEnvelope } from "./envelope.js";
 import { createDecoder, type FrameSink, MAX_MESSAGE_BYTES } from "./framing.js";
 import type { Outbox } from "./outbox.js";
 
@@ -65,17 +65,17 @@ export class Inbox extends AbstractMessageReader implements MessageReader, Frame
   }
 
   frame(body: Buffer): void {
+    this.#hasSpoken = true;
     const parsed = parseEnvelope(body);
     if ("flaw" in parsed) {
       this.#reject(parsed.flaw);
       return;
     }
-    this.#hasSpoken = true;
     const { envelope } = parsed;
     const { id, method, params } = envelope;
     if (method === undefined) this.#respond(envelope);
     else if (id != null || !this.listener.progress(method, params)) {
-      if (method === "$/cancelRequest" && !isObject(params)) return;
+      if (method === "$/cancelRequest" && !(isObject(params) && isId(params.id))) return;
       // The connection takes a null id for a notification's absent one.
       this.#enqueue(body.length, () => this.#deliver({ ...envelope, id: id ?? undefined } as Envelope));
     }

@@ -1,0 +1,88 @@
+import { join } from "node:path";
+import { scriptedModel } from "belay-harness/testing";
+import { expect, test } from "vitest";
+import { eventually } from "../support/cli.js";
+import { tempTree } from "../support/temp-tree.js";
+import { connect, raw, replies, request } from "./host.js";
+
+const never = () => new Promise(() => {});
+const onDisk = () => ({ defaults: { store: `sqlite:${join(tempTree({}), "a.db")}` } });
+const hostTools = [{ name: "pay", recover: true }];
+
+test.each([
+  ["closes the input", (host) => host.input.end()],
+  ["closes the output", (host) => host.output.destroy()],
+])(
+  "when the host %s, its tool in flight is interrupted, and the next server asks what became of it",
+  async (_, leave) => {
+    const options = onDisk();
+    const first = connect({ ...replies(["pay"]), "tool/execute": never }, options);
+    await first.open({ hostTools });
+    first.prompt().catch(() => {});
+    await eventually(() => expect(first.asked("tool/execute")).toHaveLength(1));
+    leave(first);
+    await first.server.closed;
+
+    const second = connect(
+      { ...replies([], "Done"), "tool/recover": () => ({ status: "done", result: "Found" }) },
+      options,
+    );
+    expect((await second.open({ hostTools })).suspended).toEqual(["main"]);
+    expect(await second.call("lane/resume")).toMatchObject({ text: "Done" });
+    expect(await second.results()).toEqual(["Found"]);
+    expect(second.asked("tool/recover")[0].idempotencyKey).toBe(first.asked("tool/execute")[0].idempotencyKey);
+  },
+);
+
+test.each(["model/generate", "hook/run"])(
+  "a run that waits on %s when the input closes stays resumable",
+  async (method) => {
+    const [options, answers] = [onDisk(), { ...replies("Done"), "hook/run": () => null }];
+    const first = connect({ ...answers, [method]: never }, options);
+    await first.open({ hooks: ["before_request"] });
+    first.prompt().catch(() => {});
+    await eventually(() => expect(first.asked(method)).toHaveLength(1));
+    first.input.end();
+    await first.server.closed;
+    const second = connect(answers, options);
+    await second.open();
+    expect(await second.call("lane/resume")).toMatchObject({ text: "Done" });
+  },
+);
+
+function piped(model, options = {}) {
+  const server = raw("lines", { ...options, extensions: [(harness) => harness.setModel(model)] });
+  server.send(request(1, "session/open", { sessionId: "s", model: "host/unused", hostTools }));
+  server.send(request(2, "lane/prompt", { sessionId: "s", prompt: "Go" }));
+  return server;
+}
+
+test("a prompt that is piped in gets its answer, however long it takes", async () => {
+  const slow = scriptedModel(() => new Promise((resolve) => setTimeout(resolve, 1200, "Done")));
+  expect((await piped(slow).end()).at(-1)).toMatchObject({ id: 2, result: { text: "Done" } });
+});
+
+test("a piped run stops short of a host's tool, which is then not in doubt", async () => {
+  const [options, model] = [onDisk(), scriptedModel([{ toolCalls: [{ name: "pay" }] }, "Done"])];
+  expect((await piped(model, options).end()).at(-1)).toMatchObject({
+    id: 2,
+    error: { data: { code: "harness_closed" } },
+  });
+  const extensions = [(harness) => harness.setModel(model)];
+  const host = connect({ "tool/execute": () => ({ content: "Paid" }) }, { ...options, extensions });
+  await host.open({ hostTools });
+  await host.call("lane/resume");
+  expect([await host.results(), host.asked("tool/recover")]).toEqual([["Paid"], []]);
+});
+
+test("a host that has seen its run start and then closes the input does not wait for a silent model", async () => {
+  const server = piped(scriptedModel(never));
+  await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
+  expect((await server.end()).at(-1)).toMatchObject({ id: 2, error: { data: { code: "harness_closed" } } });
+});
+
+test("a piped request that needs the host's storage is refused", async () => {
+  const server = raw("lines");
+  server.send(request(1, "session/open", { hostAdapters: ["storage", "model"] }));
+  expect((await server.end()).at(-1)).toMatchObject({ id: 1, error: { data: { code: "storage_failed" } } });
+});

@@ -1,0 +1,108 @@
+import { PassThrough } from "node:stream";
+import { memoryEnv, memoryStorage } from "belay-harness";
+import { nodeEnv } from "belay-harness/node";
+import { fileSystemConformance, shellConformance, storageConformance } from "belay-harness/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { createMessageConnection, ResponseError, StreamMessageReader, StreamMessageWriter } from "vscode-jsonrpc/node";
+import { hostFileSystem, hostShell } from "../../src/rpc/host/env.js";
+import { Host } from "../../src/rpc/host/host.js";
+import { hostStorage } from "../../src/rpc/host/storage.js";
+import { Inbox } from "../../src/rpc/wire/inbox.js";
+import { Outbox } from "../../src/rpc/wire/outbox.js";
+import { tempTree } from "../support/temp-tree.js";
+import { connect, replies } from "./host.js";
+
+/** A host's answers, as the reference page describes them. */
+function answersFrom({ storage, env, notify }) {
+  const handles = new Map();
+  const value = async (pending) => {
+    const result = await pending;
+    if (!result.ok) throw new ResponseError(-32000, result.error.message, { code: result.error.code });
+    return result.value;
+  };
+  return {
+    "storage/open": async ({ sessionId, handle, readOnly }) =>
+      void handles.set(handle, await value(storage.open(sessionId, { readOnly }))),
+    "storage/append": ({ handle, items, expectedSeq, sync }) =>
+      value(handles.get(handle).append(items, { expectedSeq, sync })),
+    "storage/read": ({ handle, ...query }) => value(handles.get(handle).read(query)),
+    "storage/latest": ({ handle, keyPrefix }) => value(handles.get(handle).latest(keyPrefix)),
+    "storage/close": ({ handle }) => value(handles.get(handle).close()),
+    "storage/list": () => value(storage.list()),
+    "storage/delete": ({ sessionId }) => value(storage.delete(sessionId)),
+    "fileSystem/readFile": async ({ path, offset, length }) =>
+      Buffer.from(await value(env.readFile(path, length === undefined ? undefined : { offset, length }))).toString(
+        "base64",
+      ),
+    "fileSystem/writeFile": ({ path, data }) => value(env.writeFile(path, Buffer.from(data, "base64"))),
+    "fileSystem/stat": ({ path }) => value(env.stat(path)),
+    "fileSystem/readDir": ({ path }) => value(env.readDir(path)),
+    "fileSystem/realPath": ({ path }) => value(env.realPath(path)),
+    "shell/exec"({ streamId, command }, token) {
+      const stop = new AbortController();
+      token.onCancellationRequested(() => stop.abort());
+      return value(
+        env.exec(command, { signal: stop.signal, onOutput: (text) => notify("shell/output", { streamId, text }) }),
+      );
+    },
+  };
+}
+
+/** The server's end of a connection to a host that has these ports. */
+function hostWith(ports) {
+  const [input, output] = [new PassThrough(), new PassThrough()];
+  const outbox = new Outbox(output, "headers");
+  const inbox = new Inbox(input, outbox, {
+    progress: (method, params) => method === "shell/output" && !host.report(params),
+  });
+  const near = createMessageConnection(inbox, outbox, undefined, { maxParallelism: Infinity });
+  const far = createMessageConnection(new StreamMessageReader(output), new StreamMessageWriter(input));
+  const answers = answersFrom({ ...ports, notify: far.sendNotification });
+  far.onRequest((method, params, token) => answers[method](params, token));
+  for (const connection of [near, far]) {
+    connection.listen();
+    onTestFinished(() => connection.dispose());
+  }
+  const host = new Host(near, outbox);
+  return host;
+}
+
+function hostEnv() {
+  const env = nodeEnv({ cwd: tempTree({}) });
+  const host = hostWith({ env });
+  return { ...hostFileSystem(host, "s", env.cwd), ...hostShell(host, "s") };
+}
+
+describe.each([
+  ["storage", storageConformance(() => hostStorage(hostWith({ storage: memoryStorage() })))],
+  ["file system", fileSystemConformance(hostEnv)],
+  ["shell", shellConformance(hostEnv)],
+])("the host's %s", (_, checks) => {
+  for (const { name, run } of checks) test(name, run);
+});
+
+test("a run completes with storage, files, shell and model all on the host's side", async () => {
+  const [storage, env] = [memoryStorage(), memoryEnv({ commands: { make: "Built" } })];
+  const notify = (...args) => host.connection.sendNotification(...args);
+  const script = [
+    ["write", { path: "a", content: "é" }],
+    ["read", { path: "a" }],
+    ["bash", { command: "make" }],
+    "Done",
+  ];
+  const host = connect({ ...answersFrom({ storage, env, notify }), ...replies(...script) });
+  const hostAdapters = ["storage", "fileSystem", "shell", "model"];
+  await host.open({ hostAdapters, cwd: env.cwd, tools: ["write", "read", "bash"] });
+  expect(await host.prompt()).toMatchObject({ status: "completed", text: "Done" });
+  await host.call("session/close");
+  await host.open({ hostAdapters, readOnly: true });
+  expect((await host.results()).slice(1)).toEqual([expect.stringContaining("é"), expect.stringContaining("Built")]);
+});
+
+test("the host's model says whether a failure is worth another attempt, and a bad reply fails the run", async () => {
+  const answers = [new ResponseError(1, "Busy", { kind: "transient" }), "Done", { txet: "Hello" }];
+  const host = connect({ "model/generate": () => answers.shift() });
+  await host.open({ retry: { baseDelayMs: 1 } });
+  expect(await host.prompt()).toMatchObject({ text: "Done" });
+  expect(await host.prompt()).toMatchObject({ status: "failed", error: { message: expect.stringContaining("txet") } });
+});

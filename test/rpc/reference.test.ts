@@ -1,0 +1,19 @@
+import { Validator } from "@cfworker/json-schema";
+import { openRpcDocument } from "belay-harness/rpc";
+import { expect, test } from "vitest";
+import { referencePage } from "./reference.js";
+
+const document = JSON.parse(JSON.stringify(openRpcDocument()));
+
+test("the reference page is up to date", async () => {
+  await expect(referencePage(document)).toMatchFileSnapshot("../../docs/rpc-reference.md");
+});
+
+test("the OpenRPC document's references resolve, and its schemas tell good parameters from bad", () => {
+  const referred = new Set(JSON.stringify(document).match(/(?<="\$ref":")[^"]+/g));
+  const defined = Object.keys(document.components.schemas).map((name) => `#/components/schemas/${name}`);
+  expect([...referred].sort()).toEqual(defined.sort());
+  const { params } = document.methods.find(({ name }) => name === "lane/prompt");
+  const validator = new Validator({ ...params.find(({ name }) => name === "prompt").schema, ...document }, "2019-09");
+  expect(["Hi", [{ type: "text" }]].map((prompt) => validator.validate(prompt).valid)).toEqual([true, false]);
+});
