@@ -77,12 +77,22 @@ export async function createAgentSession(
   const { problems, ...equipment } = await equip(options, agentDir, storage);
   const stored = options.session ?? (await Session.open(storage, options.sessionId));
   try {
-    const { harness, suspended } = await AgentHarness.create({ ...options, ...equipment, model, session: stored });
+    const { harness, suspended } = await AgentHarness.create({
+      ...harnessOptions(options),
+      ...equipment,
+      model,
+      session: stored,
+    });
     return { session: mainLaneOf(harness), harness, suspended, problems };
   } catch (error) {
     if (!options.session) await stored.close();
     throw error;
   }
+}
+
+function harnessOptions(options: AgentSessionOptions) {
+  const { cwd, agentDir, storage, sessionId, env, secrets, skillDirs, discover, ...rest } = options;
+  return rest;
 }
 
 /** The tools, skills, templates and system prompt for a directory. */

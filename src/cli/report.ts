@@ -33,7 +33,7 @@ export function reportOutcome(outcome: Outcome, session: string, options: Option
   const offer = (...words: string[]) => note(`  ${commandLine(words, session, options)}`, "bold");
   for (const warning of warningsOf(outcome)) note(warning, "yellow");
   if (error) note(`belay: ${explain(error)}`, "red");
-  if (status === "completed") note(`Done: ${describeUsage(usage)}.`, "dim");
+  if (status === "completed") note(usage.input + usage.output > 0 ? `Done: ${describeUsage(usage)}.` : "Done.", "dim");
   else if (status === "aborted") note("Aborted.");
   else if (status === "declined") note("belay: A hook declined it.");
   else if (reason && options.store?.toLowerCase() === "memory") {

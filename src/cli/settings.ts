@@ -6,8 +6,6 @@ import {
   type Model,
   type ModelRef,
   modelFromEnvironment,
-  PROVIDER_KEY_VARIABLES,
-  type Provider,
   parseModel,
   type Session,
   type ThinkingLevel,
@@ -120,12 +118,11 @@ export function modelOf(settings: Settings, name = settings.model): Model {
   return parseModel(name, { baseURL, contextWindow: settings.contextWindows?.[name] });
 }
 
-/** Like {@link modelOf}, but it refuses a model without its key: going on would fail a run that can still be resumed. */
+/** Like {@link modelOf}, but it refuses a model without its key before anything is stored. */
 export function usableModel(settings: Settings, name = settings.model): Model {
   const model = modelOf(settings, name);
-  const variable = PROVIDER_KEY_VARIABLES[model.provider as Provider];
-  if (model.provider === "openai-compatible" || process.env[variable]?.trim()) return model;
-  throw missing(`There is no API key for ${name}. Set ${variable}, or choose another model with --model.`);
+  if (model.unusable) throw missing(`${name}: ${model.unusable}`);
+  return model;
 }
 
 const missing = (message: string) => new AgentHarnessError("model_missing", message);

@@ -4,6 +4,7 @@ import { check, checkName } from "./input.js";
 import { Claims } from "./lane/claims.js";
 import { Lane } from "./lane/lane.js";
 import { listLanes, MAIN } from "./lane/recovery.js";
+import { parentLaneOf } from "./lane/status.js";
 import { checkLimits, type LaneOptions, MAX_DELAY_MS, resolveOptions } from "./options.js";
 import type { Tool } from "./ports/index.js";
 import { Runtime } from "./runtime.js";
@@ -39,17 +40,18 @@ export class AgentHarness extends Lane {
 
   /** Writes nothing and starts nothing. `suspended` holds the lanes that have an operation to resume or abort. */
   static async create(options: HarnessOptions): Promise<{ harness: AgentHarness; suspended: Lane[] }> {
-    const resolved = resolveOptions(options);
-    const { session, extensions = [] } = options;
+    const { session, extensions = [], ...laneOptions } = options ?? {};
+    const resolved = resolveOptions(laneOptions);
     const { log, events, detach } = attach(session);
     try {
-      const [lanes, claims] = await Promise.all([listLanes(log), Claims.load(log)]);
+      const lanes = await listLanes(log);
+      const claims = await Claims.load(log, lanes);
       const harness = new AgentHarness(session, new Runtime(log, events, claims, resolved, lanes.keys()));
       for (const extension of extensions) {
         check(typeof extension === "function", "An extension must be a function that takes the harness.");
         await extension(harness);
       }
-      const open = [...lanes].filter(([, state]) => state === "open");
+      const open = [...lanes].filter(([, operation]) => operation && parentLaneOf(operation) === undefined);
       return { harness, suspended: open.map(([name]) => harness.lane(name)) };
     } catch (error) {
       detach();

@@ -70,6 +70,7 @@ export type Answer = Omit<ToolResult, "content"> & { content: ContentBlock[] };
 export function toAnswer(output: unknown): Answer {
   if (isToolResult(output)) return { ...output, content: toBlocks(output.content) };
   if (output === undefined) return { content: [] };
+  if (output instanceof Error) return errorAnswer(output.message);
   const isContent = typeof output === "string" || (Array.isArray(output) && output.length > 0 && output.every(isBlock));
   return { content: toBlocks(isContent ? output : JSON.stringify(toJson(output))) };
 }
@@ -77,4 +78,13 @@ export function toAnswer(output: unknown): Answer {
 /** An answer that tells the model what went wrong. */
 export function errorAnswer(text: string): Answer {
   return { content: [{ type: "text", text }], isError: true };
+}
+
+/** Refuses an option that does not exist, since a misspelt limit or guard would silently be none. */
+export function checkFields<Options extends object>(what: string, options: Options, names: readonly string[]): Options {
+  check(isObject(options), `${what} takes an object with any of ${names.join(", ")}.`);
+  for (const [name, value] of Object.entries(options)) {
+    check(value === undefined || names.includes(name), `${what} has no field \`${name}\`. It has ${names.join(", ")}.`);
+  }
+  return options;
 }

@@ -3,7 +3,7 @@ import { AgentHarnessError, type Json } from "./ports/index.js";
 const MAX_DEPTH = 200;
 
 /**
- * What `value` would be after a trip through JSON, with its strings shared and not copied.
+ * What `value` would be after a trip through JSON, except that a Map, a Set or a bigint keeps its content.
  * Whatever enters the session passes through here, so memory holds just what storage would give back.
  */
 export function toJson(value: unknown, depth = 0): Json {
@@ -14,7 +14,8 @@ export function toJson(value: unknown, depth = 0): Json {
   if (depth >= MAX_DEPTH) {
     throw new AgentHarnessError("invalid_argument", `A value is circular or nested over ${MAX_DEPTH} levels deep.`);
   }
-  if (Array.isArray(value)) return [...value].map((element) => toJson(element, depth + 1));
+  if (value instanceof Map) return toJson(Object.fromEntries(value), depth);
+  if (Array.isArray(value) || value instanceof Set) return [...value].map((element) => toJson(element, depth + 1));
   const source = value as Record<string, unknown>;
   if (typeof source.toJSON === "function") return toJson(source.toJSON(), depth + 1);
   // Spreading first makes a key named __proto__ an ordinary field.

@@ -1,5 +1,5 @@
 import type { CompactionOptions } from "./compaction/window.js";
-import { check } from "./input.js";
+import { check, checkFields } from "./input.js";
 import { isObject } from "./json.js";
 import {
   type Message,
@@ -60,6 +60,9 @@ export interface LaneOptions {
   pauseAt?: "calls" | "all";
 }
 
+const OPTIONS = `model models tools systemPrompt skills templates thinkingLevel toolExecution shouldStopAfterTurn
+  compaction retry budget drive pauseAt`.split(/\s+/);
+
 /** The longest delay that a timer can hold. */
 export const MAX_DELAY_MS = 2 ** 31 - 1;
 
@@ -70,10 +73,8 @@ export function checkLimits<Limits extends object>(
   names: (keyof Limits & string)[],
   max = Number.MAX_SAFE_INTEGER,
 ): Limits {
-  check(limits === undefined || isObject(limits), `${what} must be an object with any of ${names.join(", ")}.`);
-  const given = Object.entries(limits ?? {}).filter(([, value]) => value !== undefined);
+  const given = Object.entries(checkFields(what, limits ?? {}, names)).filter(([, value]) => value !== undefined);
   for (const [name, value] of given) {
-    check(names.includes(name as never), `${what} has no field \`${name}\`. It has ${names.join(", ")}.`);
     check(typeof value === "number" && value >= 0, `${what}.${name} must be a number, zero or more.`);
   }
   return Object.fromEntries(given.map(([name, value]) => [name, Math.min(value as number, max)])) as Limits;
@@ -96,7 +97,15 @@ export function checkModel(model: Model): void {
 
 /** The options, checked, with their defaults. */
 export function resolveOptions(options: LaneOptions) {
+  const { models = [], systemPrompt = "", skills = [], templates = [] } = checkFields("The harness", options, OPTIONS);
   checkModel(options.model);
+  check(typeof models === "function" || Array.isArray(models), "models must be a list of models, or a function.");
+  check(["string", "function"].includes(typeof systemPrompt), "systemPrompt must be a string or a function.");
+  const isLoaded = (list: unknown) => Array.isArray(list) && list.every((one) => isObject(one) && "body" in one);
+  check(
+    isLoaded(skills) && isLoaded(templates),
+    "skills and templates must be lists, as loadSkills and loadTemplates give.",
+  );
   checkChoice("thinkingLevel", options.thinkingLevel, THINKING_LEVELS);
   checkChoice("toolExecution", options.toolExecution, ["parallel", "sequential"]);
   checkChoice("drive", options.drive, ["auto", "manual"]);
@@ -106,8 +115,8 @@ export function resolveOptions(options: LaneOptions) {
   check(retry.maxAttempts >= 1 && retry.idleTimeoutMs > 0, "retry.maxAttempts and retry.idleTimeoutMs cannot be zero.");
   return {
     ...options,
-    skills: options.skills ?? [],
-    templates: options.templates ?? [],
+    skills,
+    templates,
     autoCompact: options.compaction !== false,
     compaction: checkLimits("compaction", options.compaction || undefined, ["reserveTokens", "keepRecentTokens"]),
     retry,

@@ -51,6 +51,8 @@ async function parseStandard(schema: StandardSchema, value: Json): Promise<Resul
 /** Prepares a schema. `what` names it in a refusal. */
 export function compileSchema(schema: Schema, what: string): CompiledSchema {
   check(isObject(schema) || typeof schema === "function", `${what} must be a zod schema or a JSON Schema.`);
+  const fields = isStandard(schema) ? [] : Object.values({ ...schema, ...(schema.properties as object) });
+  check(!fields.some((field) => Object(field)["~standard"]), `${what} holds loose zod fields. Wrap them in z.object.`);
   const json = isStandard(schema) ? jsonSchemaOf(schema, what) : (clone(schema) as JsonObject);
   let validator: Validator | undefined;
 

@@ -16,6 +16,10 @@ export interface Offer {
   tokens: number;
 }
 
+// A tool may carry fields of its own, but one that looks like a guard and is not would silently guard nothing.
+const GUARDS = ["needsApproval", "readOnly", "executionMode"];
+const NEAR_MISS = /^((needs?|requires?)_?approval|read_?only|execution_?mode)$/i;
+
 /** A fixed set of tools. `standing` ones are offered whichever are active. */
 export class Toolbox {
   readonly tools: readonly Tool[];
@@ -28,12 +32,20 @@ export class Toolbox {
     this.tools = [...tools];
     this.#standing = standing;
     for (const tool of [...tools, ...standing] as Tool[]) {
+      check(typeof tool !== "string", `"${tool}" is only a name. builtinTools gives the built-in tools.`);
       checkName(tool?.name, "A tool's name");
+      const misspelt = Object.keys(tool).find((key) => NEAR_MISS.test(key) && !GUARDS.includes(key));
+      check(!misspelt, `Tool ${tool.name} has the field \`${misspelt}\`. Did you mean one of ${GUARDS.join(", ")}?`);
       check(!this.#byName.has(tool.name), `Two tools are named ${JSON.stringify(tool.name)}. Rename one.`);
       check(typeof tool.execute === "function", `Tool ${tool.name} needs an execute function.`);
       checkChoice(`The replay of tool ${tool.name}`, tool.replay, ["never", "safe"]);
       checkChoice(`The executionMode of tool ${tool.name}`, tool.executionMode, ["parallel", "sequential"]);
-      this.#byName.set(tool.name, { tool, schema: compileSchema(tool.parameters, `The schema of tool ${tool.name}`) });
+      const schema = compileSchema(tool.parameters, `The schema of tool ${tool.name}`);
+      check(
+        [schema.json.type ?? "object"].flat().includes("object"),
+        `The schema of tool ${tool.name} must be of type "object".`,
+      );
+      this.#byName.set(tool.name, { tool, schema });
     }
   }
 

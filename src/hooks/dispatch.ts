@@ -58,10 +58,13 @@ const FIELDS: { [Name in HookName]: Record<keyof HookResult<Name>, (value: unkno
 /** The ten hooks' names. */
 export const HOOK_NAMES = Object.keys(FIELDS) as HookName[];
 
-/** A misspelt field is an error, since a guard that is silently ignored fails open. */
+/** A misspelt field or a bare value is an error, since a guard that is silently ignored fails open. */
 function changesOf(name: HookName, returned: unknown): Changes {
-  if (!isObject(returned) || name === "before_resume") return {};
+  if (name === "before_resume") return {};
   const fields: Record<string, (value: unknown) => unknown> = FIELDS[name];
+  const isBare = typeof returned === "function" || typeof returned === "string" || Array.isArray(returned);
+  check(!isBare, `It must return nothing, or an object with any of ${Object.keys(fields).join(", ")}.`);
+  if (!isObject(returned)) return {};
   const changes: Changes = {};
   for (const [field, value] of Object.entries(clone(returned))) {
     const accept = fields[field];
@@ -101,6 +104,7 @@ export class HookDispatch implements Hooks {
         const changes = changesOf(name, await hook(clone(event) as never));
         // An approval covers exactly the arguments that were shown.
         if ("approved" in event && event.approved) delete changes.args;
+        if (changes.followUp && result.followUp) changes.followUp = [result.followUp, changes.followUp].flat();
         Object.assign(result, changes);
         const { block: _, ask: __, followUp: ___, ...visible } = changes;
         event = {

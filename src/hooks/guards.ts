@@ -1,8 +1,12 @@
+import { check } from "../core/input.js";
 import type { FileSystem } from "../core/ports/index.js";
 import type { Hook } from "./types.js";
 
 /** A `before_tool` hook that asks for approval of the named tools or, with no names, of all that are not `readOnly`. */
 export function requireApproval(toolNames?: readonly string[]): Hook<"before_tool"> {
+  const areNames =
+    toolNames === undefined || (Array.isArray(toolNames) && toolNames.every((name) => typeof name === "string"));
+  check(areNames, "Call requireApproval with a list of tools' names, or with nothing.");
   return ({ toolName, readOnly }) => ({ ask: toolNames ? toolNames.includes(toolName) : !readOnly });
 }
 

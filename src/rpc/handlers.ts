@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { CancellationToken } from "vscode-jsonrpc/node";
 import manifest from "../../package.json" with { type: "json" };
-import { BelayError, type Lane, messageOf, Session, SessionError, unwrap } from "../entry/core.js";
+import { BelayError, type Lane, messageOf, type PromptOptions, Session, SessionError, unwrap } from "../entry/core.js";
 import type { Agent } from "./agent.js";
 import { invalidArgument, rpcError } from "./errors.js";
 import { callKey, type Host } from "./host/host.js";
@@ -19,6 +19,13 @@ type Handler<Params, Result> = (params: Params, token: CancellationToken) => Res
 
 /** One function for each method of the table, held to its schemas by the compiler. */
 export type Handlers = { [Name in keyof Methods]: Handler<ParamsOf<Methods[Name]>, Sent<ResultOf<Methods[Name]>>> };
+
+const runOptions = ({ runId, deferred, outputSchema, budget }: PromptOptions) => ({
+  runId,
+  deferred,
+  outputSchema,
+  budget,
+});
 
 export function createHandlers(host: Host, sessions: Sessions, defaultLane = "main"): Handlers {
   const onSession =
@@ -108,18 +115,21 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "session/getConfig": onSession((session) => session.getConfig()),
     "session/setConfig": onSession((session, { config }) => session.setConfig(config)),
 
-    "lane/prompt": onLane((lane, params) => lane.prompt(params.prompt, params), aborting),
-    "lane/skill": onLane((lane, params) => lane.skill(params.name, params.instructions, params), aborting),
+    "lane/prompt": onLane((lane, params) => lane.prompt(params.prompt, runOptions(params)), aborting),
+    "lane/skill": onLane((lane, params) => lane.skill(params.name, params.instructions, runOptions(params)), aborting),
     "lane/promptFromTemplate": onLane(
-      (lane, params) => lane.promptFromTemplate(params.name, params.args, params),
+      (lane, params) => lane.promptFromTemplate(params.name, params.args, runOptions(params)),
       aborting,
     ),
-    "lane/resume": onLane((lane, params) => lane.resume(params), aborting),
+    "lane/resume": onLane((lane, { budget }) => lane.resume({ budget }), aborting),
     "lane/abort": onLane((lane) => lane.abort()),
     "lane/approve": onLane((lane, { callId }) => lane.approve(callId), aborting),
     "lane/deny": onLane((lane, { callId, reason }) => lane.deny(callId, reason), aborting),
-    "lane/compact": onLane((lane, params) => lane.compact(params), aborting),
-    "lane/navigateTree": onLane((lane, params) => lane.navigateTree(params.targetId, params), aborting),
+    "lane/compact": onLane((lane, { instructions }) => lane.compact({ instructions }), aborting),
+    "lane/navigateTree": onLane(
+      (lane, { targetId, summarize, instructions }) => lane.navigateTree(targetId, { summarize, instructions }),
+      aborting,
+    ),
     "lane/steer": onLane((lane, { input, id }) => lane.steer(input, { id })),
     "lane/followUp": onLane((lane, { input, id }) => lane.followUp(input, { id })),
     "lane/nextRun": onLane((lane, { input, id }) => lane.nextRun(input, { id })),

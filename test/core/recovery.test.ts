@@ -93,6 +93,17 @@ describe.each(Object.keys(STORES))("on %s", (store) => {
     expect(pay.starts[1].key).toBe(pay.starts[0].key);
   });
 
+  test("a call that a crash cut off is in doubt on other lanes before its own has resumed", async () => {
+    const pay = spyTool("pay", { execute: hangsFirst, needsApproval: true });
+    const r = rig([call("pay", { order: "7" }), "done"], { store, tools: [pay] });
+    const { pending } = await (await r.open()).prompt("go");
+    r.harness.approve(pending[0].callId).catch(() => {});
+    await expect.poll(() => pay.starts).toHaveLength(1);
+    const harness = await r.crash({ tools: [{ ...pay, needsApproval: false }] });
+    expect((await (await harness.createLane("other")).prompt("go")).reason).toBe("approval");
+    expect(pay.starts).toHaveLength(1);
+  });
+
   test("of parallel calls, the one that finished is kept, and the model sees call order", async () => {
     const [slow, fast] = [
       spyTool("slow", { execute: hangsFirst, replay: "safe" }),

@@ -1,4 +1,4 @@
-import { AgentHarness, defineTool, memoryStorage, Session, toolResult } from "belay-harness";
+import { AgentHarness, defineTool, getModel, memoryStorage, Session, toolResult } from "belay-harness";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { call, calls, latch, lines, never, rig, spyTool, transient } from "../support/rig.js";
@@ -73,13 +73,20 @@ describe("a run", () => {
 
   test("takes a string, a JSON value, blocks or nothing from a tool", async () => {
     const image = { type: "image", data: "AAAA", mimeType: "image/png" };
-    const outputs = ["text", { content: 1n }, [], [image], undefined, toolResult({ content: "no", isError: true })];
+    const outputs = [
+      "text",
+      { content: 1n, map: new Map([["a", new Set([1])]]) },
+      [],
+      [image],
+      undefined,
+      toolResult({ content: "no", isError: true }),
+    ];
     const tool = spyTool("t", { execute: (_args, _ctx, n) => outputs[n - 1] });
     const r = rig([calls(...outputs.map(() => ["t"])), "done"], { tools: [tool] });
     await (await r.open()).prompt("go");
     expect(r.requests[1].messages.slice(2).map(({ content }) => content.map((block) => block.text ?? block))).toEqual([
       ["text"],
-      ['{"content":"1"}'],
+      ['{"content":"1","map":{"a":[1]}}'],
       ["[]"],
       [image],
       [],
@@ -239,6 +246,13 @@ describe("the harness refuses", () => {
 
   test.each([
     [{ model: "gpt" }, /model needs/],
+    [{ maxTurns: 1 }, /no field `maxTurns`/],
+    [{ models: {} }, /list of models/],
+    [{ skills: ["./skills"] }, /loadSkills/],
+    [{ tools: ["read"] }, /builtinTools/],
+    [{ tools: [spyTool("a", { requiresApproval: true })] }, /needsApproval/],
+    [{ tools: [spyTool("a", { parameters: { a: z.string() } })] }, /z\.object/],
+    [{ tools: [spyTool("a", { parameters: z.string() })] }, /type "object"/],
     [{ budget: { turn: 1 } }, /no field `turn`/],
     [{ retry: { maxAttempts: -1 } }, /zero or more/],
     [{ tools: [spyTool("a"), spyTool("a")] }, /Two tools/],
@@ -250,6 +264,20 @@ describe("the harness refuses", () => {
     await expect(AgentHarness.create({ session, model, ...options })).rejects.toThrow(message);
     await AgentHarness.create({ session, model });
     await expect(AgentHarness.create({ session, model })).rejects.toThrow(/has a harness already/);
+  });
+
+  test("a misspelt option", async () => {
+    const harness = await rig([]).open();
+    await expect(harness.prompt("go", { runID: "r" })).rejects.toThrow(/no field `runID`/);
+    await expect(harness.compact("focus")).rejects.toThrow(/takes an object/);
+    expect(() => getModel("openai", "x", { baseUrl: "http://127.0.0.1" })).toThrow(/no option `baseUrl`/);
+  });
+
+  test("a model without its key, and stores no failure under the runId", async () => {
+    const r = rig(["done"]);
+    const model = getModel("openai", "x", { apiKey: "", baseURL: "http://127.0.0.1" });
+    await expect((await r.open({ model })).prompt("go", { runId: "r" })).rejects.toThrow(/OPENAI_API_KEY/);
+    expect((await (await r.crash()).prompt("go", { runId: "r" })).text).toBe("done");
   });
 
   test("data that is nested too deep", async () => {

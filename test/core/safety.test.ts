@@ -25,6 +25,14 @@ describe("approval", () => {
     await expect(harness.approve(callId)).rejects.toMatchObject({ code: "approval_not_pending" });
   });
 
+  test("that is refused leaves no answer behind", async () => {
+    const pay = spyTool("pay", { needsApproval: true });
+    const r = rig([call("pay"), "sorry"]);
+    const [{ callId }] = (await (await r.open({ tools: [pay] })).prompt("go")).pending;
+    await expect((await r.crash()).approve(callId)).rejects.toMatchObject({ code: "tool_missing" });
+    expect([(await (await r.crash({ tools: [pay] })).deny(callId)).text, pay.starts]).toEqual(["sorry", []]);
+  });
+
   test("a denial reaches the model with its reason", async () => {
     const pay = spyTool("pay", { needsApproval: true });
     const r = rig([call("pay"), "sorry"], { tools: [pay] });
@@ -74,6 +82,12 @@ describe("a once key", () => {
     ]);
   });
 
+  test("tells a call with other arguments that it did not run", async () => {
+    const r = rig([calls(order("5"), order("50")), "done"], { tools: [spyTool("pay", { once: () => "same" })] });
+    await (await r.open()).prompt("go");
+    expect((await r.transcript())[3]).toMatch(/^result: Not run again.*\{"order":"5"\}.*\nok$/);
+  });
+
   test("of a lane that crashed and has not resumed is uncertain to the others", async () => {
     const pay = spyTool("pay", { once, execute: never });
     const r = rig([calls(order("1")), "done"], { tools: [pay] });
@@ -113,6 +127,14 @@ describe("a budget", () => {
     expect([(await (await r.crash()).resume()).reason, r.requests.length]).toEqual(["budget", 2]);
     await r.harness.resume({ budget: lifted });
     expect(r.requests).toHaveLength(5);
+  });
+
+  test("is raised, and never lowered, by sending the prompt again", async () => {
+    const r = looping();
+    const harness = await r.open();
+    for (const turns of [1, 3, 1]) await harness.prompt("go", { runId: "r", budget: { turns } });
+    expect((await harness.session.records()).filter(({ type }) => type === "budget_changed")).toHaveLength(2);
+    expect(r.requests).toHaveLength(3);
   });
 
   test("counts failed attempts", async () => {

@@ -19,7 +19,7 @@ test("before_run replaces the prompt, may write to its lane, and refuses by thro
   const add =
     (content) =>
     async ({ prompt }) => {
-      await harness.append("seen");
+      await Promise.all([harness.append("seen"), harness.nextRun("n").then(({ id }) => harness.cancelQueued(id))]);
       return { messages: [...prompt, { role: "user", content }] };
     };
   const { r, harness } = await withHook("before_run", add("a"), add("b"));
@@ -43,6 +43,8 @@ test.each([
   ["blocks", () => ({ block: { reason: "Not today." } }), /blocked\. Not today/],
   ["throws", boom, /blocked.*Boom/],
   ["misspells its answer", () => ({ blocked: true }), /may return only block/],
+  ["is a factory that was not called", requireApproval, /blocked/],
+  ["returns a bare value", () => "No.", /must return nothing, or an object/],
   ["gives bad arguments", () => ({ args: { order: 1 } }), /do not fit/],
 ])("a call does not run when before_tool %s", async (_name, hook, result) => {
   const { r, pay, harness } = await withHook("before_tool", hook);
@@ -92,6 +94,16 @@ test("before_run_end keeps a run going, and a throw there is only reported", asy
   );
   expect(await harness.prompt("go")).toMatchObject({ status: "completed", text: "more" });
   expect(r.events).toContainEqual(expect.objectContaining({ type: "handler_error", handler: "before_run_end" }));
+});
+
+test("every before_run_end hook's follow-up is sent", async () => {
+  const ask =
+    (followUp) =>
+    ({ text }) =>
+      text === "done" ? { followUp } : undefined;
+  const { r, harness } = await withHook("before_run_end", ask("A"), ask("B"));
+  await harness.prompt("go");
+  expect((await r.transcript()).slice(4)).toEqual(["user: A", "user: B", "assistant: more"]);
 });
 
 test("a hook that hangs does not hold up an abort, and an extension hears of a resume", async () => {

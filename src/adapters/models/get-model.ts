@@ -38,6 +38,7 @@ const PROVIDERS: Record<Provider, ProviderEntry> = {
   "openai-compatible": { load: () => import("./openai-compatible/connect.js") },
 };
 
+const OPTIONS = ["baseURL", "apiKey", "headers", "contextWindow", "maxTokens", "price"];
 const refuse = (message: string) => new AgentHarnessError("invalid_argument", message);
 
 /** A model of one of the three built-in providers. Any id will do, and nothing is loaded or sent until it is used. */
@@ -46,6 +47,9 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
     throw refuse(`There is no provider "${provider}". Use one of: ${Object.keys(PROVIDERS).join(", ")}.`);
   }
   if (!id?.trim()) throw refuse(`The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
+  // A misspelt `baseURL` would send the key and the prompts to the default address.
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  if (unknown) throw refuse(`A model has no option \`${unknown}\`. It has ${OPTIONS.join(", ")}.`);
   const { service, load } = PROVIDERS[provider];
   const baseURL = options.baseURL || (service && (process.env[service.baseURLVariable]?.trim() || service.baseURL));
   if (!baseURL) {
@@ -53,22 +57,21 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
   }
   const keyVariable = PROVIDER_KEY_VARIABLES[provider];
   const endpoint = resolveEndpoint({ ...options, baseURL }, keyVariable);
+  const noKey = service && !endpoint.apiKey && `There is no API key. Set ${keyVariable}, or pass apiKey.`;
   const { deferred, ...model }: Model & { deferred: DeferredRequests } = protocolModel({
     ref: { provider, id },
     limits: options,
     endpoint,
     catalogue: service ? { providerId: provider } : { providerApiUrl: endpoint.baseURL },
     async connect() {
-      if (service && !endpoint.apiKey) {
-        throw new Error(`There is no API key. Set ${keyVariable}, or pass apiKey.`);
-      }
+      if (noKey) throw new Error(noKey);
       if (/[^ -~]/.test(endpoint.apiKey ?? "")) {
         throw new Error(`The key has a line break or a character that cannot be sent. Check ${keyVariable} or apiKey.`);
       }
       return (await load()).connect(id, endpoint);
     },
   });
-  return service ? { ...model, deferred } : model;
+  return service ? { ...model, deferred, ...(noKey && { unusable: noKey }) } : model;
 }
 
 /** The model that `provider/id` names. The id may hold further slashes. */

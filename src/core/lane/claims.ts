@@ -1,5 +1,7 @@
 import { type Claim, readFact, readFacts, type StartedCall, writeFact } from "../session/facts.js";
 import type { Log } from "../session/log.js";
+import { recoverLane, unansweredStarts } from "./recovery.js";
+import type { Operation } from "./state.js";
 
 /** One call's exclusive hold on a `once` key, from before its intent until its result. */
 export interface Hold {
@@ -18,8 +20,14 @@ export class Claims {
     private readonly uncertain: Map<string, StartedCall>,
   ) {}
 
-  static async load(log: Log): Promise<Claims> {
-    return new Claims(log, await readFacts(log, "uncertain"));
+  /** `lanes` is what `listLanes` gave. What a crash cut off is in doubt at once, not only when its lane resumes. */
+  static async load(log: Log, lanes: ReadonlyMap<string, Operation | null>): Promise<Claims> {
+    const uncertain = await readFacts(log, "uncertain");
+    for (const [name, operation] of lanes) {
+      const state = operation && !operation.suspension && (await recoverLane(log, name));
+      for (const call of state ? unansweredStarts(state) : []) uncertain.set(call.callId, call);
+    }
+    return new Claims(log, uncertain);
   }
 
   hold(toolName: string, key: string): Hold {

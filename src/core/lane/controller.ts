@@ -1,13 +1,13 @@
 import { digest } from "../json.js";
-import { AgentHarnessError, type ModelRef, type UserMessage } from "../ports/index.js";
+import { nameOf } from "../models.js";
+import { AgentHarnessError, type Model, type UserMessage } from "../ports/index.js";
 import type { CompiledSchema } from "../schema.js";
 import { outcomeKey } from "../session/keys.js";
 import type { Budget, Intent, Outcome } from "../session/records.js";
 import { budgetOf, unpriced } from "./budget.js";
 import { deferredOf } from "./deferred.js";
-import { childLane } from "./delegation.js";
 import { LaneDesk } from "./desk.js";
-import type { Drive, DriveOptions } from "./drive.js";
+import type { Drive, DriveOptions, Profile } from "./drive.js";
 import type { Journal } from "./journal.js";
 import { withParsedOutput } from "./output.js";
 import { addMessages, consume } from "./queues.js";
@@ -20,18 +20,20 @@ interface RunOptions extends DriveOptions {
   deferred?: boolean;
 }
 
+const needsModel = (intent: Intent) => intent.kind !== "navigation" || intent.summarize;
+
 /** Accepts, resumes and aborts a lane's operations. Each call checks, writes, and hands over to a drive. */
 export class LaneController extends LaneDesk {
   /** The caller's own output schema, which can say more than the JSON Schema that is stored. */
   #output: { runId: string; schema: CompiledSchema } | undefined;
 
   async prompt(messages: UserMessage[], options: RunOptions): Promise<Outcome> {
-    const { log, hooks, models, options: harness } = this.runtime;
+    const { log, hooks, options: harness } = this.runtime;
     const { runId = log.newId(), budget, deferred, child, outputSchema } = options;
     const input = digest(messages);
     const checkInput = (seen: string | undefined) => {
       if (seen !== input)
-        throw this.#refusal("id_conflict", `has seen the runId ${JSON.stringify(runId)} with other input.`);
+        throw this.refusal("id_conflict", `has seen the runId ${JSON.stringify(runId)} with other input.`);
     };
 
     return this.#outcome(async (journal) => {
@@ -39,20 +41,24 @@ export class LaneController extends LaneDesk {
       if (open?.runId === runId) {
         checkInput(open.intent.kind === "run" ? open.intent.digest : undefined);
         if (outputSchema) this.#output = { runId, schema: outputSchema };
-        return this.#carryOn(journal, open, {}, options);
+        // A prompt that is sent again may raise its budget, and never takes back what `resume` gave.
+        const raised = Object.entries(budget).filter(
+          ([name, limit]) => limit > (open.budget[name as keyof Budget] ?? -1),
+        );
+        return this.#carryOn(journal, open, Object.fromEntries(raised), options);
       }
       const stored = options.runId === undefined ? undefined : await this.storedOutcome(runId);
       if (stored) {
         checkInput(stored.digest);
         return stored.outcome;
       }
-      this.assertIdle(journal);
+      this.#assertIdle(journal);
 
-      const { model: ref } = journal.context.settings;
-      const model = ref ? models.resolve(ref) : (child?.profile ?? this.runtime.profile).model;
+      const model = await this.#readyModel(journal, child?.profile ?? this.runtime.profile, {
+        ...harness.budget,
+        ...budget,
+      });
       if (deferred) deferredOf(model);
-      const refusal = await unpriced(this.runtime, { ...harness.budget, ...budget }, model);
-      if (refusal) throw refusal;
       if (hooks.has("before_run")) {
         const { event, error } = await this.standAside(() =>
           hooks.run("before_run", { lane: this.name, runId, prompt: messages }),
@@ -76,21 +82,24 @@ export class LaneController extends LaneDesk {
   /** Starts a compaction or a navigation, if `check` lets it. */
   begin(intent: Exclude<Intent, { kind: "run" }>, check: (journal: Journal) => unknown): Promise<Outcome> {
     return this.#outcome(async (journal) => {
-      this.assertIdle(journal);
+      this.#assertIdle(journal);
       await check(journal);
-      if (intent.kind === "compaction" || intent.summarize) this.#modelOf(journal);
+      if (needsModel(intent)) await this.#readyModel(journal, this.runtime.profile, {});
       this.#open(journal, this.runtime.log.newId(), intent);
       if (intent.kind === "navigation") journal.emit({ type: "navigation_start", targetId: intent.targetId });
       return this.start(journal, false);
     });
   }
 
-  async resume(budget: Budget): Promise<Outcome> {
-    const root = await this.#root();
-    return root.#outcome((journal) => {
+  /** Goes on with the open operation. With `runId`, one that has just finished gives its outcome. */
+  async resume(budget: Budget, runId?: string): Promise<Outcome> {
+    const root = await this.root();
+    return root.#outcome(async (journal) => {
       const op = journal.state.operation;
-      if (!op) throw root.#refusal("lane_idle", "has nothing to resume.");
-      return root.#carryOn(journal, op, budget);
+      if (op && (runId ?? op.runId) === op.runId) return root.#carryOn(journal, op, budget);
+      const stored = runId === undefined ? undefined : await root.storedOutcome(runId);
+      if (!stored) throw root.refusal("lane_idle", "has nothing to resume.");
+      return stored.outcome;
     });
   }
 
@@ -106,31 +115,15 @@ export class LaneController extends LaneDesk {
     return drive.done;
   }
 
-  /** Stores the answer to a request for approval, made on this lane or by a subagent below it, and goes on. */
-  async answer(callId: string, approved: boolean, reason?: string): Promise<Outcome> {
-    const root = await this.#root();
-    const runId = await root.admit((journal) => journal.state.operation?.runId);
-    if (!(await root.#storeAnswer(callId, approved, reason))) {
-      throw this.#refusal("approval_not_pending", `has no call ${JSON.stringify(callId)} that waits for an answer.`);
-    }
-    // Not waited for, so that the answer and the end of the suspension share a batch.
-    this.runtime.log.writer.commit(true).catch(() => {});
-    return root.#outcome(async (journal) => {
-      const op = journal.state.operation;
-      if (op && op.runId === runId) return root.#carryOn(journal, op, {});
-      return (await root.storedOutcome(runId as string))?.outcome as Outcome;
-    });
-  }
-
   storedOutcome(runId: string): Promise<{ outcome: Outcome; digest?: string } | undefined> {
     return this.runtime.log.get(outcomeKey(this.name, runId));
   }
 
-  assertIdle({ state }: Journal): void {
+  #assertIdle({ state }: Journal): void {
     if (!state.operation) return;
     const { intent, runId } = state.operation;
     const advice = this.live ? "Wait for it, queue the input, or use another lane." : "Resume or abort it first.";
-    throw this.#refusal("lane_busy", `has an open ${intent.kind}, ${JSON.stringify(runId)}. ${advice}`);
+    throw this.refusal("lane_busy", `has an open ${intent.kind}, ${JSON.stringify(runId)}. ${advice}`);
   }
 
   /** Admits a call that leads to a drive, or to an outcome that is already known, and waits for that outcome. */
@@ -151,69 +144,50 @@ export class LaneController extends LaneDesk {
 
   /** Joins the open operation's drive or, if all that it needs is here, starts one. */
   async #carryOn(journal: Journal, op: Operation, budget: Budget, options: DriveOptions = {}): Promise<Drive> {
-    const { runtime } = this;
-    const profile = options.child?.profile ?? runtime.profile;
-    const live = this.live;
-    if (!op.aborting && (!live || budget.dollars !== undefined)) {
-      const missing = op.calls.find(({ toolName }) => !live && !profile.toolbox.get(toolName));
-      if (missing)
-        throw this.#refusal("tool_missing", `cannot go on without the tool ${missing.toolName}. Add it, or abort.`);
-      if (op.deferred) runtime.models.resolve(op.deferred.model);
-      const needsModel = op.intent.kind !== "navigation" || op.intent.summarize;
-      const model = (needsModel && this.#modelOf(journal)) || profile.model;
-      const refusal = await unpriced(runtime, { ...budgetOf(runtime, op), ...budget }, model, op.usage.cost);
-      if (refusal) throw refusal;
-    }
-    runtime.assertRunning();
+    const { live } = this;
+    if (!live || budget.dollars !== undefined) await this.assertResumable(journal, op, budget, options.child?.profile);
+    this.runtime.assertRunning();
     if (Object.keys(budget).length > 0 && !live?.ended) journal.record({ type: "budget_changed", budget });
     if (live) return live;
     journal.record({ type: "operation_resumed" });
+    journal.checkpoint();
     if (op.intent.kind === "run") journal.emit({ type: "run_resume", parentLane: op.intent.parentLane });
     const outputSchema = this.#output?.runId === op.runId ? this.#output.schema : undefined;
     return this.start(journal, true, { ...options, outputSchema });
   }
 
-  /** The model that the lane has chosen, if it has, counting a choice that waits to be written. */
-  #modelOf({ state, context }: Journal) {
-    const chosen = state.operation?.writes.flatMap(({ entry }): ModelRef[] =>
-      entry.type === "model_change" ? [entry.model] : [],
-    );
+  /** Refuses to go on without a tool or a model that the operation needs. */
+  async assertResumable(journal: Journal, op: Operation, budget: Budget = {}, profile = this.runtime.profile) {
+    if (op.aborting) return;
+    const missing = !this.live && op.calls.find(({ toolName }) => !profile.toolbox.get(toolName));
+    if (missing)
+      throw this.refusal("tool_missing", `cannot go on without the tool ${missing.toolName}. Add it, or abort.`);
+    if (op.deferred) this.runtime.models.resolve(op.deferred.model);
+    if (needsModel(op.intent)) await this.#readyModel(journal, profile, { ...budgetOf(this.runtime, op), ...budget });
+  }
+
+  /** The lane's model, counting a choice that waits to be written. Refuses one that cannot do the work. */
+  async #readyModel({ state, context }: Journal, profile: Profile, budget: Budget): Promise<Model> {
+    const { runtime } = this;
+    const chosen = state.operation?.writes.flatMap(({ entry }) => (entry.type === "model_change" ? [entry.model] : []));
     const ref = chosen?.at(-1) ?? context.settings.model;
-    return ref && this.runtime.models.resolve(ref);
+    const model = ref ? runtime.models.resolve(ref) : profile.model;
+    // In manual drive every reply may be injected.
+    if (model.unusable && !runtime.options.manual) {
+      throw new AgentHarnessError("model_missing", `${nameOf(model)}: ${model.unusable}`);
+    }
+    const refusal = await unpriced(runtime, budget, model, state.operation ? state.operation.usage.cost : 0);
+    if (refusal) throw refusal;
+    return model;
   }
 
   /** A subagent is driven by its parent's call, so it is the topmost run that resumes. */
-  async #root(): Promise<LaneController> {
+  async root(): Promise<LaneController> {
     const parent = await this.admit((journal) => parentLaneOf(journal.state.operation));
-    return parent === undefined ? this : this.runtime.lanes.get(parent).#root();
+    return parent === undefined ? this : this.runtime.lanes.get(parent).root();
   }
 
-  /** Applies `visit` to the request for approval of a call, wherever it is below this lane. */
-  async #withApproval<T>(callId: string, visit: (journal: Journal, op: Operation) => T): Promise<T | undefined> {
-    const found = await this.admit((journal) => {
-      const op = journal.state.operation;
-      if (!op || op.aborting) return { children: [] };
-      if (op.calls.some((call) => call.callId === callId)) return { value: visit(journal, op) };
-      return { children: op.calls.flatMap((call) => this.runtime.lanes.find(childLane(this.name, call.callId)) ?? []) };
-    });
-    for (const child of found.children ?? []) {
-      const value = await child.#withApproval(callId, visit);
-      if (value !== undefined) return value;
-    }
-    return found.value;
-  }
-
-  /** Giving the same answer again is harmless, so a caller that crashed can repeat itself. */
-  #storeAnswer(callId: string, approved: boolean, reason: string | undefined) {
-    return this.#withApproval(callId, (journal, op) => {
-      const approval = op.calls.find((call) => call.callId === callId)?.approval;
-      if (approval && !approval.answer) journal.record({ type: "approval_answered", callId, approved, reason });
-      if (approval) this.live?.answered.add(callId);
-      return approval?.answer?.approved === approved;
-    });
-  }
-
-  #refusal(code: AgentHarnessError["code"], problem: string): AgentHarnessError {
+  refusal(code: AgentHarnessError["code"], problem: string): AgentHarnessError {
     return new AgentHarnessError(code, `Lane ${JSON.stringify(this.name)} ${problem}`);
   }
 }

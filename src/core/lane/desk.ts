@@ -51,7 +51,7 @@ export class LaneDesk {
   }
 
   /** Like `admit`, for a change that needs no order: it does not wait for a `before_run` hook, which may be its caller. */
-  async admitAnytime<T>(call: (journal: Journal) => T): Promise<T> {
+  async admitAnytime<T>(call: (journal: Journal) => T | Promise<T>): Promise<T> {
     if (!this.#aside || !this.#journal) return this.admit(call);
     this.runtime.assertRunning();
     return call(this.#journal);

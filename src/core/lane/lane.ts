@@ -1,5 +1,5 @@
 import type { Listener } from "../events.js";
-import { check, checkName, type Input, toMessages } from "../input.js";
+import { check, checkFields, checkName, type Input, toMessages } from "../input.js";
 import { toJson } from "../json.js";
 import { refOf } from "../models.js";
 import { checkBudget, checkChoice, checkModel } from "../options.js";
@@ -10,6 +10,7 @@ import { compileSchema } from "../schema.js";
 import type { EntryData } from "../session/entries.js";
 import type { Budget, Outcome, QueueItem } from "../session/records.js";
 import { findEntry } from "../session/tree.js";
+import { answerCall } from "./approval.js";
 import type { LaneController } from "./controller.js";
 import type { Action, Injection } from "./gate.js";
 import { executeAction, peekAction, runToCompletion } from "./manual.js";
@@ -52,7 +53,7 @@ export class Lane {
 
   /** Starts a run, and resolves when it has an outcome. */
   async prompt<Output = unknown>(input: Input, options: PromptOptions<Output> = {}): Promise<Outcome<Output>> {
-    const { runId, deferred } = options;
+    const { runId, deferred } = checkFields("prompt", options, ["runId", "deferred", "outputSchema", "budget"]);
     if (runId !== undefined) checkName(runId, "runId");
     const outputSchema = options.outputSchema && compileSchema(options.outputSchema, "outputSchema");
     const budget = checkBudget(options.budget);
@@ -76,7 +77,7 @@ export class Lane {
 
   /** Goes on with the open operation. `budget` sets new totals for it. */
   async resume(options: { budget?: Budget } = {}): Promise<Outcome> {
-    return this.#lane.resume(checkBudget(options.budget));
+    return this.#lane.resume(checkBudget(checkFields("resume", options, ["budget"]).budget));
   }
 
   /** Ends the open operation, running or suspended, and gives its outcome. Undefined if there is none. */
@@ -86,16 +87,17 @@ export class Lane {
 
   /** Lets a pending call run, with exactly the arguments that were shown, and goes on with the run. */
   approve(callId: string): Promise<Outcome> {
-    return this.#lane.answer(callId, true);
+    return answerCall(this.#lane, callId, true);
   }
 
   /** Tells the model that a pending call may not run, and goes on with the run. */
   async deny(callId: string, reason?: string): Promise<Outcome> {
-    return this.#lane.answer(callId, false, optionalText(reason, "reason"));
+    return answerCall(this.#lane, callId, false, optionalText(reason, "reason"));
   }
 
   /** Replaces the older part of the context with a summary. */
   async compact(options: { instructions?: string } = {}): Promise<Outcome> {
+    checkFields("compact", options, ["instructions"]);
     const instructions = optionalText(options.instructions, "instructions");
     return this.#lane.begin({ kind: "compaction", instructions }, ({ context }) => {
       if (context.items.length > 1) return;
@@ -105,6 +107,7 @@ export class Lane {
 
   /** Moves the lane to any entry, or with null to an empty conversation. `summarize` brings along what it leaves. */
   async navigateTree(targetId: string | null, options: { summarize?: boolean; instructions?: string } = {}) {
+    checkFields("navigateTree", options, ["summarize", "instructions"]);
     const instructions = optionalText(options.instructions, "instructions");
     const intent = { kind: "navigation", targetId, summarize: Boolean(options.summarize), instructions } as const;
     return this.#lane.begin(intent, () => targetId !== null && findEntry(this.#lane.runtime.log, targetId));
@@ -127,7 +130,7 @@ export class Lane {
 
   /** Takes input out of its queue. False if it is no longer there. */
   cancelQueued(id: string): Promise<boolean> {
-    return this.#stored(this.#lane.admit((journal) => cancelQueued(journal, id)));
+    return this.#stored(this.#lane.admitAnytime((journal) => cancelQueued(journal, id)));
   }
 
   /** Adds an entry of your own, which no model sees, and gives its id. During a step it is added afterwards. */
@@ -190,11 +193,13 @@ export class Lane {
     return runToCompletion(this.#lane);
   }
 
-  async #enqueue(queue: QueueItem["queue"], input: Input, { id }: QueueOptions = {}): Promise<{ id: string }> {
+  async #enqueue(queue: QueueItem["queue"], input: Input, options: QueueOptions = {}): Promise<{ id: string }> {
+    const { id } = checkFields(queue, options, ["id"]);
     const { log } = this.#lane.runtime;
     if (id !== undefined) checkName(id, "id");
     const item = { id: id ?? log.newId(), queue, messages: toMessages(input) };
-    await this.#stored(this.#lane.admit((journal) => enqueue(log, journal, item, id !== undefined)));
+    const admit = queue === "nextRun" ? "admitAnytime" : "admit";
+    await this.#stored(this.#lane[admit]((journal) => enqueue(log, journal, item, id !== undefined)));
     return { id: item.id };
   }
 

@@ -8,21 +8,23 @@ import { navigate } from "./navigation.js";
 import { planRequest } from "./plan.js";
 import { announceQueue, applyWrites, unanswered } from "./queues.js";
 import { advanceRun, type Ending } from "./run.js";
+import type { Operation } from "./state.js";
 import { outcomeOf } from "./status.js";
 import { storeInterrupted } from "./tool-result.js";
+
+/** A compaction or navigation that has taken effect is past aborting. */
+const mustAbort = (op: Operation) => op.aborting && (op.intent.kind === "run" || op.owed);
 
 /** The loop: moves an operation on until it finishes or suspends. It rejects only if the harness halts or refuses. */
 export async function operate(drive: Drive, resumed: boolean): Promise<Outcome> {
   const { op, journal } = drive;
-  // A compaction or navigation that has taken effect is past aborting.
-  const mustAbort = () => op.aborting && (op.intent.kind === "run" || op.owed);
   for (let first = true; ; first = false) {
     try {
-      if (mustAbort()) return finish(drive, await reconcile(drive));
+      if (mustAbort(op)) return finish(drive, await reconcile(drive));
       if (first && resumed) await drive.hook("before_resume", { kind: op.intent.kind });
       const ending = await advance(drive);
       // Nothing is awaited between this look and the end, so input that was accepted is never dropped.
-      if (ending && !mustAbort() && unanswered(journal).length === 0) return finish(drive, ending);
+      if (ending && !mustAbort(op) && unanswered(journal).length === 0) return finish(drive, ending);
     } catch (thrown) {
       if (thrown instanceof Suspended) {
         if (op.aborting) continue;
@@ -41,8 +43,8 @@ export async function operate(drive: Drive, resumed: boolean): Promise<Outcome> 
 }
 
 async function advance(drive: Drive): Promise<Ending | undefined> {
-  const { intent, owed, failure, aborting } = drive.op;
-  if (aborting && (intent.kind === "run" || owed)) return undefined;
+  const { intent, owed, failure } = drive.op;
+  if (mustAbort(drive.op)) return undefined;
   if (intent.kind === "run") return advanceRun(drive, intent);
   if (failure || !owed) return { status: failure ? "failed" : "completed" };
   if (intent.kind === "navigation") return { status: await navigate(drive, intent) };

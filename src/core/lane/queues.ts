@@ -17,8 +17,9 @@ export function announceQueue(journal: Journal): void {
 export async function enqueue(log: Log, journal: Journal, item: QueueItem, idempotent: boolean): Promise<void> {
   const lane = `Lane ${JSON.stringify(journal.lane)}`;
   const key = idempotent ? queuedKey(journal.lane, item.id) : undefined;
-  const seen = key && (await log.get<{ item: QueueItem }>(key));
-  if (seen && digest(seen.item) === digest(item)) return;
+  const stored = key && (await log.get<{ item: QueueItem }>(key))?.item;
+  const seen = stored || (idempotent && journal.state.queue.find(({ id }) => id === item.id));
+  if (seen && digest(seen) === digest(item)) return;
   if (seen) throw new AgentHarnessError("id_conflict", `${lane} has queued other input as ${JSON.stringify(item.id)}.`);
 
   const op = journal.state.operation;

@@ -1,13 +1,16 @@
 import { type Item, messageOf } from "../ports/index.js";
 import type { Entry } from "../session/entries.js";
+import type { StartedCall } from "../session/facts.js";
 import { checkpointKey, ENTRY_PREFIX, LANE_PREFIX, laneOf, laneStream, treeStream } from "../session/keys.js";
 import type { Log } from "../session/log.js";
 import type { RecordData } from "../session/records.js";
 import { reduceEntry, reduceRecord } from "./reduce.js";
-import { idleAt, type LaneState } from "./state.js";
+import { idleAt, type LaneState, type Operation } from "./state.js";
+import { startedCall } from "./status.js";
 
 // A checkpoint is the reduction so far, written down so that recovery need not start from the beginning. One is
-// written when a lane is created and when an operation starts or ends, so the newest also says whether one is open.
+// written when a lane is created and when an operation starts, suspends, resumes or ends, so the newest also says
+// whether one is open, and whether it was at work.
 
 /** The lane that every session has. */
 export const MAIN = "main";
@@ -16,14 +19,18 @@ export function writeCheckpoint(log: Log, lane: string, state: LaneState): void 
   log.writer.append(laneStream(lane), { type: "checkpoint", timestamp: Date.now(), state }, checkpointKey(lane));
 }
 
-/** Every lane's name and whether it has an open operation of its own, without loading any. */
-export async function listLanes(log: Log): Promise<Map<string, "idle" | "open" | "delegated">> {
-  const lanes = new Map<string, "idle" | "open" | "delegated">([[MAIN, "idle"]]);
+/** Every lane's name, with its open operation as of its last checkpoint. It loads no lane. */
+export async function listLanes(log: Log): Promise<Map<string, Operation | null>> {
+  const lanes = new Map<string, Operation | null>([[MAIN, null]]);
   for (const item of await log.latest(LANE_PREFIX)) {
-    const intent = log.decode<{ state?: LaneState }>(item).state?.operation?.intent;
-    lanes.set(laneOf(item.stream), !intent ? "idle" : "parentLane" in intent ? "delegated" : "open");
+    lanes.set(laneOf(item.stream), log.decode<{ state?: LaneState }>(item).state?.operation ?? null);
   }
   return lanes;
+}
+
+/** The calls of a lane that have started, have no result, and must not start again. */
+export function unansweredStarts({ operation }: LaneState): StartedCall[] {
+  return operation?.calls.flatMap((call) => (call.started?.replay === "never" && startedCall(call)) || []) ?? [];
 }
 
 /** A lane's state: its last checkpoint, and the fold of what came after. Undefined if there is no such lane. */

@@ -1,3 +1,4 @@
+import { check } from "../input.js";
 import { refOf } from "../models.js";
 import {
   AgentHarnessError,
@@ -80,7 +81,8 @@ export async function receive(
   let reply: ModelReply;
   try {
     if (answer?.ok === false) return err({ ...answer.error, usage: toUsage(answer.error.usage) });
-    reply = toReply(answer?.value);
+    check(answer?.ok, "A model must return ok(reply) or err(failure).");
+    reply = toReply(answer.value);
   } catch (problem) {
     return err({ kind: "fatal", message: `The model's answer is malformed. ${messageOf(problem)}` });
   }

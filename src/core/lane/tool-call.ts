@@ -1,6 +1,13 @@
 import { type Answer, errorAnswer, toAnswer } from "../input.js";
 import { canonical, isObject, toJson } from "../json.js";
-import { type JsonObject, messageOf, type Recovery, type Tool, type ToolContext } from "../ports/index.js";
+import {
+  type ContentBlock,
+  type JsonObject,
+  messageOf,
+  type Recovery,
+  type Tool,
+  type ToolContext,
+} from "../ports/index.js";
 import type { Claim, StartedCall } from "../session/facts.js";
 import type { ToolStart } from "../session/records.js";
 import type { ReadyTool } from "../toolbox.js";
@@ -27,6 +34,13 @@ function answerOf(output: unknown): Answer {
   } catch (problem) {
     return { ...errorAnswer(`The tool ran, but its result cannot be stored. ${messageOf(problem)}`), uncertain: true };
   }
+}
+
+/** The stored success of a `once` key. A call that asked for something else is told that it did not get it. */
+function storedAnswer(claim: Claim, content: ContentBlock[], args: JsonObject): Answer {
+  if (canonical(claim.args) === canonical(args)) return { content };
+  const text = `Not run again. This was already done, with the arguments ${JSON.stringify(claim.args)}. Its result:\n`;
+  return { content: [{ type: "text", text }, ...content] };
 }
 
 /** One call, from wherever its records left it to its result. This is where "at most once" is decided. */
@@ -83,7 +97,7 @@ export class ToolCall {
     const asked = started ? undefined : await this.#consultHooks(this.#ready);
     if (tool.once) await this.#takeHold(tool);
     if (this.#claim?.content) {
-      storeResult(drive, call, { content: this.#claim.content });
+      storeResult(drive, call, storedAnswer(this.#claim, this.#claim.content, this.#args));
       return false;
     }
 
@@ -96,16 +110,14 @@ export class ToolCall {
       await this.#conclude(recovery.answer);
       return false;
     }
+    if (recovery?.status === "not_run") drive.runtime.claims.resolve((this.#earlier as StartedCall).callId);
     const repeats = recovery?.status === "unknown" ? this.#earlier?.callId : undefined;
     if (started && (repeats || !startsLeft)) throw new Refusal("interrupted");
     if (started) return true;
 
     // An approval given before the doubt arose does not cover the repeat.
-    if (
-      approval ? !repeats || approval.repeats === repeats : !repeats && !asked && !(await this.#needsApproval(tool))
-    ) {
-      return true;
-    }
+    if (approval && (!repeats || approval.repeats === repeats)) return true;
+    if (!approval && !repeats && !asked && !(await this.#needsApproval(tool))) return true;
     const reason = repeats ? `It repeats call ${repeats}, which may have taken effect.` : asked?.reason;
     drive.effects.proceed();
     drive.journal.record({ type: "approval_requested", callId: call.callId, args: this.#args, reason, repeats });
@@ -248,7 +260,9 @@ export class ToolCall {
       const { callId, toolName } = call;
       const event = { callId, toolName, args: this.#args, content: given.content, isError: given.isError ?? false };
       const { result, error } = await drive.hook("after_tool", event, "finish");
-      const withheld = errorAnswer("The tool ran, but its result was withheld because a hook failed.");
+      const withheld = errorAnswer(
+        `The tool ${succeeded ? "succeeded" : "ran"}, but a hook failed, so its result was withheld.`,
+      );
       answer = { ...answer, ...((error ? withheld : result) as Answer), uncertain };
     }
     if (succeeded) this.#hold?.write({ ...this.#identity, content: answer.content });

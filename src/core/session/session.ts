@@ -1,5 +1,5 @@
 import { EventBus } from "../events.js";
-import { check, checkName } from "../input.js";
+import { check, checkFields, checkName } from "../input.js";
 import { isObject, toJson } from "../json.js";
 import { listLanes, MAIN, recoverLane } from "../lane/recovery.js";
 import { type LaneStatus, statusOf } from "../lane/status.js";
@@ -57,7 +57,8 @@ export class Session {
   }
 
   /** Opens a session as its one writer, and creates it if it is new. A read-only one can follow a live writer. */
-  static async open(storage: Storage, id = idSource()(), { readOnly = false } = {}): Promise<Session> {
+  static async open(storage: Storage, id = idSource()(), options: { readOnly?: boolean } = {}): Promise<Session> {
+    const { readOnly = false } = checkFields("Session.open", options, ["readOnly"]);
     check(typeof storage?.open === "function", "Session.open takes a storage first, such as sqliteStorage(file).");
     checkName(id, "A session's id");
     const log = await Log.open(storage, id, readOnly);
@@ -115,7 +116,7 @@ export class Session {
 
   /** The lanes' names, or only of those with an open operation. */
   async lanes({ open = false } = {}): Promise<string[]> {
-    return [...(await listLanes(this.#log))].flatMap(([name, state]) => (open && state === "idle" ? [] : name));
+    return [...(await listLanes(this.#log))].flatMap(([name, operation]) => (open && !operation ? [] : name));
   }
 
   /** Where a lane stands, as far as has been stored. */

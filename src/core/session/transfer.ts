@@ -1,7 +1,6 @@
 import { check, checkName } from "../input.js";
-import { listLanes, MAIN, recoverLane, writeCheckpoint } from "../lane/recovery.js";
+import { listLanes, MAIN, recoverLane, unansweredStarts, writeCheckpoint } from "../lane/recovery.js";
 import { idleAt, type LaneState } from "../lane/state.js";
-import { startedCall } from "../lane/status.js";
 import { AgentHarnessError, SessionError, type Storage } from "../ports/index.js";
 import type { Entry, EntryData } from "./entries.js";
 import { type Fact, writeFact } from "./facts.js";
@@ -23,15 +22,13 @@ export async function* exportSession(log: Log, leafId?: string): AsyncGenerator<
   // The lanes are read first, so that beside a live writer every leaf is among the entries that follow.
   const lanes: Exported[] = [];
   let main: string | null = leafId ?? null;
-  for (const [name, phase] of await listLanes(log)) {
-    if (leafId !== undefined && phase === "idle") continue;
+  for (const [name, operation] of await listLanes(log)) {
+    if (leafId !== undefined && !operation) continue;
     const state = (await recoverLane(log, name)) as LaneState;
     if (leafId === undefined && name === MAIN) main = state.leafId;
     else if (leafId === undefined) lanes.push({ type: "lane", name, leafId: state.leafId });
     // The copy will never learn what became of a call that is running now.
-    for (const call of state.operation?.calls.filter(({ started }) => started?.replay === "never") ?? []) {
-      yield { type: "fact", kind: "uncertain", name: call.callId, value: startedCall(call) ?? null };
-    }
+    for (const value of unansweredStarts(state)) yield { type: "fact", kind: "uncertain", name: value.callId, value };
   }
   const branch = leafId === undefined ? undefined : new Set<string>();
   if (branch) await walkBack(log, main, (entry) => Boolean(branch.add(entry.id)));

@@ -14,6 +14,7 @@ import { place, sqliteLog } from "./log.js";
  * machine can share it, each session having one writer.
  */
 export function sqliteStorage(file: string): Storage {
+  if (typeof file !== "string") throw refusals.notAStore(String(file), "sqliteStorage takes the path of a file");
   // SQLite's name for a database with no file.
   if (file === ":memory:") return memoryStorage();
   // better-sqlite3 trims the name, so every other use of it must agree.
