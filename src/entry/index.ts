@@ -2,7 +2,6 @@ export {
   getModel,
   type ModelOptions,
   modelFromEnvironment,
-  PROVIDER_KEY_VARIABLES,
   type Provider,
   parseModel,
 } from "../adapters/models/get-model.js";

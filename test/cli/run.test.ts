@@ -132,7 +132,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
 
   test.for([
     [[], 1, /Set ANTHROPIC_API_KEY or OPENAI_API_KEY/],
-    [["--model", "anthropic/x"], 1, /no API key for anthropic\/x\. Set ANTHROPIC_API_KEY/],
+    [["--model", "anthropic/x"], 1, /anthropic\/x: There is no API key\. Set ANTHROPIC_API_KEY/],
     [["--model", "gpt"], 2, /PROVIDER\/ID/],
     [["--model", "openai-compatible/x"], 2, /Give --base-url/],
     [["--base-url", "http://127.0.0.1:9/v1"], 2, /needs --model/],
