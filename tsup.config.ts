@@ -1,9 +1,33 @@
-import { readdirSync } from "node:fs";
-import { defineConfig } from "tsup";
+import { readdirSync, readFileSync } from "node:fs";
+import { defineConfig, type Options } from "tsup";
 
 // Each file in src/entry is one entry point of the package.
 const entry = Object.fromEntries(readdirSync("src/entry").map((file) => [file.slice(0, -3), `src/entry/${file}`]));
 const { cli: _, ...libraries } = entry;
+
+/**
+ * Loading zod and vscode-jsonrpc file by file would take a third of the RPC server's start-up, so it carries the parts
+ * of them that it uses, with their licences. All other code shares the installed zod with its user.
+ */
+const inlineForRpc: NonNullable<Options["esbuildPlugins"]>[number] = {
+  name: "inline-for-rpc",
+  setup(build) {
+    const read = (path: string) => readFileSync(path, "utf8");
+    build.onResolve({ filter: /^zod($|\/)/ }, ({ importer }) =>
+      /[\\/]src[\\/]rpc[\\/]protocol[\\/]/.test(importer) ? undefined : { external: true },
+    );
+    // An ES module has no `require` with which to load Node's own modules.
+    build.onLoad({ filter: /vscode-jsonrpc.lib.node.\w+\.js$/ }, ({ path }) => ({
+      contents: read(path).replace(/require(?=\(["'][\w:]+["']\))/g, "process.getBuiltinModule"),
+    }));
+    build.onLoad({ filter: /src.rpc.server\.ts$/ }, ({ path }) => {
+      const licences = ["zod/LICENSE", "vscode-jsonrpc/License.txt"].map(
+        (file) => `${file}\n${read(`node_modules/${file}`)}`,
+      );
+      return { contents: `/*! ${licences.join("\n")} */\n${read(path)}`, loader: "ts" };
+    });
+  },
+};
 
 export default defineConfig({
   entry: {
@@ -15,6 +39,8 @@ export default defineConfig({
   format: "esm",
   target: "node20",
   clean: true,
+  noExternal: ["zod", "vscode-jsonrpc"],
+  esbuildPlugins: [inlineForRpc],
   removeNodeProtocol: false,
   // tsup sets `baseUrl`, which TypeScript 6 deprecates.
   dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },
