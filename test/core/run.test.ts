@@ -1,4 +1,12 @@
-import { AgentHarness, defineTool, getModel, memoryStorage, Session, toolResult } from "belay-harness";
+import {
+  AgentHarness,
+  AgentHarnessError,
+  defineTool,
+  getModel,
+  memoryStorage,
+  Session,
+  toolResult,
+} from "belay-harness";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { call, calls, latch, lines, never, rig, spyTool, transient } from "../support/rig.js";
@@ -199,6 +207,15 @@ describe("retries", () => {
     await r.promptUntil("retry");
     expect((await harness.abort()).status).toBe("aborted");
   });
+});
+
+test("an abort with an error ends the run as failed", async () => {
+  const r = rig(never);
+  const harness = await r.open();
+  await r.promptUntil("message_start", "go", { runId: "r" });
+  await harness.abort({ error: new AgentHarnessError("attempts_exhausted", "Enough.") });
+  const error = { name: "AgentHarnessError", code: "attempts_exhausted", message: "Enough." };
+  expect(await harness.session.getOutcome("r")).toMatchObject({ status: "failed", error });
 });
 
 describe("a runId", () => {

@@ -3,7 +3,7 @@ import { nameOf } from "../models.js";
 import { AgentHarnessError, type Model, type UserMessage } from "../ports/index.js";
 import type { CompiledSchema } from "../schema.js";
 import { outcomeKey } from "../session/keys.js";
-import type { Budget, Intent, Outcome } from "../session/records.js";
+import type { Budget, ErrorInfo, Intent, Outcome } from "../session/records.js";
 import { budgetOf, unpriced } from "./budget.js";
 import { deferredOf } from "./deferred.js";
 import { LaneDesk } from "./desk.js";
@@ -103,10 +103,10 @@ export class LaneController extends LaneDesk {
     });
   }
 
-  async abort(): Promise<Outcome | undefined> {
+  async abort(error?: ErrorInfo): Promise<Outcome | undefined> {
     const drive = await this.admit((journal) => {
       const op = journal.state.operation;
-      if (op && !op.aborting) journal.record({ type: "abort_requested" });
+      if (op && !op.aborting) journal.record({ type: "abort_requested", error });
       return op ? (this.live ?? this.start(journal, true)) : undefined;
     });
     if (!drive) return undefined;

@@ -18,6 +18,6 @@ export class GaveUp {
   constructor(readonly error: BelayError) {}
 }
 
-export function errorInfo({ name, code, message }: BelayError): ErrorInfo {
+export function errorInfo({ name, code, message }: ErrorInfo): ErrorInfo {
   return { name, code, message };
 }

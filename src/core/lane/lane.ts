@@ -8,11 +8,12 @@ import { findSkill, skillText } from "../prompt/skills.js";
 import { fillTemplate } from "../prompt/templates.js";
 import { compileSchema } from "../schema.js";
 import type { EntryData } from "../session/entries.js";
-import type { Budget, Outcome, QueueItem } from "../session/records.js";
+import type { Budget, ErrorInfo, Outcome, QueueItem } from "../session/records.js";
 import { findEntry } from "../session/tree.js";
 import { answerCall } from "./approval.js";
 import type { LaneController } from "./controller.js";
 import type { Action, Injection } from "./gate.js";
+import { errorInfo } from "./interruptions.js";
 import { executeAction, peekAction, runToCompletion } from "./manual.js";
 import { cancelQueued, enqueue, write } from "./queues.js";
 import { type LaneSnapshot, snapshotOf, type Watch, watch } from "./snapshot.js";
@@ -80,9 +81,15 @@ export class Lane {
     return this.#lane.resume(checkBudget(checkFields("resume", options, ["budget"]).budget));
   }
 
-  /** Ends the open operation, running or suspended, and gives its outcome. Undefined if there is none. */
-  abort(): Promise<Outcome | undefined> {
-    return this.#lane.abort();
+  /**
+   * Ends the open operation, running or suspended, and gives its outcome. Undefined if there is none.
+   * With `error` it ends as failed, as when a supervisor gives up on it.
+   */
+  async abort(options: { error?: ErrorInfo } = {}): Promise<Outcome | undefined> {
+    const { error } = checkFields("abort", options, ["error"]);
+    for (const field of error ? (["name", "code", "message"] as const) : [])
+      checkName(error?.[field], `error.${field}`);
+    return this.#lane.abort(error && errorInfo(error));
   }
 
   /** Lets a pending call run, with exactly the arguments that were shown, and goes on with the run. */

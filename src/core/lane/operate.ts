@@ -60,7 +60,7 @@ async function reconcile(drive: Drive): Promise<Ending> {
   if (op.intent.kind === "run" && op.owed) {
     journal.addEntry({ type: "message", message: { role: "assistant", content: [], stopReason: "aborted" } });
   }
-  return { status: "aborted" };
+  return { status: op.abortError ? "failed" : "aborted" };
 }
 
 function finish(drive: Drive, ending: Ending): Promise<Outcome> {
@@ -70,7 +70,7 @@ function finish(drive: Drive, ending: Ending): Promise<Outcome> {
   const unconsumed = unanswered(journal);
   const outcome = outcomeOf(op, ending.status, {
     ...ending,
-    error: (ending.status === "failed" && op.failure) || undefined,
+    error: (ending.status === "failed" && (op.abortError ?? op.failure)) || undefined,
     unconsumed: unconsumed.length > 0 ? unconsumed : undefined,
   });
   const digest = intent.kind === "run" ? intent.digest : undefined;

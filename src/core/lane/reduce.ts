@@ -98,6 +98,7 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       break;
     case "abort_requested":
       op.aborting = true;
+      if (record.error) op.abortError = record.error;
       op.suspension = null;
       break;
     case "stop_requested":

@@ -33,6 +33,8 @@ export interface Operation {
   /** Whether a tool or `shouldStopAfterTurn` ended the work on the last input. */
   stopped: boolean;
   aborting: boolean;
+  /** There when the abort is to end it as failed. */
+  abortError?: ErrorInfo;
   suspension: Suspension | null;
   /** Why the last step failed for good. New input clears it. */
   failure: ErrorInfo | null;

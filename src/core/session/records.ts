@@ -111,7 +111,7 @@ export type OperationRecordData =
   | { type: "operation_resumed" }
   | { type: "operation_finished"; outcome: Outcome; digest?: string }
   | { type: "budget_changed"; budget: Budget }
-  | { type: "abort_requested" }
+  | { type: "abort_requested"; error?: ErrorInfo }
   | { type: "stop_requested" }
   | { type: "step_attempt"; step: StepKind; attempt: number; resultEntryId: string }
   | ({ type: "step_failed"; error: ErrorInfo; usage?: Usage } & Remedy)

@@ -1,0 +1,68 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import ts from "typescript";
+import { expect, test } from "vitest";
+
+const root = resolve(import.meta.dirname, "../..");
+const pages = ["README.md", "CONTRIBUTING.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
+  .filter((page) => page.endsWith(".md"))
+  .map((page) => ({ page, text: readFileSync(join(root, page), "utf8") }));
+const entries = readdirSync(join(root, "src/entry")).map((name) => join(root, "src/entry", name));
+
+function compile() {
+  const samples = new Map(
+    pages.flatMap(({ page, text }) =>
+      [...text.matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], n) => [
+        join(root, `${page}.${n + 1}.ts`),
+        `${code}\nexport {};`,
+      ]),
+    ),
+  );
+  const { config } = ts.readConfigFile(join(root, "tsconfig.json"), ts.sys.readFile);
+  const paths = {
+    "belay-harness": [join(root, "src/entry/index.ts")],
+    "belay-harness/*": [join(root, "src/entry/*.ts")],
+  };
+  const options = { ...ts.parseJsonConfigFileContent(config, ts.sys, root).options, paths };
+  const host = ts.createCompilerHost(options);
+  host.readFile = (file) => samples.get(file) ?? ts.sys.readFile(file);
+  const files = [
+    ...samples.keys(),
+    join(root, "test/docs/tutorial.ts"),
+    join(root, "examples/custom-store/app-storage.ts"),
+  ];
+  return { files, host, program: ts.createProgram([...files, ...entries], options, host) };
+}
+
+const { files, host, program } = compile();
+
+test("every TypeScript sample in the docs compiles", { timeout: 120_000 }, () => {
+  const problems = files.flatMap((file) => ts.getPreEmitDiagnostics(program, program.getSourceFile(file)));
+  expect(files.length).toBeGreaterThan(20);
+  expect(ts.formatDiagnostics(problems, host)).toBe("");
+});
+
+test("every exported name is in the docs", () => {
+  const checker = program.getTypeChecker();
+  const words = new Set(pages.flatMap(({ text }) => text.match(/\w+/g)));
+  const names = entries.flatMap((entry) => {
+    const module = checker.getSymbolAtLocation(program.getSourceFile(entry));
+    return module ? checker.getExportsOfModule(module).map((symbol) => symbol.name) : [];
+  });
+  expect([...new Set(names)].filter((name) => !words.has(name))).toEqual([]);
+});
+
+test("every error code is in the reference", () => {
+  const codes = [...readFileSync(join(root, "src/core/ports/errors.ts"), "utf8").matchAll(/"([a-z_]+)"/g)].map(
+    ([, code]) => code,
+  );
+  const reference = readFileSync(join(root, "docs/errors.md"), "utf8");
+  expect(codes.filter((code) => !reference.includes(`\`${code}\``))).toEqual([]);
+});
+
+test("every link to a file leads somewhere", () => {
+  const links = pages.flatMap(({ page, text }) =>
+    [...text.matchAll(/\]\((?!https?:|#)([^)#]+)[^)]*\)/g)].map(([, target]) => join(dirname(page), target)),
+  );
+  expect(links.filter((link) => !existsSync(join(root, link)))).toEqual([]);
+});
