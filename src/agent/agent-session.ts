@@ -41,7 +41,8 @@ export interface AgentSessionOptions extends Omit<Partial<HarnessOptions>, "tool
 }
 
 /** The `main` lane of a ready-made harness. */
-export interface AgentSession extends Pick<AgentHarness, "subscribe" | "steer" | "followUp" | "abort" | "close"> {
+export interface AgentSession extends Pick<AgentHarness, "subscribe" | "steer" | "followUp" | "close"> {
+  abort(): Promise<Outcome | undefined>;
   readonly id: string;
   /** Like a lane's, but it rejects if the run fails. */
   prompt<Output = unknown>(input: Input, options?: PromptOptions<Output>): Promise<Outcome<Output>>;
@@ -138,7 +139,7 @@ function mainLaneOf(harness: AgentHarness): AgentSession {
     subscribe: harness.subscribe.bind(harness),
     steer: harness.steer.bind(harness),
     followUp: harness.followUp.bind(harness),
-    abort: harness.abort.bind(harness),
+    abort: () => harness.abort(),
     close: harness.close.bind(harness),
     async prompt(input, options) {
       const outcome = await harness.prompt(input, options);

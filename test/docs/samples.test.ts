@@ -62,7 +62,9 @@ test("every error code is in the reference", () => {
 
 test("every link to a file leads somewhere", () => {
   const links = pages.flatMap(({ page, text }) =>
-    [...text.matchAll(/\]\((?!https?:|#)([^)#]+)[^)]*\)/g)].map(([, target]) => join(dirname(page), target)),
+    [...text.replace(/^```.*?^```/gms, "").matchAll(/\]\((?!https?:|#)([^)#]+)[^)]*\)/g)].map(([, target]) =>
+      join(dirname(page), target),
+    ),
   );
   expect(links.filter((link) => !existsSync(join(root, link)))).toEqual([]);
 });
