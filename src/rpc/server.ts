@@ -45,8 +45,9 @@ class Server implements RpcServer {
   readonly #host: Host;
   readonly #sessions: Sessions;
   readonly #handlers: Handlers;
-  /** The requests in flight, each with the number of events that had been sent when it began. */
-  readonly #requests = new Map<Promise<unknown>, number>();
+  readonly #requests = new Set<Promise<unknown>>();
+  /** The last request to begin, and how many events there had been by then. */
+  #last: { request: Promise<unknown>; events: number } | undefined;
   #stop!: (failure?: string) => void;
   #parting: NodeJS.Timeout | undefined;
 
@@ -54,7 +55,7 @@ class Server implements RpcServer {
     this.#outbox = new Outbox(options.output, options.framing ?? "headers");
     this.#inbox = new Inbox(options.input, this.#outbox, {
       progress: (method, params) => this.#progress(method, params),
-      ended: () => this.#part(),
+      ended: (hasWaiting) => this.#part(hasWaiting),
       drained: () => this.#settled().then(() => this.#stop()),
       failed: (message) => this.#stop(message),
     });
@@ -94,7 +95,8 @@ class Server implements RpcServer {
     const request = this.#handle(method, params, token)
       .catch((thrown) => Promise.reject(toResponseError(thrown)))
       .finally(() => this.#requests.delete(request));
-    this.#requests.set(request, this.#outbox.events);
+    this.#requests.add(request);
+    this.#last = { request, events: this.#outbox.events };
     return request;
   }
 
@@ -122,19 +124,19 @@ class Server implements RpcServer {
   }
 
   /**
-   * The input has ended. A host that had heard of its work in flight means to stop it. One that had not has only
-   * piped its requests in, and waits for their answers.
+   * The input has ended. A host that can have heard nothing of its last request has only piped its requests in, and
+   * waits for their answers. Any other means to stop.
    */
-  #part(): void {
-    if ([...this.#requests.values()].some((events) => events < this.#outbox.events)) {
-      this.#parting = setTimeout(() => this.#stop(), PARTING_MS);
-    }
+  #part(hasWaiting: boolean): void {
+    const last = this.#last;
+    const isPiped = hasWaiting || (last && this.#requests.has(last.request) && last.events === this.#outbox.events);
+    if (!isPiped) this.#parting = setTimeout(() => this.#stop(), PARTING_MS);
     this.#sessions.stopBeforeHostTools();
     this.#host.leave();
   }
 
   async #settled(): Promise<void> {
-    while (this.#requests.size > 0) await Promise.allSettled(this.#requests.keys());
+    while (this.#requests.size > 0) await Promise.allSettled(this.#requests);
   }
 
   async #shutDown(): Promise<void> {

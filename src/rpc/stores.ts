@@ -1,3 +1,4 @@
+import { unescape as percentDecode } from "node:querystring";
 import { defaultStorage, ok, openStore, type Storage } from "../entry/index.js";
 import { invalidArgument } from "./errors.js";
 import type { Host } from "./host/host.js";
@@ -28,7 +29,9 @@ export class Stores {
   /** The password in a store's address, which no command may inherit. */
   secrets({ store = this.fallback }: StoreChoice): string[] {
     const url = URL.parse(store ?? "");
-    return [url?.password, url?.searchParams.get("password")].filter((secret): secret is string => Boolean(secret));
+    return [url?.password, percentDecode(url?.password ?? ""), url?.searchParams.get("password")].filter(
+      (secret): secret is string => Boolean(secret),
+    );
   }
 }
 

@@ -62,6 +62,13 @@ test("a prompt that is piped in gets its answer, however long it takes", async (
   expect((await piped(slow).end()).at(-1)).toMatchObject({ id: 2, result: { text: "Done" } });
 });
 
+test("a pipe so long that its first run has begun before it ends is answered in full", async () => {
+  const server = piped(scriptedModel(() => new Promise((resolve) => setTimeout(resolve, 1200, "Done"))));
+  await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
+  server.send(request(3, "lane/append", { sessionId: "s", customType: "note" }));
+  expect((await server.end()).at(-1)).toMatchObject({ id: 2, result: { text: "Done" } });
+});
+
 test("a piped run stops short of a host's tool, which is then not in doubt", async () => {
   const [options, model] = [onDisk(), scriptedModel([{ toolCalls: [{ name: "pay" }] }, "Done"])];
   expect((await piped(model, options).end()).at(-1)).toMatchObject({

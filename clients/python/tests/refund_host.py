@@ -1,14 +1,15 @@
-"""A host that refunds an order in the current directory. With `hang`, the refund takes effect and never returns."""
+"""A host that refunds an order in the current directory. The refund takes effect and then hangs."""
 
 import asyncio
 import os
+import signal
 import sys
 import time
 from pathlib import Path
 
 from conftest import script
 
-from belay_harness import AsyncBelay, Belay, Recovery, tool
+from belay_harness import AsyncBelay, Belay, Recovery, ToolContext, tool
 
 LEDGER = Path("ledger")
 
@@ -30,6 +31,11 @@ def recover(order):
 def open_session(belay, refund, retries=0):
     calls = [("refund", {"order": "1042"})] * (1 + retries)
     return belay.open("customer", model=script(*calls, "Done."), tools=[refund])
+
+
+def refund_until_cancelled(order: str, ctx: ToolContext) -> None:
+    LEDGER.write_text(f"{order}\n")
+    ctx.cancelled.wait(600)
 
 
 async def die_of_cancellation():
@@ -56,5 +62,9 @@ if __name__ == "__main__":
     if "fork" in sys.argv and os.fork() == 0:
         sys.stdin.read()
         os._exit(0)
-    if "forget" not in sys.argv:
+    if "interrupt" in sys.argv:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with belay:
+            open_session(belay, tool(refund_until_cancelled, name="refund")).prompt("Refund 1042", run_id="run")
+    elif "forget" not in sys.argv:
         open_session(belay, refund_tool(lambda: time.sleep(600))).prompt("Refund 1042")

@@ -75,6 +75,16 @@ def test_a_tool_that_the_end_of_asyncio_cancels_is_interrupted_and_not_failed():
     assert_recovered()
 
 
+def test_ctrl_c_aborts_the_run_and_leaves_no_server(belay):
+    with start_host("interrupt") as host:
+        server = int(host.stdout.readline())
+        eventually(LEDGER.exists)
+        host.send_signal(signal.SIGINT)
+    assert not is_running(server)
+    with belay.open("customer", store=f"sqlite:{Path('agent.db').resolve()}", read_only=True) as session:
+        assert session.get_outcome("run").status == "aborted"
+
+
 def test_a_program_that_forgets_to_close_leaves_no_server():
     with start_host("forget") as host:
         server = int(host.stdout.readline())

@@ -137,6 +137,8 @@ def test_mistakes_in_a_declaration_are_named(belay):
         tool(lambda *orders: orders)
     with pytest.raises(TypeError, match="Put @tool above"):
         belay.open(model=script(), tools=[len])
+    with pytest.raises(ValueError, match="Give each an id"):
+        belay.open(model=script("Parent."), tools=[Subagent("s", "", model=script("Child."))])
     with pytest.raises(ValueError, match="Two tools"):
         belay.open(model=script(), tools=[tool(lambda: 1), Subagent("s", "", tools=[tool(lambda: 2)])])
 

@@ -13,8 +13,8 @@ const OVERHEAD_BYTES = 512;
 export interface InboxListener {
   /** Takes a report of progress. False if the method is not one. */
   progress(method: string, params: unknown): boolean;
-  /** The input has ended. Requests may still be waiting. */
-  ended(): void;
+  /** The input has ended, with or without requests that have yet to start. */
+  ended(hasWaiting: boolean): void;
   /** The input has ended, and every request has been started. */
   drained(): void;
   /** Nothing that the host sends can be understood. */
@@ -48,7 +48,7 @@ export class Inbox extends AbstractMessageReader implements MessageReader, Frame
       if (isEnded || this.#isStopped) return;
       isEnded = true;
       decoder.end();
-      this.listener.ended();
+      this.listener.ended(this.#queuedBytes > 0);
       void this.#queue.then(() => this.listener.drained());
     };
     this.input.on("data", (chunk: Buffer | string) => {
@@ -125,10 +125,10 @@ export class Inbox extends AbstractMessageReader implements MessageReader, Frame
       if (this.outbox.isFull) await this.outbox.room();
       if (this.#isStopped) return;
       start();
-      this.#queuedBytes -= bytes + OVERHEAD_BYTES;
-      if (this.#queuedBytes <= MAX_MESSAGE_BYTES) this.input.resume();
       // The connection starts a request in the next turn of the event loop.
       await nextTurn();
+      this.#queuedBytes -= bytes + OVERHEAD_BYTES;
+      if (this.#queuedBytes <= MAX_MESSAGE_BYTES && !this.#isStopped) this.input.resume();
     });
   }
 }

@@ -63,6 +63,8 @@ class Callbacks:
     def declare_model(self, model: AnyModel) -> Json:
         if not isinstance(model, HostModel):
             return {"model": model} if isinstance(model, str) else on_wire(vars(model))
+        if model.id == HostModel.id and self._models.get(model.id, model) != model:
+            raise ValueError("The session has another HostModel. Give each an id, by which the session stores it.")
         self._models[model.id] = model
         info = {"context_window": model.context_window, "priced": model.priced, "deferrable": bool(model.submit)}
         return on_wire({"model": f"host/{model.id}", **info})
