@@ -1,60 +1,30 @@
 import * as z from "zod";
-import {
-  childFields,
-  events,
-  HostTool,
-  hooks,
-  modelFields,
-  modelName,
-  openFields,
-  optional,
-  storeFields,
-  toolFields,
-} from "./declarations.js";
+import { childFields, events, HostTool, hooks, openFields, optional, storeFields, toolFields } from "./declarations.js";
+import { LANE_METHODS } from "./lane-methods.js";
 import type { Reports } from "./reports.js";
 import {
-  Budget,
   Content,
   count,
   Delta,
   Exported,
   flag,
-  Input,
   Json,
   JsonObject,
   name,
   names,
   SessionInfo,
-  ThinkingLevel,
   text,
   Usage,
 } from "./shapes.js";
 import { method } from "./table.js";
+import { bare, nothing, on } from "./target.js";
 
 /** Changes only if a host that was written for the last number could break. */
 export const PROTOCOL_VERSION = 1;
 
-/** What every method of an open session takes. */
-export const target = { sessionId: name, lane: name.optional() };
-
-const on =
-  <Fields extends z.ZodRawShape>(fields: () => Fields) =>
-  () => ({ ...target, ...fields() });
-const bare = () => target;
-const nothing = () => z.null();
-const outcome = ({ Outcome }: Reports) => Outcome;
 const entries = ({ Entry }: Reports) => z.array(Entry);
-const withId = () => z.object({ id: text });
 const withSessionId = () => z.object({ sessionId: text });
 
-const runFields = () =>
-  optional({
-    runId: name.describe("Makes the call safe to repeat: the lane joins that run, resumes it, or gives its outcome."),
-    deferred: flag.describe("Uses the provider's batch or background API, and suspends until `lane/resume`."),
-    outputSchema: JsonObject.describe("A JSON Schema for the answer, which becomes the outcome's `output`."),
-    budget: Budget.describe("Replaces these limits of the session's budget, for this run."),
-  });
-const queued = on(() => ({ input: Input, id: name.optional().describe("Makes the call safe to repeat.") }));
 const leaf = on(() => ({ leafId: text.nullable().optional().describe("Default: the lane's leaf.") }));
 const page = on(() => optional({ after: count.describe("A `seq`."), limit: count }));
 
@@ -188,102 +158,7 @@ export const METHODS = {
     nothing,
   ),
 
-  "lane/prompt": method(
-    "Starts a run. The `run_start` event says that the prompt is stored.",
-    on(() => ({ prompt: Input, ...runFields() })),
-    outcome,
-  ),
-  "lane/skill": method(
-    "Starts a run with a skill's instructions, followed by your own.",
-    on(() => ({ name, instructions: text.optional(), ...runFields() })),
-    outcome,
-  ),
-  "lane/promptFromTemplate": method(
-    "Starts a run with a filled-in template.",
-    on(() => ({ name, args: z.union([text, z.array(text)]).optional(), ...runFields() })),
-    outcome,
-  ),
-  "lane/resume": method(
-    "Goes on with the open operation.",
-    on(() => ({ budget: Budget.optional().describe("New totals for it.") })),
-    outcome,
-  ),
-  "lane/abort": method("Ends the open operation, if there is one.", bare, ({ Outcome }) => Outcome.nullable()),
-  "lane/approve": method(
-    "Lets a pending call run, and goes on with the run.",
-    on(() => ({ callId: name })),
-    outcome,
-  ),
-  "lane/deny": method(
-    "Tells the model that a pending call may not run, and goes on with the run.",
-    on(() => ({ callId: name, reason: text.optional() })),
-    outcome,
-  ),
-  "lane/compact": method(
-    "Replaces the older part of the context with a summary.",
-    on(() => ({ instructions: text.optional() })),
-    outcome,
-  ),
-  "lane/navigateTree": method(
-    "Moves the lane to any entry, or with null to an empty conversation.",
-    on(() => ({
-      targetId: name.nullable(),
-      ...optional({ summarize: flag.describe("Brings along a summary of what it leaves."), instructions: text }),
-    })),
-    outcome,
-  ),
-  "lane/steer": method("Gives the open run input that it reads before its next request.", queued, withId),
-  "lane/followUp": method("Gives the open run input that it reads when it would otherwise end.", queued, withId),
-  "lane/nextRun": method("Queues input that goes before the next run's prompt.", queued, withId),
-  "lane/cancelQueued": method(
-    "Takes input out of its queue. False if it is gone.",
-    on(() => ({ id: name })),
-    () => flag,
-  ),
-  "lane/append": method(
-    "Adds an entry of your own, which no model sees.",
-    on(() => ({ customType: name, data: Json.optional() })),
-    withId,
-  ),
-  "lane/setModel": method(
-    "Changes the model of this branch. The other parameters are those of a `ModelChoice`.",
-    on(() => ({ model: modelName, ...modelFields })),
-    nothing,
-  ),
-  "lane/setThinkingLevel": method(
-    "Changes the thinking level of this branch.",
-    on(() => ({ thinkingLevel: ThinkingLevel })),
-    nothing,
-  ),
-  "lane/setActiveTools": method(
-    "Offers the model only these tools on this branch, or with null all of them.",
-    on(() => ({ names: names.nullable() })),
-    nothing,
-  ),
-  "lane/snapshot": method("Gives the lane as it is now.", bare, ({ Snapshot }) => Snapshot),
-  "lane/watch": method(
-    "Gives a snapshot. Every later event of the lane follows as `watch/event`, with no gap and no overlap.",
-    bare,
-    ({ Snapshot }) => z.object({ watchId: count, snapshot: Snapshot }),
-  ),
-  "lane/unwatch": method(
-    "Ends a watch.",
-    on(() => ({ watchId: count })),
-    nothing,
-  ),
-  "lane/waitForIdle": method("Answers when nothing is at work on the lane.", bare, nothing),
-  "lane/peekAction": method(
-    "In manual drive, waits for the next action and leaves it parked. Null when none can follow.",
-    bare,
-    ({ Action }) => Action.nullable(),
-  ),
-  "lane/executeAction": method(
-    "In manual drive, lets the next action happen.",
-    on(() => ({ result: Json.optional().describe("Stands in for the model's reply or the tool's answer.") })),
-    nothing,
-  ),
-  "lane/runToCompletion": method("In manual drive, executes every action until there is an outcome.", bare, outcome),
-
+  ...LANE_METHODS,
   "tool/delegate": method(
     'From a running call of a `replay: "safe"` tool, runs a child on its own lane. If this fails, fail the call.',
     on(() => ({ callId: name, prompt: Content, ...childFields })),
