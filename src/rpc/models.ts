@@ -35,17 +35,14 @@ export class SessionModels {
     const asked = typeof given === "string" ? { model: given } : given;
     const provider = providerOf(asked.model);
     const namesake = this.#choices.find(({ model }) => model === asked.model);
-    const kin = namesake ?? this.#choices.find(({ model }) => providerOf(model) === provider);
-    const choice = { ...namesake, ...asked };
+    const kin = this.#choices.find(({ model }) => providerOf(model) === provider);
+    const { contextWindow, maxTokens, price } = { ...namesake, ...asked };
     if (provider === "host" || provider === this.#hosted) {
-      const { priced, deferrable } = { ...kin, ...asked };
+      const { priced, deferrable } = { ...kin, ...namesake, ...asked };
       const ref = { provider, id: asked.model.trim().slice(provider.length + 1) };
-      return hostModel(this.host, this.sessionId, ref, { ...choice, priced, deferrable });
+      return hostModel(this.host, this.sessionId, ref, { ...asked, contextWindow, priced, deferrable });
     }
-    // A key goes only to the server that it was given for.
-    const isElsewhere = asked.baseUrl !== undefined && asked.baseUrl !== kin?.baseUrl;
-    const { baseUrl, apiKey, headers } = isElsewhere ? asked : { ...kin, ...asked };
-    const { contextWindow, maxTokens, price } = choice;
+    const { baseUrl, apiKey, headers } = inherit(namesake ? inherit(kin, namesake) : kin, asked);
     return parseModel(asked.model, { baseURL: baseUrl, apiKey, headers, contextWindow, maxTokens, price });
   }
 
@@ -57,6 +54,11 @@ export class SessionModels {
       return undefined;
     }
   };
+}
+
+/** A key goes only to the server that it was given for. */
+function inherit(base: ModelChoice | undefined, own: ModelChoice): ModelChoice {
+  return own.baseUrl === undefined || own.baseUrl === base?.baseUrl ? { ...base, ...own } : own;
 }
 
 function nameFromEnvironment(): string {

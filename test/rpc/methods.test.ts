@@ -245,7 +245,13 @@ test("a key reaches its own server, and no other, nor an event, an error or the 
   const apiKey = "sk-secret-0123456789";
   const [own, other] = await Promise.all([provider(["One", "Two"], { apiKey }), provider(["Three"])]);
   const host = connect();
-  await host.open({ hostAdapters: [], model: "openai-compatible/a", baseUrl: own.baseURL, apiKey });
+  await host.open({
+    hostAdapters: [],
+    model: "openai-compatible/a",
+    baseUrl: own.baseURL,
+    apiKey,
+    models: [{ model: "openai-compatible/b", contextWindow: 50_000 }],
+  });
   await host.prompt();
   await host.call("lane/setModel", { model: "openai-compatible/b" });
   expect(await host.prompt()).toMatchObject({ text: "Two" });
