@@ -9,7 +9,7 @@ if ! cmp -s pyproject.toml .venv/pyproject.toml; then
   .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
   cp pyproject.toml .venv/
 fi
-.venv/bin/ruff check .
-.venv/bin/ruff format --check .
+.venv/bin/ruff check . ../../bench/wide
+.venv/bin/ruff format --check . ../../bench/wide
 .venv/bin/mypy
 .venv/bin/python -m pytest --quiet "$@"

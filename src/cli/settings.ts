@@ -46,7 +46,8 @@ export async function readSettings(session: Session): Promise<Settings> {
   // A fact may have come from anyone's export, so only these fields are taken from it.
   const { model, contextWindows, thinking, systemPrompt, extensions } = ((await session.getFact(FACT)) ??
     {}) as Portable;
-  return { ...(await session.getConfig()), model, contextWindows, thinking, systemPrompt, extensions };
+  const { baseUrls, cwd, tools, skills } = ((await session.getConfig()) ?? {}) as Local;
+  return { baseUrls, cwd, tools, skills, model, contextWindows, thinking, systemPrompt, extensions };
 }
 
 /** The stored settings, with the options laid over them. It stores nothing. */
@@ -84,10 +85,10 @@ async function chosenOnBranch(session: Session, lane = "main"): Promise<string |
 export async function saveSettings(session: Session, settings: Settings): Promise<void> {
   const { baseUrls = {}, cwd, tools, skills, ...portable } = settings;
   const urls = Object.entries(baseUrls).map(([provider, url]) => [provider, url && isPublicUrl(url) ? url : null]);
-  const [fact, config] = JSON.parse(
-    JSON.stringify([portable, { baseUrls: Object.fromEntries(urls), cwd, tools, skills }]),
-  ) as [JsonObject, JsonObject];
   const [oldFact, oldConfig] = await Promise.all([session.getFact(FACT), session.getConfig()]);
+  // An application may keep fields of its own in the config.
+  const local = { ...oldConfig, baseUrls: Object.fromEntries(urls), cwd, tools, skills };
+  const [fact, config] = JSON.parse(JSON.stringify([portable, local])) as [JsonObject, JsonObject];
   await Promise.all([
     isDeepStrictEqual(fact, oldFact) || session.setFact(FACT, fact),
     isDeepStrictEqual(config, oldConfig) || session.setConfig(config),

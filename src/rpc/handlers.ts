@@ -122,7 +122,7 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
       aborting,
     ),
     "lane/resume": onLane((lane, { budget }) => lane.resume({ budget }), aborting),
-    "lane/abort": onLane((lane) => lane.abort()),
+    "lane/abort": onLane((lane, { error }) => lane.abort({ error })),
     "lane/approve": onLane((lane, { callId }) => lane.approve(callId), aborting),
     "lane/deny": onLane((lane, { callId, reason }) => lane.deny(callId, reason), aborting),
     "lane/compact": onLane((lane, { instructions }) => lane.compact({ instructions }), aborting),

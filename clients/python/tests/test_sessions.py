@@ -168,3 +168,10 @@ def test_asyncio_runs_lanes_side_by_side_and_cancelling_aborts():
             assert (outcome.status, len(outcome.uncertain)) == ("aborted", 1)
 
     asyncio.run(main())
+
+
+def test_an_abort_with_an_error_fails_the_run(belay):
+    session = belay.open(model=script(("ping", {})), tools=[ping], budget={"turns": 1})
+    assert session.prompt("Hi").reason == "budget"
+    with pytest.raises(AgentHarnessError, match="Enough"):
+        session.abort(AgentHarnessError("attempts_exhausted", "Enough.")).raise_for_status()

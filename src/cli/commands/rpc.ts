@@ -2,8 +2,7 @@ import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import type { Writable } from "node:stream";
-import { isDeepStrictEqual } from "node:util";
-import { AgentHarnessError, type JsonObject, type Session } from "../../entry/index.js";
+import { AgentHarnessError } from "../../entry/index.js";
 import { openRpcDocument, type RpcOptions, serveRpc } from "../../entry/rpc.js";
 import { checkExtensions, connectServers } from "../agent.js";
 import { explain } from "../errors.js";
@@ -74,25 +73,11 @@ function keepingSettings(options: Options): RpcOptions["prepare"] {
         kept.baseUrl = settings.baseUrls?.[provider] ?? undefined;
         kept.contextWindow = settings.contextWindows?.[settings.model];
       }
-      return { params: kept, tools, extensions: [...extensions, () => saveSettings(keepingConfig(session), settings)] };
+      return { params: kept, tools, extensions: [...extensions, () => saveSettings(session, settings)] };
     } catch (cause) {
       throw (cause as Error).name === "Error" ? new AgentHarnessError("invalid_argument", explain(cause)) : cause;
     }
   };
-}
-
-/** The session as `saveSettings` needs it, except that what the host put in the config stays there. */
-function keepingConfig(session: Session): Session {
-  const view: Pick<Session, "getFact" | "setFact" | "getConfig" | "setConfig"> = {
-    getFact: (name) => session.getFact(name),
-    setFact: (name, value) => session.setFact(name, value),
-    getConfig: () => session.getConfig(),
-    async setConfig(config: JsonObject) {
-      const old = await session.getConfig();
-      if (!isDeepStrictEqual(old, { ...old, ...config })) await session.setConfig({ ...old, ...config });
-    },
-  };
-  return view as Session;
 }
 
 /** Stdout for the protocol alone. It fails when the host stops reading it for good. */

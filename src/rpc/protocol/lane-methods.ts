@@ -38,7 +38,15 @@ export const LANE_METHODS = {
     on(() => ({ budget: Budget.optional().describe("New totals for it.") })),
     outcome,
   ),
-  "lane/abort": method("Ends the open operation, if there is one.", bare, ({ Outcome }) => Outcome.nullable()),
+  "lane/abort": method(
+    "Ends the open operation, if there is one.",
+    on(() =>
+      optional({
+        error: z.object({ name, code: name, message: name }).describe("Ends it as failed, with this error."),
+      }),
+    ),
+    ({ Outcome }) => Outcome.nullable(),
+  ),
   "lane/approve": method(
     "Lets a pending call run, and goes on with the run.",
     on(() => ({ callId: name })),

@@ -10,6 +10,7 @@ from typing_extensions import Unpack
 
 from ._callbacks import AnyModel
 from ._connection import Json
+from ._errors import BelayError
 from ._events import AsyncRun, AsyncWatch, Event
 from ._options import Budget, Input, RunOptions, ThinkingLevel, on_wire
 from ._outcome import Outcome, Output, to_outcome
@@ -79,9 +80,10 @@ class AsyncLane:
         """Goes on with the open operation. `budget` sets new totals for it."""
         return await self._start("resume", budget=budget)
 
-    async def abort(self) -> Outcome | None:
-        """Ends the open operation, if there is one."""
-        wire = await self._ask("abort")
+    async def abort(self, error: BelayError | None = None) -> Outcome | None:
+        """Ends the open operation, if there is one. With `error` it ends as failed."""
+        info = error and {"name": type(error).__name__, "code": error.code, "message": error.message}
+        wire = await self._ask("abort", error=info)
         return to_outcome(wire) if wire else None
 
     async def approve(self, call_id: str) -> Outcome:
