@@ -46,3 +46,12 @@ test("a lane stays in memory while it works, however many others are used meanwh
   await run;
   expect((await agent.transcript()).slice(2)).toEqual(["result: ok", "user: Hurry.", "assistant: Done."]);
 });
+
+test("a parked call that is let go while an abort is being stored does not start", async () => {
+  const refund = spyTool("refund");
+  const harness = await rig([call("refund")], { tools: [refund], drive: "manual" }).open();
+  await harness.prompt("go");
+  await harness.executeAction();
+  const [outcome] = await Promise.all([harness.abort(), harness.executeAction()]);
+  expect([outcome.status, outcome.uncertain, refund.starts]).toEqual(["aborted", undefined, []]);
+});

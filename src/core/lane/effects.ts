@@ -161,7 +161,9 @@ export class Effects {
       };
       const withdraw = this.gate.park({
         action,
-        release: (injection) => {
+        release: async (injection) => {
+          // An abort interrupts only once it is stored.
+          if (this.op.aborting) return stop();
           this.#waiting.delete(stop);
           withdraw();
           const effect = perform(injection);
