@@ -1,11 +1,12 @@
 // Belay with its default durability. Variants: sqlite, jsonl, and sqlite-readonly for a tool that has no effect.
 import assert from "node:assert/strict";
+import { createRequire } from "node:module";
 import { join } from "node:path";
-import "better-sqlite3";
 import { AgentHarness, Session } from "belay-harness";
 import { PROMPT, SYSTEM, TOOL } from "../script.mjs";
 
-// Every driver's imports come before the clock starts.
+// Every driver's imports come before the clock starts. Belay would load the SQLite driver on first use.
+createRequire(import.meta.url)("better-sqlite3");
 const { sqliteStorage, jsonlStorage } = await import(
   process.argv[4] === "jsonl" ? "belay-harness/jsonl" : "belay-harness/sqlite"
 );

@@ -54,11 +54,11 @@ export function compileSchema(schema: Schema, what: string): CompiledSchema {
   const fields = isStandard(schema) ? [] : Object.values({ ...schema, ...(schema.properties as object) });
   check(!fields.some((field) => Object(field)["~standard"]), `${what} holds loose zod fields. Wrap them in z.object.`);
   const json = isStandard(schema) ? jsonSchemaOf(schema, what) : (clone(schema) as JsonObject);
-  let validator: Validator | undefined;
+  let validator: Promise<Validator> | undefined;
 
   async function parsePlain(value: Json): Promise<Result<unknown, string[]>> {
-    validator ??= new (await import("@cfworker/json-schema")).Validator(clone(json), "2020-12");
-    const { valid, errors } = validator.validate(value);
+    validator ??= import("@cfworker/json-schema").then(({ Validator }) => new Validator(clone(json), "2020-12"));
+    const { valid, errors } = (await validator).validate(value);
     return valid ? ok(value) : err(errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`));
   }
 

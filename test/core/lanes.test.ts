@@ -37,7 +37,7 @@ describe("lanes", () => {
     const harness = await r.open();
     await harness.prompt("one");
     await harness.nextRun("queued");
-    await Promise.all(Array.from({ length: 300 }, async (_, n) => (await harness.createLane(`l${n}`)).prompt("hi")));
+    await Promise.all(Array.from({ length: 600 }, async (_, n) => (await harness.createLane(`l${n}`)).prompt("hi")));
     await harness.prompt("two");
     expect(lines(r.requests.at(-1).messages)).toEqual([
       "user: one",

@@ -40,7 +40,7 @@ test("a lane stays in memory while it works, however many others are used meanwh
   const agent = rig([call("slow"), "Done."], { tools: [spyTool("slow", { execute: () => slow.opened })] });
   const harness = await agent.open();
   const { run } = await agent.promptUntil("tool_start");
-  await Promise.all(Array.from({ length: 300 }, (_, index) => harness.createLane(`lane ${index}`)));
+  await Promise.all(Array.from({ length: 600 }, (_, index) => harness.createLane(`lane ${index}`)));
   await harness.steer("Hurry.");
   slow.open("ok");
   await run;

@@ -33,7 +33,7 @@ export async function checkBudgets(drive: Drive, model: Model): Promise<void> {
   for (let run: Drive | undefined = drive; run; run = run.parent) {
     const budget = budgetOf(drive.runtime, run.op);
     const { turns, usage } = run.op;
-    const refusal = await unpriced(drive.runtime, budget, model, usage.cost);
+    const refusal = budget.dollars !== undefined && (await unpriced(drive.runtime, budget, model, usage.cost));
     if (refusal) throw new GaveUp(refusal);
     const reached = (spent: number, limit = Number.POSITIVE_INFINITY) => spent >= limit;
     if (

@@ -3,9 +3,9 @@ import { AgentHarnessError, type Delegation } from "../ports/index.js";
 import type { Outcome } from "../session/records.js";
 import { Toolbox } from "../toolbox.js";
 import type { Drive, Profile } from "./drive.js";
-import type { Task } from "./effects.js";
 import { Suspended } from "./interruptions.js";
 import type { OpenCall } from "./state.js";
+import type { Task } from "./task.js";
 
 // A child is an ordinary run, on a lane named after the call that started it and with that call's id as its runId.
 // So starting it again, after a crash, joins or resumes it.

@@ -96,6 +96,10 @@ export class LaneDesk {
     return this.#line;
   }
 
+  get loadedTokens(): number {
+    return this.#journal?.context.estimate ?? 0;
+  }
+
   unloadIfResting(): void {
     if (this.#admitted === 0 && !this.drive) this.#journal = undefined;
   }

@@ -3,6 +3,7 @@ import type { Runtime } from "../runtime.js";
 import type { Action, Gate, Injection } from "./gate.js";
 import { Aborted } from "./interruptions.js";
 import type { Operation } from "./state.js";
+import { Task } from "./task.js";
 
 /** How long an abort waits for an effect whose result is worth having. */
 const ABORT_GRACE_MS = 1000;
@@ -16,24 +17,16 @@ type Interrupt = "abort" | "close" | "cut";
  */
 export type Patience = "drop" | "signal" | "finish";
 
-/** An effect in flight. Its signal is made on demand, since that costs more than the rest of a turn's bookkeeping. */
-export class Task {
-  over = false;
-  onEnd: (() => void) | undefined;
-  #controller: AbortController | undefined;
+type Work<T> = (task: Task, injection?: Injection) => T | Promise<T>;
 
-  get signal(): AbortSignal {
-    this.#controller ??= new AbortController();
-    return this.#controller.signal;
-  }
-
-  cancel(): void {
-    this.#controller ??= new AbortController();
-    this.#controller.abort();
+/** Calls a function that may throw, or return a value or a promise. */
+function attempt<Argument, T>(call: (argument: Argument) => T | Promise<T>, argument: Argument): Promise<T> {
+  try {
+    return Promise.resolve(call(argument));
+  } catch (thrown) {
+    return Promise.reject(thrown);
   }
 }
-
-type Work<T> = (task: Task, injection?: Injection) => T | Promise<T>;
 
 /**
  * The boundary that every effect of an operation crosses. It commits what was written before the effect starts,
@@ -61,10 +54,10 @@ export class Effects {
     if (this.op.aborting) throw new Aborted();
   }
 
-  async commit(sync = false): Promise<void> {
+  commit(sync = false): Promise<void> {
     const { writer } = this.runtime.log;
     if (!this.runtime.options.pauseAll || this.op.aborting || !(sync || writer.dirty)) return writer.commit(sync);
-    await this.#park({ type: "storage_write", lane: this.lane, sync }, () => writer.commit(sync));
+    return this.#park({ type: "storage_write", lane: this.lane, sync }, () => writer.commit(sync));
   }
 
   /** Has an effect. With `sync`, its intent is on disk first. */
@@ -107,16 +100,13 @@ export class Effects {
       };
       let timer = setTimeout(watch, limit);
       task.onEnd = () => clearTimeout(timer);
-      const ctx: ModelContext = {
-        get signal() {
-          return task.signal;
-        },
+      const ctx = task.equip<ModelContext>({
         update(delta) {
           heard = Date.now();
           if (delta?.delta && !task.over) onDelta?.(delta);
         },
-      };
-      (async () => call(ctx))().then(resolve, (thrown) => resolve(err({ kind: "fatal", message: messageOf(thrown) })));
+      });
+      attempt(call, ctx).then(resolve, (thrown) => resolve(err({ kind: "fatal", message: messageOf(thrown) })));
     });
   }
 
@@ -143,9 +133,16 @@ export class Effects {
         if (patience === "signal") task.cancel();
       };
       this.#waiting.add(stop);
-      const result = (async () => work(task))();
-      result.then(end, end);
-      result.then(resolve, reject);
+      attempt(work, task).then(
+        (value) => {
+          end();
+          resolve(value);
+        },
+        (thrown) => {
+          end();
+          reject(thrown);
+        },
+      );
       if (this.#interrupt) stop(this.#interrupt);
     });
   }

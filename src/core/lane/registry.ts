@@ -6,13 +6,16 @@ import type { LaneDesk } from "./desk.js";
 import { Journal } from "./journal.js";
 import { idleAt } from "./state.js";
 
-/** How many lanes that are not at work stay in memory. */
-const RESTING_LANES = 128;
+/** Lanes that are not at work stay in memory up to about this many tokens, each counting for a few thousand at least. */
+const RESTING_TOKENS = 2_000_000;
+const LANE_TOKENS = 4000;
 
 /** Knows every lane by name, and keeps in memory only those in recent use. */
 export class LaneRegistry {
   readonly #lanes: Map<string, LaneController | undefined>;
-  readonly #resting = new Set<LaneDesk>();
+  /** With the tokens that each was counted as, oldest first. */
+  readonly #resting = new Map<LaneDesk, number>();
+  #restingTokens = 0;
 
   constructor(
     private readonly runtime: Runtime,
@@ -52,13 +55,21 @@ export class LaneRegistry {
     return lane;
   }
 
-  /** Notes that a lane is loaded and may have nothing to do. The one that has rested longest is unloaded. */
+  /** Notes that a lane is loaded and may have nothing to do. Those that have rested longest are unloaded. */
   rest(lane: LaneDesk): void {
+    this.#forget(lane);
+    const tokens = LANE_TOKENS + lane.loadedTokens;
+    this.#restingTokens += tokens;
+    for (const oldest of this.#resting.keys()) {
+      if (this.#restingTokens <= RESTING_TOKENS) break;
+      this.#forget(oldest);
+      oldest.unloadIfResting();
+    }
+    this.#resting.set(lane, tokens);
+  }
+
+  #forget(lane: LaneDesk): void {
+    this.#restingTokens -= this.#resting.get(lane) ?? 0;
     this.#resting.delete(lane);
-    this.#resting.add(lane);
-    if (this.#resting.size <= RESTING_LANES) return;
-    const [oldest = lane] = this.#resting;
-    this.#resting.delete(oldest);
-    oldest.unloadIfResting();
   }
 }

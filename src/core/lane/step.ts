@@ -50,6 +50,7 @@ export async function beginAttempt(drive: Drive, step: StepKind, model: Model): 
 
 /** The messages as `transform_context` leaves them. */
 export async function transformed(drive: Drive, step: StepKind, messages: readonly Message[]) {
+  if (!drive.runtime.hooks.has("transform_context")) return messages;
   const { event, result } = await drive.guard("transform_context", { step, messages });
   return result.messages ? Conversation.of(event.messages) : messages;
 }

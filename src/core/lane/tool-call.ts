@@ -14,10 +14,10 @@ import type { ReadyTool } from "../toolbox.js";
 import type { Hold } from "./claims.js";
 import { closeChild, delegate, isForTheLoop } from "./delegation.js";
 import type { Drive } from "./drive.js";
-import type { Task } from "./effects.js";
 import { Aborted, Suspended } from "./interruptions.js";
 import type { OpenCall } from "./state.js";
 import { pendingCall, startedCall } from "./status.js";
+import type { Task } from "./task.js";
 import { storeInterrupted, storeResult } from "./tool-result.js";
 
 /** Thrown when a call must not start, with what the model is told. */
@@ -273,14 +273,11 @@ export class ToolCall {
   #context(task: Task): ToolContext {
     const { drive, call } = this;
     const { callId, toolName, idempotencyKey } = this.#identity;
-    return {
+    return task.equip<ToolContext>({
       lane: drive.journal.lane,
       runId: drive.op.runId,
       callId,
       idempotencyKey,
-      get signal() {
-        return task.signal;
-      },
       update: (progress) => {
         if (!task.over) drive.journal.emit({ type: "tool_update", callId, toolName, progress: toJson(progress) });
       },
@@ -289,6 +286,6 @@ export class ToolCall {
           if (isForTheLoop(drive, thrown)) this.#escape = thrown;
           throw thrown;
         }),
-    };
+    });
   }
 }
