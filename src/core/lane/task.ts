@@ -3,6 +3,7 @@ const TASK = Symbol("task");
 // One getter for all contexts: an object literal with its own would give each a new shape, which is slow.
 const SIGNAL = {
   enumerable: true,
+  configurable: true,
   get(this: { [TASK]: Task }) {
     return this[TASK].signal;
   },
