@@ -1,4 +1,11 @@
-import type { JsonObject, ModelReply, TextBlock, ThinkingBlock, Usage } from "../../core/ports/index.js";
+import {
+  inexactInteger,
+  type JsonObject,
+  type ModelReply,
+  type TextBlock,
+  type ThinkingBlock,
+  type Usage,
+} from "../../core/ports/index.js";
 
 /** A call whose arguments are still text. */
 export interface DraftCall {
@@ -48,6 +55,9 @@ export function finishContent(draft: Draft, realNames: ReadonlyMap<string, strin
 function parseArguments(json: string): { args: JsonObject; argsError?: string } {
   try {
     const args = JSON.parse(json.trim() || "{}") ?? {};
+    const inexact = inexactInteger(json);
+    if (inexact)
+      return { args: {}, argsError: `The integer ${inexact} is too large to stay exact. Send it as a string.` };
     if (typeof args === "object" && !Array.isArray(args)) return { args };
     return { args: {}, argsError: `The arguments must be a JSON object, not ${json.slice(0, 200)}` };
   } catch (error) {

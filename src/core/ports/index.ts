@@ -1,5 +1,6 @@
 export * from "./errors.js";
 export * from "./file-system.js";
+export * from "./json-text.js";
 export * from "./messages.js";
 export * from "./model.js";
 export * from "./result.js";

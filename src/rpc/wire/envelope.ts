@@ -1,3 +1,4 @@
+import { inexactInteger } from "../../entry/core.js";
 import { HEAD_BYTES } from "./framing.js";
 
 const MAX_DEPTH = 200;
@@ -40,9 +41,11 @@ export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Fl
     const message = `A message is nested over the limit of ${MAX_DEPTH} levels.`;
     return { flaw: { code: "message_too_deep", message, ...identify(body) } };
   }
+  let text: string;
   let value: unknown;
   try {
-    value = JSON.parse(utf8.decode(body));
+    text = utf8.decode(body);
+    value = JSON.parse(text);
   } catch (error) {
     const place = / at position \d+/.exec(String(error))?.[0] ?? "";
     const message = error instanceof SyntaxError ? `Invalid JSON${place}.` : "Invalid JSON: it is not UTF-8.";
@@ -53,13 +56,18 @@ export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Fl
     return { flaw: { code: "invalid_request", message } };
   }
   const isResponse = value.method === undefined && ("result" in value || "error" in value);
-  const message = isResponse ? responseProblem(value) : requestProblem(value);
+  const message = (isResponse ? responseProblem(value) : requestProblem(value)) ?? numberProblem(text);
   if (!message) return { envelope: value as unknown as Envelope };
   const id = isId(value.id) ? value.id : undefined;
   // Many libraries leave out a result that is null or undefined, so a bare id may be a response.
   if (value.method === undefined && !isResponse)
     return { flaw: { code: "invalid_request", message, id, isBare: true } };
   return { flaw: { code: "invalid_request", message, id, isResponse } };
+}
+
+function numberProblem(text: string): string | undefined {
+  const inexact = inexactInteger(text);
+  return inexact && `The integer ${inexact} is too large to stay exact. Send it as a string.`;
 }
 
 function requestProblem({ jsonrpc, id, method }: Record<string, unknown>): string | undefined {
