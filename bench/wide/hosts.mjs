@@ -43,7 +43,7 @@ export default {
         { hostAdapters: ["model"], hostTools, budget: { turns: size + 1 } },
         answers,
         async (call) => {
-          await call("lane/navigateTree", { targetId: null });
+          await call("lane/navigateTree", { entryId: null });
           return time(async () => assert.equal((await call("lane/prompt", { prompt: "go" })).text, "done"), size);
         },
       );

@@ -66,6 +66,7 @@ export class Agent {
     // Guards come last, so that they judge the arguments as every hook has left them.
     const guard: Extension = ({ hooks }) => {
       const { requireApproval: asked, protectPaths: paths } = params;
+      if (Array.isArray(asked)) agent.tools.checkNames("requireApproval", asked);
       if (asked) hooks.on("before_tool", requireApproval(asked === true ? undefined : asked));
       if (paths) hooks.on("before_tool", protectPaths(env ?? local, paths));
     };
@@ -95,7 +96,6 @@ export class Agent {
     const sessionId = this.harness.session.id;
     this.harness.subscribe((event) => {
       if (this.#wanted?.has(event.type) ?? true) this.host.outbox.event("event", { sessionId, event });
-      else this.host.outbox.events++;
     });
   }
 

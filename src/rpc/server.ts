@@ -11,7 +11,7 @@ import type { Framing } from "./wire/framing.js";
 import { Inbox } from "./wire/inbox.js";
 import { Outbox } from "./wire/outbox.js";
 
-/** How long the work of a host that has closed the input gets to finish. */
+/** How long work gets to finish once the input has ended, and how soon after a request an end counts as a pipe's. */
 const PARTING_MS = 1000;
 
 /** Where a server talks, and what it adds to each session. */
@@ -46,8 +46,7 @@ class Server implements RpcServer {
   readonly #sessions: Sessions;
   readonly #handlers: Handlers;
   readonly #requests = new Set<Promise<unknown>>();
-  /** The last request to begin, and how many events there had been by then. */
-  #last: { request: Promise<unknown>; events: number } | undefined;
+  #lastRequestAt = -Infinity;
   #stop!: (failure?: string) => void;
   #parting: NodeJS.Timeout | undefined;
 
@@ -62,7 +61,7 @@ class Server implements RpcServer {
     // With any limit set, the connection handles a response at once, and not in a later turn of the event loop.
     const connection = createMessageConnection(this.#inbox, this.#outbox, undefined, { maxParallelism: Infinity });
     this.#host = new Host(connection, this.#outbox);
-    this.#sessions = new Sessions(this.#host, options);
+    this.#sessions = new Sessions(this.#host, options, () => Promise.allSettled(this.#requests));
     this.#handlers = createHandlers(this.#host, this.#sessions, options.lane);
     this.#host.onLost = (sessionId) => void this.#sessions.cut(sessionId);
 
@@ -92,11 +91,11 @@ class Server implements RpcServer {
   }
 
   #request(method: string, params: unknown, token: CancellationToken): Promise<unknown> {
-    const request = this.#handle(method, params, token)
+    const request = this.#handle(method === "lane/close" ? "session/close" : method, params, token)
       .catch((thrown) => Promise.reject(toResponseError(thrown)))
       .finally(() => this.#requests.delete(request));
     this.#requests.add(request);
-    this.#last = { request, events: this.#outbox.events };
+    this.#lastRequestAt = performance.now();
     return request;
   }
 
@@ -124,13 +123,13 @@ class Server implements RpcServer {
   }
 
   /**
-   * The input has ended. A host that can have heard nothing of its last request has only piped its requests in, and
-   * waits for their answers. Any other means to stop.
+   * The input has ended. If that was straight after a request, the host may have piped its requests in and be waiting
+   * for the answers, or it may have died. Only a write can tell: one that nobody can read stops the server.
    */
   #part(hasWaiting: boolean): void {
-    const last = this.#last;
-    const isPiped = hasWaiting || (last && this.#requests.has(last.request) && last.events === this.#outbox.events);
-    if (!isPiped) this.#parting = setTimeout(() => this.#stop(), PARTING_MS);
+    const isPiped = hasWaiting || performance.now() - this.#lastRequestAt < PARTING_MS;
+    const ping = { jsonrpc: "2.0", method: "$/ping" };
+    this.#parting = setInterval(() => (isPiped ? this.#outbox.write(ping) : this.#stop()), PARTING_MS);
     this.#sessions.stopBeforeHostTools();
     this.#host.leave();
   }
@@ -140,7 +139,7 @@ class Server implements RpcServer {
   }
 
   async #shutDown(): Promise<void> {
-    clearTimeout(this.#parting);
+    clearInterval(this.#parting);
     this.#inbox.stop();
     const cut = this.#sessions.cutAll();
     this.#host.leave();

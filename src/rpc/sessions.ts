@@ -32,6 +32,8 @@ export class Sessions {
   constructor(
     private readonly host: Host,
     private readonly options: SessionOptions,
+    /** Resolves when the requests that have begun by now are answered. */
+    private readonly answered: () => Promise<unknown>,
   ) {
     this.stores = new Stores(host, options.defaults?.store);
   }
@@ -86,9 +88,14 @@ export class Sessions {
 
   /** Closing twice is harmless, and can shorten the grace. */
   async close(id: string, graceMs: number | undefined): Promise<void> {
-    await this.#changing.get(id);
-    const opened = this.#opened.get(id);
-    if (opened) await this.#close(opened, graceMs);
+    const close = async () => {
+      const opened = this.#opened.get(id);
+      if (opened) await this.#close(opened, graceMs);
+    };
+    if (!this.#changing.has(id)) return close();
+    // A script that was piped in whole means the requests between its opening and its closing to be answered.
+    const earlier = this.answered();
+    return this.inTurn(id, () => (this.host.isGone ? earlier.then(close) : close()));
   }
 
   /** Interrupts a session's work before it returns, and leaves its runs resumable. */

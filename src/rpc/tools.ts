@@ -38,6 +38,17 @@ export class SessionTools {
     this.#declared.add(tool.name);
   }
 
+  /** A guard with a misspelt name would guard nothing. */
+  checkNames(option: string, names: readonly string[]): void {
+    const tools = [...this.harness.getTools(), ...this.builtin];
+    const known = new Set([...tools.map(({ name }) => name), ...this.needHost]);
+    const unknown = names.find((name) => !known.has(name));
+    if (unknown === undefined) return;
+    throw invalidArgument(
+      `${option} names no tool with ${JSON.stringify(unknown)}. Choose from ${[...known].join(", ")}.`,
+    );
+  }
+
   /** What a child run is made of. */
   child(child: Child, known = this.harness.getTools()): Omit<Delegation, "prompt"> {
     const { systemPrompt, thinkingLevel, model, tools = [], hostTools = [] } = child;

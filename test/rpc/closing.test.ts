@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
 import { eventually } from "../support/cli.js";
@@ -82,10 +83,30 @@ test("a piped run stops short of a host's tool, which is then not in doubt", asy
   expect([await host.results(), host.asked("tool/recover")]).toEqual([["Paid"], []]);
 });
 
-test("a host that has seen its run start and then closes the input does not wait for a silent model", async () => {
+test("a host that closes the input well after its last request does not wait for a silent model", async () => {
   const server = piped(scriptedModel(never));
   await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
+  await sleep(1100);
   expect((await server.end()).at(-1)).toMatchObject({ id: 2, error: { data: { code: "harness_closed" } } });
+});
+
+test("a host that dies straight after a request is found out, though its run is silent", async () => {
+  const server = piped(scriptedModel(never));
+  await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
+  server.send(request(3, "lane/waitForIdle", { sessionId: "s" }));
+  // As with a pipe, only a write shows that the reader has gone.
+  server.output._write = (_chunk, _encoding, done) => done(new Error("EPIPE"));
+  await server.end();
+  expect(server.output.errored.message).toBe("EPIPE");
+});
+
+test("a script that ends by closing its session gets its prompt's answer first", async () => {
+  const server = piped(scriptedModel(() => sleep(100, "Done")));
+  server.send(request(3, "lane/close", { sessionId: "s" }));
+  expect((await server.end()).slice(-2)).toMatchObject([
+    { id: 2, result: { text: "Done" } },
+    { id: 3, result: null },
+  ]);
 });
 
 test("a piped request that needs the host's storage is refused", async () => {

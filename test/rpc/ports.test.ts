@@ -106,3 +106,29 @@ test("the host's model says whether a failure is worth another attempt, and a ba
   expect(await host.prompt()).toMatchObject({ text: "Done" });
   expect(await host.prompt()).toMatchObject({ status: "failed", error: { message: expect.stringContaining("txet") } });
 });
+
+test.each([
+  [{ ok: false, error: { code: "session_fenced", message: "Taken" } }, "session_fenced"],
+  [{ ok: false }, "storage_failed"],
+  [{ ok: true, error: "Full" }, "storage_failed"],
+  [{ error: "Full" }, "storage_failed"],
+  [false, "storage_failed"],
+  [{ ok: true }, undefined],
+  [{ ok: true, value: null }, undefined],
+])("a write that is answered with %j has the error %s", async (value, code) => {
+  const handle = { append: () => ({ ok: true, value }) };
+  const storage = hostStorage(hostWith({ storage: { open: () => ({ ok: true, value: handle }) } }));
+  const written = await (await storage.open("s")).value.append([], { expectedSeq: 0, sync: true });
+  expect([written.ok, written.error?.code]).toEqual([!code, code]);
+});
+
+test("a model may answer with a Result, and content may be a string", async () => {
+  const answers = [
+    { ok: false, error: { code: "transient", message: "Busy" } },
+    { ok: true, value: { toolCalls: [{ name: "pay" }] } },
+    { content: "Done" },
+  ];
+  const host = connect({ "model/generate": () => answers.shift(), "tool/execute": () => "Paid" });
+  await host.open({ retry: { baseDelayMs: 1 }, hostTools: [{ name: "pay" }] });
+  expect([(await host.prompt()).text, await host.results()]).toEqual(["Done", ["Paid"]]);
+});

@@ -48,7 +48,7 @@ function describeMethod({ name, summary, params, result }) {
   const notes = Object.entries(result?.schema.properties ?? {}).flatMap(([field, { description }]) =>
     description ? `- ${code(field)}: ${description}` : [],
   );
-  const answer = result?.schema.description === "Ignored." ? "ignored; send null" : result && typeOf(result.schema);
+  const answer = result && typeOf(result.schema);
   const parts = [`### ${code(name)}`, summary, describeFields(params, "Parameter"), answer && `Result: ${answer}`];
   return [...parts, notes.join("\n")].filter(Boolean).join("\n\n");
 }

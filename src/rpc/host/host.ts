@@ -5,12 +5,15 @@ import { CALLBACKS } from "../protocol/callbacks.js";
 import type { PROGRESS } from "../protocol/methods.js";
 import { type ParamsOf, parseResult, type ResultOf } from "../protocol/table.js";
 import type { Outbox } from "../wire/outbox.js";
+import { plainAnswer } from "./port.js";
 
 type Callbacks = typeof CALLBACKS;
 export type Callback = keyof Callbacks;
 export type CallbackParams<Name extends Callback> = ParamsOf<Callbacks[Name]>;
 export type Answer<Name extends Callback> = ResultOf<Callbacks[Name]>;
 type Report = Partial<ParamsOf<(typeof PROGRESS)["model/update"]> & ParamsOf<(typeof PROGRESS)["shell/output"]>>;
+
+const PORT_METHOD = /^(storage|fileSystem|shell|model|export|import)\//;
 
 /** The program at the other end, as something that can be asked. */
 export class Host {
@@ -55,7 +58,10 @@ export class Host {
         signal?.addEventListener("abort", cancel);
         if (signal?.aborted) cancel();
       });
-      const { value, problem } = parseResult(CALLBACKS[name], answer);
+      const { value, problem } = parseResult(
+        CALLBACKS[name],
+        PORT_METHOD.test(name) ? plainAnswer(name, answer) : answer,
+      );
       if (problem) throw rpcError("bad_answer", `The host's answer to ${name} is not valid: ${problem}`);
       return value as Answer<Name>;
     } finally {

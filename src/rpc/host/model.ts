@@ -20,7 +20,14 @@ type ModelCall = "model/generate" | "model/submit" | "model/poll" | "model/cance
 
 function failureOf(data: unknown, message: string): Failure {
   const given = Object.entries(data ?? {}).filter(([, value]) => value !== null);
-  return { kind: "fatal", message, ...ModelFailure.safeParse(Object.fromEntries(given)).data } as Failure;
+  const { code, ...fields } = Object.fromEntries(given);
+  return { kind: "fatal", message, ...ModelFailure.safeParse({ kind: code, ...fields }).data } as Failure;
+}
+
+function replyOf(answer: Answer<"model/generate">): ModelReply {
+  if (typeof answer === "string" || !("content" in answer) || typeof answer.content !== "string")
+    return answer as ModelReply;
+  return { ...answer, content: [{ type: "text", text: answer.content }] } as ModelReply;
 }
 
 /** A model that the host runs. The harness takes its replies in short as well as in full. */
@@ -47,7 +54,8 @@ export function hostModel(host: Host, sessionId: string, model: ModelRef, choice
     cancel: (handle, ctx) => ask("model/cancel", { handle }, ctx, () => undefined),
     poll: (handle, ctx) =>
       ask("model/poll", { handle }, ctx, (answer): DeferredStatus => {
-        if (answer.status !== "failed") return answer as DeferredStatus;
+        if (answer.status === "pending") return answer;
+        if (answer.status === "done") return { status: "done", reply: replyOf(answer.reply) };
         return { status: "failed", failure: failureOf(answer.failure, "The deferred request failed.") };
       }),
   };
@@ -56,6 +64,6 @@ export function hostModel(host: Host, sessionId: string, model: ModelRef, choice
     contextWindow: choice.contextWindow,
     priced: choice.priced,
     deferred: choice.deferrable ? deferred : undefined,
-    generate: (request, ctx) => ask("model/generate", { request }, ctx, (reply) => reply as ModelReply),
+    generate: (request, ctx) => ask("model/generate", { request }, ctx, replyOf),
   };
 }

@@ -1,6 +1,21 @@
+import { ResponseError } from "vscode-jsonrpc/node";
 import { err, messageOf, ok, type Result } from "../../entry/core.js";
-import { isRpcError } from "../errors.js";
+import { errorCodeOf, isRpcError } from "../errors.js";
 import { isObject } from "../wire/envelope.js";
+
+/** A port may answer with a `Result`, as in the library. Gives its value, or throws its error as an error response. */
+export function plainAnswer(method: string, answer: unknown): unknown {
+  if (!isObject(answer)) return answer;
+  const { ok, value = null, error, ...others } = answer;
+  if (ok === true && error == null && Object.keys(others).length === 0) return value;
+  if (ok !== false) return answer;
+  const said = isObject(error) ? error.message : error;
+  throw new ResponseError(
+    errorCodeOf("host_failed"),
+    typeof said === "string" ? said : `The host's ${method} failed.`,
+    error,
+  );
+}
 
 /** The `data` of the host's error response, if that is what was thrown. */
 export function dataOf(thrown: unknown): Record<string, unknown> {

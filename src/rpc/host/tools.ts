@@ -41,7 +41,8 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
     recover: declared.recover ? (args, ctx) => ask("tool/recover", args, ctx) : undefined,
     async execute(args, ctx) {
       try {
-        return toolResult(await ask("tool/execute", args, ctx));
+        const answer = await ask("tool/execute", args, ctx);
+        return toolResult(typeof answer === "string" ? { content: answer } : answer);
       } catch (thrown) {
         if (readOnly || (isRpcError(thrown, "host_failed") && !dataOf(thrown).uncertain)) throw thrown;
         const content = `${messageOf(thrown)} The call may have taken effect, so do not simply repeat it.`;

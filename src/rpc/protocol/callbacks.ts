@@ -20,6 +20,7 @@ import {
   toolCallFields,
 } from "./shapes.js";
 import { method } from "./table.js";
+import { nothing } from "./target.js";
 
 const session = { sessionId: text };
 const streamId = count.describe("Names this request in reports of its progress.");
@@ -37,7 +38,6 @@ const handle = { ...session, handle: count.describe("The number that `storage/op
 const path = { ...session, path: text.describe("Absolute, or relative to the session's `cwd`.") };
 const request = ({ ModelRequest }: Reports) => ({ ...session, streamId, model: ModelRef, request: ModelRequest });
 const deferred = () => ({ ...session, streamId, model: ModelRef, handle: Json });
-const ignored = () => z.unknown().describe("Ignored.");
 const fileTypes = ["file", "directory", "other"] as const;
 
 export const ModelFailure = named(
@@ -63,7 +63,10 @@ const ModelReply = named(
       toolCalls: z.array(z.strictObject({ name, args: JsonObject.optional() })).optional(),
       ...ending,
     }),
-    z.strictObject({ content: z.array(z.union([TextBlock, ThinkingBlock, z.object(callFields)])), ...ending }),
+    z.strictObject({
+      content: z.union([text, z.array(z.union([TextBlock, ThinkingBlock, z.object(callFields)]))]),
+      ...ending,
+    }),
   ]),
 );
 
@@ -73,14 +76,17 @@ export const CALLBACKS = {
     "Runs a tool. An error response is a throw, and with `data: { uncertain: true }` one that may have taken effect.",
     call,
     () =>
-      z.strictObject({
-        content: Content,
-        ...optional({
-          isError: flag,
-          uncertain: flag.describe("The call failed, but may have taken effect, so a repeat needs approval."),
-          terminate: flag.describe("Ends the run once this reply's calls are answered."),
+      z.union([
+        text,
+        z.strictObject({
+          content: Content,
+          ...optional({
+            isError: flag,
+            uncertain: flag.describe("The call failed, but may have taken effect, so a repeat needs approval."),
+            terminate: flag.describe("Ends the run once this reply's calls are answered."),
+          }),
         }),
-      }),
+      ]),
   ),
   "tool/recover": method(
     "Asks what became of a call that was cut off. `not_run` means that it can no longer take effect, so it runs now.",
@@ -110,7 +116,7 @@ export const CALLBACKS = {
     ({ Message }) => ({ ...session, lane: text, runId: text, turn: count, messages: z.array(Message) }),
     () => flag,
   ),
-  "export/write": method("Hands over the next pieces.", () => ({ ...session, pieces: z.array(Exported) }), ignored),
+  "export/write": method("Hands over the next pieces.", () => ({ ...session, pieces: z.array(Exported) }), nothing),
   "import/read": method(
     "Asks for the next pieces. An empty list ends the import.",
     () => session,
@@ -121,7 +127,7 @@ export const CALLBACKS = {
     "A writer creates the session and takes its lock, or fails with `session_locked`. A reader takes no lock, and " +
       "fails with `session_not_found`.",
     () => ({ ...session, handle: count.describe("Names this opening in later requests."), readOnly: flag }),
-    ignored,
+    nothing,
   ),
   "storage/append": method(
     "Adds all the items or none. Fails with `session_fenced` unless the log ends at `expectedSeq`.",
@@ -131,7 +137,7 @@ export const CALLBACKS = {
       expectedSeq: count,
       sync: flag.describe("This batch, which may be empty, and all before it must survive power loss."),
     }),
-    ignored,
+    nothing,
   ),
   "storage/read": method(
     "Gives items in order of `seq`, between exclusive bounds. Fewer than `limit` will do, but none means the end.",
@@ -143,13 +149,13 @@ export const CALLBACKS = {
     () => ({ ...handle, keyPrefix: text }),
     () => z.array(Item),
   ),
-  "storage/close": method("Releases the handle and its lock.", () => handle, ignored),
+  "storage/close": method("Releases the handle and its lock.", () => handle, nothing),
   "storage/list": method(
     "Lists the sessions.",
     () => ({}),
     () => z.array(SessionInfo),
   ),
-  "storage/delete": method("Fails with `session_locked` or `session_not_found`.", () => session, ignored),
+  "storage/delete": method("Fails with `session_locked` or `session_not_found`.", () => session, nothing),
 
   "fileSystem/readFile": method(
     "Gives a regular file's bytes, or at most `length` of them from `offset`, in base64.",
@@ -159,7 +165,7 @@ export const CALLBACKS = {
   "fileSystem/writeFile": method(
     "Creates or replaces a file, and creates its directories.",
     () => ({ ...path, data: text.describe("In base64.") }),
-    ignored,
+    nothing,
   ),
   "fileSystem/stat": method(
     "Tells what a path leads to, symlinks followed. A file's hard links share a `linkId`.",
@@ -195,7 +201,7 @@ export const CALLBACKS = {
       z.object({ status: z.literal("failed"), failure: ModelFailure }),
     ]),
   ),
-  "model/cancel": method("Cancels a deferred request.", deferred, ignored),
+  "model/cancel": method("Cancels a deferred request.", deferred, nothing),
 };
 
 /** The notifications that the server sends. */

@@ -14,7 +14,7 @@ const runFields = () =>
     outputSchema: JsonObject.describe("A JSON Schema for the answer, which becomes the outcome's `output`."),
     budget: Budget.describe("Replaces these limits of the session's budget, for this run."),
   });
-const queued = on(() => ({ input: Input, id: name.optional().describe("Makes the call safe to repeat.") }));
+const queued = on(() => ({ prompt: Input, id: name.optional().describe("Makes the call safe to repeat.") }));
 
 /** What the host can ask of a lane. */
 export const LANE_METHODS = {
@@ -65,7 +65,7 @@ export const LANE_METHODS = {
   "lane/navigateTree": method(
     "Moves the lane to any entry, or with null to an empty conversation.",
     on(() => ({
-      targetId: name.nullable(),
+      entryId: name.nullable(),
       ...optional({ summarize: flag.describe("Brings along a summary of what it leaves."), instructions: text }),
     })),
     outcome,

@@ -46,7 +46,7 @@ export const METHODS = {
       }),
   ),
   "session/close": method(
-    "Starts nothing new, waits for running tools, and releases the session. Open runs stay resumable.",
+    "Starts nothing new, waits for running tools, and releases the session. Open runs stay resumable. Also `lane/close`.",
     on(() => ({ graceMs: count.optional().describe("How long running tools get. Default: 10,000.") })),
     nothing,
   ),
@@ -81,7 +81,7 @@ export const METHODS = {
   ),
   "session/createLane": method(
     "Makes a lane that goes on from an entry or, without one, starts an empty conversation.",
-    on(() => ({ name, parentEntryId: name.optional() })),
+    () => ({ sessionId: name, name, parentEntryId: name.optional() }),
     () => z.object({ name: text }),
   ),
   "session/lanes": method(
@@ -114,7 +114,7 @@ export const METHODS = {
   ),
   "session/getEntry": method(
     "Gives one entry.",
-    on(() => ({ id: name })),
+    on(() => ({ entryId: name })),
     ({ Entry }) => Entry.nullable(),
   ),
   "session/getBranch": method("Gives the entries from the root to a leaf.", leaf, entries),

@@ -24,22 +24,46 @@ export type ResultOf<M> = M extends Method<z.ZodRawShape, infer Result> ? z.infe
 // What the host sends never refers to a report.
 const NO_REPORTS = {} as Reports;
 const validators = new Map<unknown, z.ZodType>();
+/** Other spellings of a parameter, for a method that has no use of its own for them. */
+const ALIASES = new Map(
+  Object.entries({
+    ...{ input: "prompt", text: "prompt", message: "prompt", id: "entryId", targetId: "entryId" },
+    ...{ tools: "names", names: "tools", level: "thinkingLevel", lane: "name" },
+  }),
+);
 
 /** Checks the parameters that the host sent. */
 export function parseParams({ params }: Method, value: unknown) {
   if (Array.isArray(value) && value.length > 0) return { problem: "Parameters must be named, in an object." };
   const given = value == null || Array.isArray(value) ? {} : value;
-  return parse(params, () => z.strictObject(params(NO_REPORTS)), given);
+  const schema = schemaOf(params, () => z.strictObject(params(NO_REPORTS)));
+  if (isObject(given)) respell(given, schema.shape);
+  return parse(schema, given);
+}
+
+function respell(given: Record<string, unknown>, fields: z.ZodRawShape): void {
+  for (const key of Object.keys(given)) {
+    const field = ALIASES.get(key);
+    if (!field || key in fields || !(field in fields) || field in given) continue;
+    given[field] = given[key];
+    delete given[key];
+  }
 }
 
 /** Checks the result that the host sent. */
 export function parseResult({ result }: Method, value: unknown) {
-  return parse(result, () => result?.(NO_REPORTS) ?? z.unknown(), value);
+  return parse(
+    schemaOf(result, () => result?.(NO_REPORTS) ?? z.unknown()),
+    value,
+  );
 }
 
-function parse(key: unknown, build: () => z.ZodType, value: unknown): { value?: unknown; problem?: string } {
-  const schema = validators.get(key) ?? build();
-  validators.set(key, schema);
+function schemaOf<Schema extends z.ZodType>(key: unknown, build: () => Schema): Schema {
+  if (!validators.has(key)) validators.set(key, build());
+  return validators.get(key) as Schema;
+}
+
+function parse(schema: z.ZodType, value: unknown): { value?: unknown; problem?: string } {
   let parsed = schema.safeParse(value, { jitless: true });
   // Many languages write null for a field that is not set.
   if (parsed.error && dropNulls(value, parsed.error.issues)) parsed = schema.safeParse(value, { jitless: true });
@@ -62,8 +86,10 @@ function dropNulls(root: unknown, issues: readonly z.core.$ZodIssue[]): boolean 
 function explain(issue: z.core.$ZodIssue): string {
   const failures = leavesOf(issue, []);
   const inner = failures.find(({ path, code }) => path.length > issue.path.length || code === "unrecognized_keys");
-  const said = [...new Set((inner ? [inner] : failures).map(({ message }) => message))].join(", or ");
-  const plain = said.replaceAll("Invalid input: ", "").replaceAll("received undefined", "but it is missing");
+  const messages = (inner ? [inner] : failures).map(({ message }) => message.replace("Invalid input: ", ""));
+  const said = [...new Set(messages)].join(", or ");
+  // Each branch of a union ends by saying what it received.
+  const plain = said.replace(/, received \w+, or expected/g, " or").replace("received undefined", "but it is missing");
   const { path } = inner ?? issue;
   return path.length > 0 ? `${path.join(".")}: ${plain}` : plain;
 }

@@ -17,8 +17,6 @@ export interface EventParams {
 
 /** All that goes to the host, in order. It merges deltas, and knows when the host has fallen behind. */
 export class Outbox extends AbstractMessageWriter implements MessageWriter {
-  /** How many events there have been, wanted by the host or not. */
-  events = 0;
   /** The ids of our requests that await a response. */
   readonly unanswered = new Set<unknown>();
   #batch = "";
@@ -65,7 +63,6 @@ export class Outbox extends AbstractMessageWriter implements MessageWriter {
 
   event(method: string, params: EventParams): void {
     const { event } = params;
-    this.events++;
     // Progress is never stored and nothing slows its source, so a host that is far behind goes without.
     if (event.type === "tool_update" && this.isFull) return;
     if (event.type !== "message_update") {
