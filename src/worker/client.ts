@@ -11,7 +11,7 @@ import {
 } from "../entry/core.js";
 import { openBackend } from "./backend.js";
 import { operationOf } from "./deliver.js";
-import { digestOf } from "./inbox.js";
+import { digestOf, hashOf } from "./inbox.js";
 import { Line } from "./line.js";
 import type { Request, RunOptions } from "./request.js";
 import { waitFor } from "./wait.js";
@@ -109,6 +109,9 @@ export class PoolLane {
     return this.#inTurn(async () => {
       const runId = options.runId ?? (await this.#current());
       if (runId === undefined) return undefined;
+      if (options.runId !== undefined && !(await this.#has(runId))) {
+        throw this.#refusal("invalid_argument", `has no run ${JSON.stringify(runId)}.`);
+      }
       await this.#send({ lane: this.name, kind: "abort", runId });
       return this.#run(runId);
     });
@@ -168,6 +171,13 @@ export class PoolLane {
       if (!ended) return request.runId;
     }
     return undefined;
+  }
+
+  /** Looks in the order that a run passes through: the inbox, the open operation, the outcomes. */
+  async #has(runId: string): Promise<boolean> {
+    const traces = await this.#line.backend.inbox.traces([hashOf(this.session, this.name, runId)]);
+    if (traces.length > 0 || (await this.#open())?.runId === runId) return true;
+    return Boolean(await this.#line.read(this.session, (session) => session.getOutcome(runId, this.name)));
   }
 
   #inTurn<T>(call: () => Promise<T>): Promise<T> {

@@ -22,7 +22,8 @@ export function testCommands(postgres) {
     const asked = await submit("--run-id", "r", "--wait");
     expect(asked.status).toBe(3);
     const [, callId] = /belay submit --approve (\S+) --lane side --session s --store "\$STORE_URL"/.exec(asked.stderr);
-    expect((await submit("--steer", "Be brief", "--json")).stdout).toBe('{"session":"s","lane":"side","runId":"r"}\n');
+    const steered = await submit("--steer", "Be brief", "--run-id", "i", "--json");
+    expect(JSON.parse(steered.stdout)).toEqual({ session: "s", lane: "side", runId: "r", id: "i" });
     expect(await submit("--approve", callId, "--wait")).toMatchObject({ status: 0, stdout: "All done\n" });
     expect(cli.read("proof.txt")).toBe("ran\n");
 
@@ -33,6 +34,18 @@ export function testCommands(postgres) {
     const everything = JSON.stringify([ended, asked, rows, server.requests.at(-1).body]);
     expect(everything).toMatch(/PATH=.*Be brief/);
     expect(everything).not.toContain(PASSWORD);
+  });
+
+  test("input for an idle lane prints its id, and an abort of an unknown run fails", async (context) => {
+    const cli = sandbox(context);
+    cli.env.BELAY_STORE = postgres.url;
+    const submit = (...args) => cli.run(["submit", "--session", "idle", ...args]);
+    expect(await submit("--abort", "--run-id", "nope")).toMatchObject({
+      status: 1,
+      stdout: "",
+      stderr: expect.stringContaining('no run "nope"'),
+    });
+    expect(await submit("--steer", "Hi", "--run-id", "i")).toMatchObject({ status: 0, stdout: "i\n" });
   });
 
   test("a worker with no model, or a submit that asks for two things, stops at once", async (context) => {

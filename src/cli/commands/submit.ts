@@ -32,13 +32,16 @@ export default async function submit(options: SubmitOptions, words: string[]): P
   const pool = await connectPool(store);
   try {
     const lane = pool.lane(session, options.lane);
-    const run = await send(lane);
+    const { run, id } = await send(lane);
     if (!options.session) note(`Session ${session}`, "dim");
-    if (!run) note("The lane has no run that is open or waiting.");
-    if (json && !(run && options.wait)) printJson({ session, lane: lane.name, runId: run?.runId });
-    if (!run) return EXIT.completed;
-    if (options.wait) return report(await run.wait(), lane, options);
-    if (!json) print(safe(run.runId));
+    if (!run)
+      note(
+        id ? "No run is open, so this goes before the next prompt." : "The lane has no run that is open or waiting.",
+      );
+    if (json && !(run && options.wait)) printJson({ session, lane: lane.name, runId: run?.runId, id });
+    if (run && options.wait) return report(await run.wait(), lane, options);
+    const stored = id ?? run?.runId;
+    if (stored && !json) print(safe(stored));
     return EXIT.completed;
   } finally {
     await pool.close();
@@ -62,17 +65,16 @@ async function requestOf(options: SubmitOptions, words: string[]) {
   const outputSchema = (await readSchema(options.outputSchema)) as JsonObject | undefined;
   const budget = budgetOf(options);
 
-  return async (lane: PoolLane): Promise<PoolRun | undefined> => {
-    if (onlyWaits) return lane.run(runId);
-    if (approve) return lane.approve(approve);
-    if (deny) return lane.deny(deny, options.reason);
-    if (action === "resume") return lane.resume({ budget });
-    if (action === "abort") return lane.abort({ runId });
+  return async (lane: PoolLane): Promise<{ run?: PoolRun; id?: string }> => {
+    if (onlyWaits) return { run: lane.run(runId) };
+    if (approve) return { run: await lane.approve(approve) };
+    if (deny) return { run: await lane.deny(deny, options.reason) };
+    if (action === "resume") return { run: await lane.resume({ budget }) };
+    if (action === "abort") return { run: await lane.abort({ runId }) };
     if (action !== "steer" && action !== "followUp")
-      return lane.submit(text, { runId, deferred, outputSchema, budget });
+      return { run: await lane.submit(text, { runId, deferred, outputSchema, budget }) };
     const run = await lane.current();
-    await lane[action](text, { id: runId });
-    return run;
+    return { run, ...(await lane[action](text, { id: runId })) };
   };
 }
 
