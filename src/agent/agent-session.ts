@@ -32,7 +32,7 @@ export interface AgentSessionOptions extends Omit<Partial<HarnessOptions>, "tool
   tools?: readonly (string | Tool)[];
   /** Default: this machine's files and shell, in `cwd`. */
   env?: ExecutionEnv;
-  /** Values that must not reach the shell's environment, besides the providers' keys. */
+  /** Values that must not reach the shell's environment, besides the providers' keys and the store's password. */
   secrets?: readonly string[];
   /** More directories of skills. */
   skillDirs?: readonly string[];
@@ -98,7 +98,8 @@ function harnessOptions(options: AgentSessionOptions) {
 
 /** The tools, skills, templates and system prompt for a directory. */
 async function equip(options: AgentSessionOptions, agentDir: string, storage: Storage) {
-  const env = options.env ?? (await import("../entry/node.js")).nodeEnv({ cwd: options.cwd, secrets: options.secrets });
+  const secrets = [...(options.secrets ?? []), ...(storage.secrets ?? [])];
+  const env = options.env ?? (await import("../entry/node.js")).nodeEnv({ cwd: options.cwd, secrets });
   const cwd = await env.stat(env.cwd);
   if (!cwd.ok || cwd.value.type !== "directory") {
     throw new AgentHarnessError("invalid_argument", `The working directory ${env.cwd} is not a directory that exists.`);

@@ -21,7 +21,7 @@ import {
   saveSettings,
   usableModel,
 } from "./settings.js";
-import { openExisting, openStorage, secretsOf } from "./store.js";
+import { openExisting, openStorage } from "./store.js";
 import { note } from "./terminal.js";
 
 /** A session's harness, set up from the options and from what the session has stored. */
@@ -100,7 +100,6 @@ export async function equip(
       systemPrompt: settings.systemPrompt,
       cwd: settings.cwd,
       skillDirs: settings.skills,
-      secrets: secretsOf(options),
       tools: [...(settings.tools ?? BUILTIN_TOOL_NAMES), ...mcp.tools],
       extensions: options.yes ? extensions : [requireConsent, ...extensions],
       ...overrides,

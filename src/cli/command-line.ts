@@ -1,7 +1,6 @@
 import { basename } from "node:path";
 import type { Options } from "./options.js";
 import { isPublicUrl } from "./settings.js";
-import { secretsOf } from "./store.js";
 
 /** What the user types to run us. */
 export const PROGRAM = basename(process.argv[1] ?? "") === "start.mjs" ? "npm start --" : "belay";
@@ -12,7 +11,7 @@ const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word
 export function commandLine(words: readonly string[], session: string, options: Options): string {
   const each = (flag: string, values: readonly string[] = []) => values.map((value) => `${flag} ${quote(value)}`);
   const { store = "", baseUrl } = options;
-  const storeFlag = secretsOf(options).length > 0 ? ['--store "$STORE_URL"'] : each("--store", [store]);
+  const storeFlag = /:\/\/[^/]*:.+@|password=/i.test(store) ? ['--store "$STORE_URL"'] : each("--store", [store]);
   return [
     PROGRAM,
     ...words.map(quote),

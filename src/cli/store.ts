@@ -1,19 +1,9 @@
-import { unescape as percentDecode } from "node:querystring";
 import { defaultStorage, openStore, Session, type Storage } from "../entry/index.js";
 import type { Options } from "./options.js";
 
 /** The store that `--store` or `BELAY_STORE` names, or else the default one. */
 export function openStorage({ store }: Options): Promise<Storage> {
   return store === undefined ? defaultStorage() : openStore(store);
-}
-
-/** The passwords in the store's address, as written and decoded. */
-export function secretsOf({ store = "" }: Options): string[] {
-  const written = [
-    /^postgres\w*:\/\/[^:/]*:(.+)@/i.exec(store)?.[1],
-    /^postgres.*[?&]\w*password=([^&]+)/i.exec(store)?.[1],
-  ];
-  return written.flatMap((password) => (password ? [password, percentDecode(password)] : []));
 }
 
 /** Opens a session that exists, as its writer. A mistyped id is refused, and creates nothing. */

@@ -131,7 +131,7 @@ export class Sessions {
     const { extensions, tools, prepare } = this.options;
     const equipment = (await prepare?.(session, { params, extensions, tools })) ?? { params, extensions, tools };
     const keys = [params, ...(params.models ?? [])].flatMap(({ apiKey }) => apiKey || []);
-    return Agent.create(this.host, storage, session, equipment, [...keys, ...this.stores.secrets(params)]);
+    return Agent.create(this.host, storage, session, equipment, [...keys, ...(storage.secrets ?? [])]);
   }
 }
 

@@ -1,4 +1,3 @@
-import { unescape as percentDecode } from "node:querystring";
 import { defaultStorage, ok, openStore, type Storage } from "../entry/index.js";
 import { invalidArgument } from "./errors.js";
 import type { Host } from "./host/host.js";
@@ -25,20 +24,13 @@ export class Stores {
     this.#stores.set(spec, storage);
     return paced(await storage, this.host.outbox);
   }
-
-  /** The password in a store's address, which no command may inherit. */
-  secrets({ store = this.fallback }: StoreChoice): string[] {
-    const url = URL.parse(store ?? "");
-    return [url?.password, percentDecode(url?.password ?? ""), url?.searchParams.get("password")].filter(
-      (secret): secret is string => Boolean(secret),
-    );
-  }
 }
 
 /** Every effect waits for the write before it, so holding back writes holds back runs while the host is behind. */
 function paced(storage: Storage, outbox: Outbox): Storage {
   return {
     paths: storage.paths,
+    secrets: storage.secrets,
     list: () => storage.list(),
     delete: (id) => storage.delete(id),
     async open(id, options) {

@@ -19,8 +19,6 @@ export class Database implements Sql {
   private constructor(
     readonly storage: Storage,
     private readonly pool: Pool,
-    /** The password, as written in the URL and as decoded. */
-    readonly secrets: string[],
   ) {}
 
   /** `name` is the `application_name` of every connection, the sessions' included. */
@@ -35,7 +33,7 @@ export class Database implements Sql {
     if (probe.ok) await probe.value.close();
     else if (probe.error.code !== "session_not_found") throw probe.error;
 
-    const { Client, Pool } = (await import("pg")).default;
+    const { Pool } = (await import("pg")).default;
     const pool = new Pool({
       connectionString: url,
       fallback_application_name: "belay",
@@ -46,9 +44,7 @@ export class Database implements Sql {
     });
     // Without listeners, a dropped connection would end the process. The statement that was using it still fails.
     pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-    const written = /^[^/]*\/\/[^:/]*:([^/]+)@|[?&]password=([^&]+)/.exec(url)?.slice(1) ?? [];
-    const secrets = [...written, new Client(url).password].flatMap((password) => password || []);
-    return new Database(storage, pool, secrets);
+    return new Database(storage, pool);
   }
 
   executeSql<Row>(text: string, values?: unknown[]): Promise<{ rows: Row[] }> {
@@ -80,7 +76,7 @@ export class Database implements Sql {
   describe(thrown: unknown): string {
     // Where a name has several addresses, Node's error has a code and no message.
     const message = messageOf(thrown) || String((thrown as { code?: string }).code);
-    return this.secrets.reduce((text, password) => text.replaceAll(password, "***"), message);
+    return (this.storage.secrets ?? []).reduce((text, password) => text.replaceAll(password, "***"), message);
   }
 
   close(): Promise<void> {

@@ -95,7 +95,7 @@ export class Tenure implements Desk {
   }
 
   async #build(): Promise<Built> {
-    const made = await this.host.build(this.session, { secrets: this.host.db.secrets });
+    const made = await this.host.build(this.session, { secrets: this.host.db.storage.secrets ?? [] });
     const built = made instanceof AgentHarness ? { harness: made } : made;
     if (built?.harness?.session !== this.session) {
       const advice = "Return AgentHarness.create({ session, … }).";

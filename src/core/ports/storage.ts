@@ -57,6 +57,8 @@ export interface SessionInfo {
 export interface Storage {
   /** For a store kept in files: every absolute path that starts with one of these is its own. File tools avoid them. */
   readonly paths?: readonly string[];
+  /** The store's credentials, in every form that they are written in. They are kept from the shell. */
+  readonly secrets?: readonly string[];
   /**
    * A writer creates the session if it is new and takes its lock, or fails at once with `session_locked`. The lock
    * must die with its process. A reader takes no lock, changes nothing, and fails with `session_not_found`.

@@ -1,3 +1,4 @@
+import { unescape as percentDecode } from "node:querystring";
 import { messageOf, SessionError, type Storage } from "../../../core/ports/index.js";
 import { type Log, logStorage } from "../log-storage.js";
 import { refusals } from "../refusals.js";
@@ -45,7 +46,7 @@ export function postgresStorage(url: string): Storage {
     }
   }
 
-  return logStorage({
+  const storage = logStorage({
     open: (id, readOnly) => (readOnly ? openReader(id) : openWriter(id)),
     list: () =>
       shared.use(async (connection) =>
@@ -65,6 +66,17 @@ export function postgresStorage(url: string): Storage {
         { cause },
       ),
   });
+  return { ...storage, secrets: passwordsOf(url) };
+}
+
+/** As written and decoded. The driver takes one from the environment if the URL has none. */
+function passwordsOf(url: string): string[] {
+  const written = [
+    /^\w+:\/\/[^:/]*:([^/]+)@/.exec(url)?.[1],
+    /[?&]\w*password=([^&]+)/i.exec(url)?.[1],
+    process.env.PGPASSWORD,
+  ];
+  return [...new Set(written.flatMap((password) => (password ? [password, percentDecode(password)] : [])))];
 }
 
 async function find(connection: Connection, id: string): Promise<number> {
