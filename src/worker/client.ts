@@ -12,7 +12,7 @@ import {
 import { openBackend } from "./backend.js";
 import { operationOf } from "./deliver.js";
 import { digestOf, hashOf } from "./inbox.js";
-import { Line } from "./line.js";
+import { PoolConnection } from "./pool-connection.js";
 import type { Request, RunOptions } from "./request.js";
 import { waitFor } from "./wait.js";
 
@@ -39,21 +39,21 @@ export interface PoolRun {
 
 /** Connects to the pool of a store, `postgres://…`. Requests can be sent while no worker is running. */
 export async function connectPool(store: string): Promise<Pool> {
-  const line = new Line(await openBackend(store));
-  return { lane: (session, name = "main") => new PoolLane(line, session, name), close: () => line.close() };
+  const connection = new PoolConnection(await openBackend(store));
+  return { lane: (session, name = "main") => new PoolLane(connection, session, name), close: () => connection.close() };
 }
 
 /** A lane, from any machine. A call that resolves has been stored, and takes effect once. */
 export class PoolLane {
-  readonly #line: Line;
+  readonly #connection: PoolConnection;
 
   /** Lanes come from the pool. */
   constructor(
-    line: Line,
+    connection: PoolConnection,
     readonly session: string,
     readonly name: string,
   ) {
-    this.#line = line;
+    this.#connection = connection;
     checkName(session, "A session's id");
     checkName(name, "A lane's name");
   }
@@ -131,7 +131,7 @@ export class PoolLane {
 
   #run(runId: string, digest?: string): PoolRun {
     const target = { session: this.session, lane: this.name, runId, digest };
-    return { runId, wait: (options) => waitFor(this.#line, target, options?.signal) };
+    return { runId, wait: (options) => waitFor(this.#connection, target, options?.signal) };
   }
 
   async #enqueue(kind: "steer" | "followUp", input: Input, { id = randomUUID() }: QueueOptions = {}) {
@@ -155,19 +155,21 @@ export class PoolLane {
   }
 
   async #open(): Promise<OperationStatus | undefined> {
-    const open = await this.#line.read(this.session, (session) => operationOf(session, this.name));
+    const open = await this.#connection.read(this.session, (session) => operationOf(session, this.name));
     if (open?.parentLane === undefined) return open;
     throw this.#refusal("invalid_argument", `is a subagent's. Send this to ${JSON.stringify(open.parentLane)}.`);
   }
 
   /** The inbox is read before the log, as a prompt passes from the one to the other. */
   async #current(): Promise<string | undefined> {
-    const letters = await this.#line.backend.inbox.waiting(this.session);
+    const requests = await this.#connection.backend.inbox.waiting(this.session);
     const open = await this.#open();
     if (open) return open.runId;
-    for (const { request } of letters) {
+    for (const { request } of requests) {
       if (request.kind !== "prompt" || request.lane !== this.name) continue;
-      const ended = await this.#line.read(this.session, (session) => session.getOutcome(request.runId, this.name));
+      const ended = await this.#connection.read(this.session, (session) =>
+        session.getOutcome(request.runId, this.name),
+      );
       if (!ended) return request.runId;
     }
     return undefined;
@@ -175,17 +177,17 @@ export class PoolLane {
 
   /** Looks in the order that a run passes through: the inbox, the open operation, the outcomes. */
   async #has(runId: string): Promise<boolean> {
-    const traces = await this.#line.backend.inbox.traces([hashOf(this.session, this.name, runId)]);
+    const traces = await this.#connection.backend.inbox.traces([hashOf(this.session, this.name, runId)]);
     if (traces.length > 0 || (await this.#open())?.runId === runId) return true;
-    return Boolean(await this.#line.read(this.session, (session) => session.getOutcome(runId, this.name)));
+    return Boolean(await this.#connection.read(this.session, (session) => session.getOutcome(runId, this.name)));
   }
 
   #inTurn<T>(call: () => Promise<T>): Promise<T> {
-    return this.#line.inTurn(this.session, call);
+    return this.#connection.inTurn(this.session, call);
   }
 
   #send(request: Request): Promise<void> {
-    return this.#line.send(this.session, request);
+    return this.#connection.send(this.session, request);
   }
 
   #refusal(code: AgentHarnessError["code"], problem: string): AgentHarnessError {

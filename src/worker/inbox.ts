@@ -17,7 +17,7 @@ CREATE TABLE IF NOT EXISTS belay_requests (
   identity_hash text UNIQUE,
   digest text NOT NULL,
   body text,
-  strikes integer NOT NULL DEFAULT 0,
+  attempts integer NOT NULL DEFAULT 0,
   problem text,
   outcome text,
   sent_at timestamptz NOT NULL DEFAULT now()
@@ -31,11 +31,11 @@ export const hashOf = (...parts: unknown[]) => createHash("sha256").update(JSON.
 export const digestOf = (request: Request) => hashOf(request.kind === "prompt" ? request.messages : request);
 
 /** A request that a worker has yet to finish with. */
-export interface Letter {
+export interface StoredRequest {
   number: string;
   request: Request;
   /** Deliveries that began and came to nothing. The one under way is counted in advance. */
-  strikes: number;
+  attempts: number;
   /** What went wrong last time, if the worker lived to tell. */
   problem?: string;
 }
@@ -93,14 +93,14 @@ export class Inbox {
   }
 
   /** A session's waiting requests, oldest first, but for the `known` ones. */
-  async waiting(session: string, known: Iterable<string> = []): Promise<Letter[]> {
-    const { rows } = await this.db.executeSql<{ number: string; body: string; strikes: number; problem: string }>(
-      `SELECT number::text, body, strikes, problem FROM belay_requests AS request
+  async waiting(session: string, known: Iterable<string> = []): Promise<StoredRequest[]> {
+    const { rows } = await this.db.executeSql<{ number: string; body: string; attempts: number; problem: string }>(
+      `SELECT number::text, body, attempts, problem FROM belay_requests AS request
        WHERE session_hash = $1 AND outcome IS NULL AND number <> ALL ($2::bigint[]) ORDER BY request.number`,
       [hashOf(session), [...known]],
     );
-    return rows.map(({ number, body, strikes, problem }) => {
-      return { number, request: parse(body), strikes, problem: JSON.parse(problem) ?? undefined };
+    return rows.map(({ number, body, attempts, problem }) => {
+      return { number, request: parse(body), attempts, problem: JSON.parse(problem) ?? undefined };
     });
   }
 
@@ -122,18 +122,18 @@ export class Inbox {
     return rows.map((row) => ({ runHash: row.run_hash, digest: row.digest, outcome: JSON.parse(row.outcome) }));
   }
 
-  /** Sets the count of strikes. False if the request no longer waits. */
-  async setStrikes(letter: Letter, strikes: number, problem?: string): Promise<boolean> {
+  /** Sets the count of attempts. False if the request no longer waits. */
+  async setAttempts(stored: StoredRequest, attempts: number, problem?: string): Promise<boolean> {
     const { rows } = await this.db.executeSql(
-      "UPDATE belay_requests SET strikes = $2, problem = $3 WHERE number = $1 AND outcome IS NULL RETURNING 1",
-      [letter.number, strikes, problem && JSON.stringify(problem)],
+      "UPDATE belay_requests SET attempts = $2, problem = $3 WHERE number = $1 AND outcome IS NULL RETURNING 1",
+      [stored.number, attempts, problem && JSON.stringify(problem)],
     );
-    Object.assign(letter, { strikes, problem });
+    Object.assign(stored, { attempts, problem });
     return rows.length > 0;
   }
 
   /** Forgets a request whose effect is in the log, or that can have none. */
-  async remove({ number }: Letter): Promise<void> {
+  async remove({ number }: StoredRequest): Promise<void> {
     await this.db.executeSql("DELETE FROM belay_requests WHERE number = $1 AND outcome IS NULL", [number]);
   }
 
@@ -141,13 +141,13 @@ export class Inbox {
    * Ends a request with an outcome of its own. One that misused a `runId` gives that name up. A worker that has lost
    * the session without knowing it changes nothing, once its successor has counted a delivery.
    */
-  async settle({ number, strikes }: Letter, outcome: Outcome): Promise<void> {
+  async settle({ number, attempts }: StoredRequest, outcome: Outcome): Promise<void> {
     await this.db.transaction((sql) =>
       sql.executeSql(
         `UPDATE belay_requests SET outcome = $3, body = NULL, problem = NULL,
            identity_hash = CASE WHEN $4 THEN NULL ELSE identity_hash END
-         WHERE number = $1 AND strikes = $2 AND outcome IS NULL`,
-        [number, strikes, JSON.stringify(outcome), outcome.error?.code === "id_conflict"],
+         WHERE number = $1 AND attempts = $2 AND outcome IS NULL`,
+        [number, attempts, JSON.stringify(outcome), outcome.error?.code === "id_conflict"],
       ),
     );
   }

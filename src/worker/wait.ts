@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AgentHarnessError, type Outcome, type Session, SessionError, textOf } from "../entry/core.js";
 import { onRefusal } from "./deliver.js";
 import { hashOf } from "./inbox.js";
-import type { Line } from "./line.js";
+import type { PoolConnection } from "./pool-connection.js";
 import { awaitsPerson } from "./request.js";
 
 const LOG_POLL_MS = 500;
@@ -16,18 +16,18 @@ export interface Target {
 }
 
 /** Waits until a run has ended, or needs a person. */
-export async function waitFor(line: Line, target: Target, given?: AbortSignal): Promise<Outcome> {
+export async function waitFor(connection: PoolConnection, target: Target, given?: AbortSignal): Promise<Outcome> {
   const { session, lane, runId, digest } = target;
-  const signal = given ? AbortSignal.any([given, line.closing]) : line.closing;
+  const signal = given ? AbortSignal.any([given, connection.closing]) : connection.closing;
   const name = `Lane ${JSON.stringify(lane)} of session ${JSON.stringify(session)}`;
   for (;;) {
-    const traces = await line.watcher.quiet(hashOf(session, lane, runId), signal);
+    const traces = await connection.watcher.quiet(hashOf(session, lane, runId), signal);
     for (const { outcome, digest: sent } of traces) {
       // Another's misuse of the runId says nothing of the run.
       if (outcome?.error?.code !== "id_conflict") return outcome as Outcome;
       if (sent === digest) throw new AgentHarnessError("id_conflict", outcome.error.message);
     }
-    const found = await line
+    const found = await connection
       .read(session, (log) => standing(log, target))
       .catch((error) => {
         if (error instanceof SessionError && error.code === "storage_failed") return "unknown" as const;

@@ -1,5 +1,5 @@
-import { Bell } from "./bell.js";
 import type { Inbox, Trace } from "./inbox.js";
+import { Wakeup } from "./wakeup.js";
 
 const POLL_MS = 100;
 
@@ -11,7 +11,7 @@ interface Waiter {
 /** Watches the inbox for all of a client's waits, with one query a poll however many they are. */
 export class Watcher {
   readonly #waiters = new Set<Waiter>();
-  readonly #bell = new Bell();
+  readonly #wakeup = new Wakeup();
   #polling = false;
 
   constructor(private readonly inbox: Inbox) {}
@@ -27,7 +27,7 @@ export class Watcher {
       const abort = () => {
         leave();
         reject(signal.reason);
-        if (this.#waiters.size === 0) this.#bell.ring();
+        if (this.#waiters.size === 0) this.#wakeup.signal();
       };
       const waiter: Waiter = {
         runHash,
@@ -54,7 +54,7 @@ export class Watcher {
         const traces = byRun.get(runHash) as Trace[];
         if (traces.every((trace) => trace.outcome)) resolve(traces);
       }
-      if (this.#waiters.size > 0) await this.#bell.wait(POLL_MS);
+      if (this.#waiters.size > 0) await this.#wakeup.wait(POLL_MS);
     }
     this.#polling = false;
   }

@@ -1,9 +1,9 @@
 import { AgentHarnessError } from "../entry/core.js";
 import { openBackend } from "./backend.js";
-import { Bell } from "./bell.js";
 import { disconnectFrozen, workerName } from "./frozen.js";
 import type { HarnessFactory, Host } from "./host.js";
-import { Visit } from "./visit.js";
+import { SessionJobs } from "./session-jobs.js";
+import { Wakeup } from "./wakeup.js";
 
 /** What a worker is made of. */
 export interface WorkerOptions {
@@ -45,38 +45,38 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const report = reporter(options.onProblem);
   const backend = await openBackend(store, { name: workerName(frozenAfterMs), report });
   const host: Host = { ...backend, build, report, deferredPollSeconds: Math.round(deferredPollMs / 1000) };
-  const visits = new Map<string, Visit>();
-  const bell = new Bell();
+  const bySession = new Map<string, SessionJobs>();
+  const wakeup = new Wakeup();
 
-  async function attend(id: string, visit: Visit): Promise<void> {
-    while (visit.jobs.length > 0) await visit.answer().catch((error) => report(host.db.describe(error), id));
-    visits.delete(id);
+  async function attend(id: string, taken: SessionJobs): Promise<void> {
+    while (taken.unanswered.length > 0) await taken.answer().catch((error) => report(host.db.describe(error), id));
+    bySession.delete(id);
     // A slot has come free. Only a backlog or a drain makes that worth a look before the next poll.
-    if (backlog || host.graceMs !== undefined) bell.ring();
+    if (backlog || host.graceMs !== undefined) wakeup.signal();
   }
 
   let backlog = false;
   async function takeJobs(): Promise<void> {
-    const room = concurrency - visits.size;
+    const room = concurrency - bySession.size;
     if (room === 0 || host.graceMs !== undefined) return;
     const jobs = await host.jobs.fetch(room);
     backlog = jobs.length === room;
     for (const { id, session } of jobs) {
-      const known = visits.get(session);
-      const visit = known ?? new Visit(host, session);
-      visit.jobs.push(id);
-      visits.set(session, visit);
-      if (known) visit.tenure?.notify();
-      else void attend(session, visit);
+      const known = bySession.get(session);
+      const taken = known ?? new SessionJobs(host, session);
+      taken.unanswered.push(id);
+      bySession.set(session, taken);
+      if (known) taken.held?.notify();
+      else void attend(session, taken);
     }
-    if (backlog && visits.size < concurrency) bell.ring();
+    if (backlog && bySession.size < concurrency) wakeup.signal();
   }
 
   /** The job for a request goes to any worker, so the one that holds the session looks for itself. */
   async function lookForNews(): Promise<void> {
-    if (visits.size === 0) return;
-    const known = [...visits.values()].flatMap((visit) => visit.tenure?.numbers ?? []);
-    for (const id of await host.inbox.withNews([...visits.keys()], known)) visits.get(id)?.tenure?.notify();
+    if (bySession.size === 0) return;
+    const known = [...bySession.values()].flatMap((taken) => taken.held?.numbers ?? []);
+    for (const id of await host.inbox.withNews([...bySession.keys()], known)) bySession.get(id)?.held?.notify();
   }
 
   async function sweep(): Promise<void> {
@@ -85,9 +85,9 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 
   async function work(): Promise<void> {
     const chores = [takeJobs, every(POLL_MS, lookForNews), every(SWEEP_MS, sweep)];
-    while (host.graceMs === undefined || visits.size > 0) {
+    while (host.graceMs === undefined || bySession.size > 0) {
       for (const chore of chores) await chore().catch((error) => report(host.db.describe(error)));
-      await bell.wait(POLL_MS);
+      await wakeup.wait(POLL_MS);
     }
     await host.close();
   }
@@ -97,8 +97,8 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     async stop({ graceMs = GRACE_MS } = {}) {
       checkRange("graceMs", graceMs, 0, 24 * HOUR_MS);
       host.graceMs ??= graceMs;
-      for (const visit of visits.values()) visit.tenure?.notify();
-      bell.ring();
+      for (const taken of bySession.values()) taken.held?.notify();
+      wakeup.signal();
       await finished;
     },
   };

@@ -1,18 +1,18 @@
 import { Session, SessionError } from "../entry/core.js";
-import { giveUp, MAX_STRIKES } from "./give-up.js";
+import { giveUp, MAX_ATTEMPTS } from "./give-up.js";
+import { HeldSession } from "./held-session.js";
 import type { Host } from "./host.js";
 import { unstarted } from "./request.js";
-import { Tenure } from "./tenure.js";
 
 /**
  * A worker's answer to the jobs of one session. A job is deleted only when no request that was sent before it needs
- * a worker, or another job has taken its place. However a visit ends short of that, pg-boss offers the job again.
+ * a worker, or another job has taken its place. However the work ends short of that, pg-boss offers the job again.
  */
-export class Visit {
-  /** The jobs that have not been answered. More may come during the visit. */
-  readonly jobs: string[] = [];
+export class SessionJobs {
+  /** The jobs that have not been answered. More may come meanwhile. */
+  readonly unanswered: string[] = [];
   /** There while the session is held. */
-  tenure: Tenure | undefined;
+  held: HeldSession | undefined;
 
   constructor(
     private readonly host: Host,
@@ -23,9 +23,9 @@ export class Visit {
   async answer(): Promise<void> {
     const { host, id } = this;
     const answered = new Set<string>();
-    let last: Tenure | undefined;
+    let last: HeldSession | undefined;
     for (;;) {
-      for (const job of this.jobs.splice(0)) answered.add(job);
+      for (const job of this.unanswered.splice(0)) answered.add(job);
       // The last look comes after the lock is released: whoever found it taken has left its request to us.
       const news = await host.inbox.waiting(id, last?.numbers);
       if (host.graceMs !== undefined) {
@@ -48,19 +48,19 @@ export class Visit {
     await host.jobs.delete([...answered]);
   }
 
-  async #hold(): Promise<Tenure | undefined> {
+  async #hold(): Promise<HeldSession | undefined> {
     const { host, id } = this;
     const session = await Session.open(host.db.storage, id);
     try {
-      const letters = await host.inbox.waiting(id);
-      const hopeless = letters.find(({ strikes }) => strikes >= MAX_STRIKES);
+      const requests = await host.inbox.waiting(id);
+      const hopeless = requests.find(({ attempts }) => attempts >= MAX_ATTEMPTS);
       if (hopeless) return void host.report(await giveUp(session, host.inbox, hopeless), id);
-      const tenure = new Tenure(host, session);
-      this.tenure = tenure;
-      await tenure.serve(letters);
-      return tenure;
+      const held = new HeldSession(host, session);
+      this.held = held;
+      await held.serve(requests);
+      return held;
     } finally {
-      this.tenure = undefined;
+      this.held = undefined;
       await session.close();
     }
   }
@@ -69,9 +69,9 @@ export class Visit {
   async #refuseAll(error: SessionError): Promise<void> {
     const { inbox } = this.host;
     this.host.report(error.message, this.id);
-    for (const letter of await inbox.waiting(this.id)) {
-      const { runId } = letter.request;
-      await (runId === undefined ? inbox.remove(letter) : inbox.settle(letter, unstarted(runId, error)));
+    for (const stored of await inbox.waiting(this.id)) {
+      const { runId } = stored.request;
+      await (runId === undefined ? inbox.remove(stored) : inbox.settle(stored, unstarted(runId, error)));
     }
   }
 }

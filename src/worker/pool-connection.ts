@@ -5,8 +5,8 @@ import { bodyOf } from "./inbox.js";
 import type { Request } from "./request.js";
 import { Watcher } from "./watcher.js";
 
-/** A client's line to the pool: it sends requests, and reads sessions without taking them. */
-export class Line {
+/** A client's connection to the pool: it sends requests, and reads sessions without taking them. */
+export class PoolConnection {
   readonly watcher: Watcher;
   readonly #closing = new AbortController();
   /** By session, the last call that is still under way. */

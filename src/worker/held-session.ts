@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AgentHarness, AgentHarnessError, type Session } from "../entry/core.js";
-import { Bell } from "./bell.js";
-import { Courier, type Desk } from "./courier.js";
 import type { Built, Host } from "./host.js";
-import type { Letter } from "./inbox.js";
+import type { StoredRequest } from "./inbox.js";
+import { LaneDispatcher, type SessionAccess } from "./lane-dispatcher.js";
+import { Wakeup } from "./wakeup.js";
 
 const LONGEST_WAIT_MS = 60_000;
 const BUILD_LIMIT_MS = 120_000;
 /** How long a delivery gets to note its end. One that is stuck in `before_run` does not end when its harness closes. */
-const LANDING_MS = 3000;
+const DELIVERY_END_MS = 3000;
 
 /** One worker's hold on a session, from taking its lock until no request can be moved any further. */
-export class Tenure implements Desk {
-  readonly #couriers = new Map<string, Courier>();
-  readonly #bell = new Bell();
+export class HeldSession implements SessionAccess {
+  readonly #dispatchers = new Map<string, LaneDispatcher>();
+  readonly #wakeup = new Wakeup();
   #news = false;
   #failure: unknown;
   #built: Promise<Built> | undefined;
@@ -27,49 +27,49 @@ export class Tenure implements Desk {
 
   /** The requests that it knows of and that still wait. */
   get numbers(): string[] {
-    return [...this.#couriers.values()].flatMap((courier) => courier.numbers);
+    return [...this.#dispatchers.values()].flatMap((dispatcher) => dispatcher.numbers);
   }
 
   /** In how many seconds the session needs a worker again. Infinite if it needs none. */
   get dueIn(): number {
-    return Math.min(...Array.from(this.#couriers.values(), (courier) => courier.dueIn));
+    return Math.min(...Array.from(this.#dispatchers.values(), (dispatcher) => dispatcher.dueIn));
   }
 
   /** A request has come, or the worker has begun to drain. */
   notify(): void {
     this.#news = true;
-    this.#bell.ring();
+    this.#wakeup.signal();
     if (this.host.graceMs !== undefined) this.#abandon?.("The worker is draining.");
   }
 
   ended(error?: unknown): void {
     this.#failure ??= error;
-    this.#bell.ring();
+    this.#wakeup.signal();
   }
 
   /** Delivers these requests and those that come meanwhile, and closes the harness. */
-  async serve(letters: Letter[]): Promise<void> {
-    const couriers = this.#couriers;
-    const flights = () => [...couriers.values()].flatMap((courier) => courier.flights);
+  async serve(requests: StoredRequest[]): Promise<void> {
+    const dispatchers = this.#dispatchers;
+    const deliveries = () => [...dispatchers.values()].flatMap((dispatcher) => dispatcher.deliveries);
     try {
-      this.#take(letters);
+      this.#take(requests);
       while (this.host.graceMs === undefined && !this.#failure) {
         if (this.#news) {
           this.#news = false;
           this.#take(await this.host.inbox.waiting(this.session.id, this.numbers));
         }
-        for (const courier of couriers.values()) await courier.round();
-        if (flights().length === 0 && !this.#bell.rung) break;
-        const wakeAt = Math.min(...Array.from(couriers.values(), (courier) => courier.wakeAt));
-        await this.#bell.wait(Math.min(wakeAt - Date.now(), LONGEST_WAIT_MS));
+        for (const dispatcher of dispatchers.values()) await dispatcher.round();
+        if (deliveries().length === 0 && !this.#wakeup.isSignalled) break;
+        const wakeAt = Math.min(...Array.from(dispatchers.values(), (dispatcher) => dispatcher.wakeAt));
+        await this.#wakeup.wait(Math.min(wakeAt - Date.now(), LONGEST_WAIT_MS));
       }
     } finally {
       const built = await this.#built?.catch(() => undefined);
       try {
         await built?.harness.close({ graceMs: this.host.graceMs });
       } finally {
-        await Promise.race([Promise.all(flights()), sleep(LANDING_MS, undefined, { ref: false })]);
-        for (const courier of couriers.values()) courier.release();
+        await Promise.race([Promise.all(deliveries()), sleep(DELIVERY_END_MS, undefined, { ref: false })]);
+        for (const dispatcher of dispatchers.values()) dispatcher.release();
         await built?.close?.();
       }
     }
@@ -106,17 +106,17 @@ export class Tenure implements Desk {
     }
     built.harness.subscribe(({ type, lane }) => {
       if (type !== "message_end" && type !== "turn_end") return;
-      for (const courier of this.#couriers.values()) courier.observe(type, lane).catch(() => {});
+      for (const dispatcher of this.#dispatchers.values()) dispatcher.observe(type, lane).catch(() => {});
     });
     return built;
   }
 
-  #take(letters: Letter[]): void {
-    for (const letter of letters) {
-      const { lane } = letter.request;
-      const courier = this.#couriers.get(lane) ?? new Courier(this.host, this, lane);
-      this.#couriers.set(lane, courier);
-      courier.add(letter);
+  #take(requests: StoredRequest[]): void {
+    for (const stored of requests) {
+      const { lane } = stored.request;
+      const dispatcher = this.#dispatchers.get(lane) ?? new LaneDispatcher(this.host, this, lane);
+      this.#dispatchers.set(lane, dispatcher);
+      dispatcher.add(stored);
     }
   }
 }

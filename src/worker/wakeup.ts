@@ -1,16 +1,16 @@
-/** Wakes one loop. A ring while the loop is busy ends its next wait at once. */
-export class Bell {
-  rung = false;
+/** Wakes one loop. A signal while the loop is busy ends its next wait at once. */
+export class Wakeup {
+  isSignalled = false;
   #wake: (() => void) | undefined;
 
-  ring(): void {
-    this.rung = true;
+  signal(): void {
+    this.isSignalled = true;
     this.#wake?.();
   }
 
-  /** Waits for a ring, but no longer than `ms`. */
+  /** Waits for a signal, but no longer than `ms`. */
   async wait(ms: number): Promise<void> {
-    if (!this.rung) {
+    if (!this.isSignalled) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
@@ -18,6 +18,6 @@ export class Bell {
       });
       clearTimeout(timer);
     }
-    this.rung = false;
+    this.isSignalled = false;
   }
 }
