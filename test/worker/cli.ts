@@ -41,7 +41,7 @@ export function testCommands(postgres) {
     cli.env.BELAY_STORE = postgres.url;
     const submit = (...args) => cli.run(["submit", "--session", "idle", ...args]);
     expect(await submit("--abort", "--run-id", "nope")).toMatchObject({
-      status: 1,
+      status: 2,
       stdout: "",
       stderr: expect.stringContaining('no run "nope"'),
     });
