@@ -3,13 +3,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
-from conftest import eventually, is_running, results
+from conftest import eventually, is_running, results, script
 from refund_host import LEDGER, open_session, recover, refund_tool
 
-from belay_harness import Belay, ServerError, SessionError
+from belay_harness import Belay, ServerError, SessionError, tool
 
 STORE = "sqlite:agent.db"
 
@@ -113,3 +114,30 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(belay):
             assert results(reader) == ["Refunded."]
     with pytest.raises(ServerError, match="closed"):
         first.list_sessions()
+
+
+def test_a_tool_that_outlasts_its_server_leaves_no_task_pending():
+    release = threading.Event()
+    with Belay(store="memory") as belay:
+        stuck = tool(lambda: os.kill(belay.pid, signal.SIGKILL) or release.wait(), name="stuck")
+        with pytest.raises(ServerError):
+            belay.open(model=script(("stuck", {})), tools=[stuck]).prompt("Go")
+        answering = belay._twin._connection._answering
+    release.set()
+    assert answering == {}
+
+
+def test_a_host_that_is_killed_straight_after_a_request_leaves_no_server():
+    host = f"""
+import os, sys, threading, time
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+from conftest import Belay, script
+belay = Belay(store="memory").__enter__()
+session = belay.open(model=script(("bash", {{"command": "sleep 120"}})), tools=["bash"])
+next(event for event in session.stream("Go") if event.type == "tool_start")
+print(belay.pid, flush=True)
+threading.Timer(0.2, os.kill, (os.getpid(), 9)).start()
+session.wait_for_idle()
+"""
+    pid = int(subprocess.run([sys.executable, "-c", host], stdout=subprocess.PIPE).stdout)
+    eventually(lambda: not is_running(pid))

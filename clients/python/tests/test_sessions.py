@@ -162,8 +162,9 @@ def test_asyncio_runs_lanes_side_by_side_and_cancelling_aborts():
             await side.set_model(script("Meanwhile.", id="side"))
             assert "".join([event.text async for event in side.stream("Hi")]) == "Meanwhile."
             task.cancel()
-            await cancelled.wait()
-            await s.wait_for_idle()
+            with pytest.raises(asyncio.CancelledError):
+                await task
+            assert cancelled.is_set()
             outcome = await s.get_outcome("r")
             assert (outcome.status, len(outcome.uncertain)) == ("aborted", 1)
 

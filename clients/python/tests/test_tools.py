@@ -7,7 +7,7 @@ from typing import Annotated
 
 import pytest
 from conftest import results, script
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from belay_harness import HostModel, Subagent, ToolContext, ToolResult, Uncertain, tool
 
@@ -191,3 +191,44 @@ def test_a_tool_that_delegates_waits_with_its_child_for_approval(belay):
     assert waiting.pending[0].tool_name == "pay"
     assert session.approve(waiting.pending[0].call_id).text == "Done."
     assert results(session) == ["I PAID."]
+
+
+class Due(BaseModel, strict=True):
+    day: datetime.date
+
+    @field_validator("day")
+    @classmethod
+    def is_recent(cls, day):
+        assert day.year > 2000
+        return day
+
+
+def test_a_strict_model_is_read_from_json_and_a_refused_answer_is_a_failed_outcome(belay):
+    def remind(due: Due):
+        return due.day.year
+
+    assert results(run(belay, remind, {"due": {"day": "2030-01-02"}})[1]) == ["2030"]
+    session = belay.open(model=script('{"day": "2030-01-02"}', '{"day": "1999-01-02"}'))
+    assert session.prompt("When?", output_schema=Due).output == Due(day=datetime.date(2030, 1, 2))
+    refused = session.prompt("When?", output_schema=Due)
+    assert (refused.status, refused.error.code) == ("failed", "output_invalid")
+
+
+def test_a_method_is_a_tool_of_its_object_and_its_context_may_be_optional(belay):
+    @dataclass
+    class Shop:
+        city: str
+
+        @tool
+        def ship(self, item: str, ctx: ToolContext | None = None):
+            return f"{item} from {self.city} on {ctx and ctx.lane}"
+
+    shop = Shop("Oslo")
+    assert list(shop.ship.declaration["parameters"]["properties"]) == ["item"]
+    assert shop.ship("Tea") == "Tea from Oslo on None"
+    tools = [shop.ship, Subagent("clerk", "Ships", tools=[shop.ship])]
+    session = belay.open(model=script(("ship", {"item": "Tea"}), "Done."), tools=tools)
+    session.prompt("Go")
+    assert results(session) == ["Tea from Oslo on main"]
+    with pytest.raises(TypeError, match="from an object"):
+        belay.open(model=script(), tools=[Shop.ship])

@@ -44,21 +44,31 @@ class _Loop:
             raise RuntimeError("An async tool or hook cannot make a blocking call. Make it a plain function.")
         if not self.close.alive or os.getpid() != self._pid:
             raise ServerError("closed", "This client is closed, or belongs to the parent process.")
-        future = asyncio.run_coroutine_threadsafe(call(), self._loop)
+        over = threading.Lock()
+
+        async def work() -> R:
+            with over:
+                return await call()
+
+        future = asyncio.run_coroutine_threadsafe(work(), self._loop)
         try:
             return future.result()
         finally:
-            # After Ctrl-C, this aborts the run.
-            future.cancel()
+            # After Ctrl-C, this aborts the run, and waits until the lane is free.
+            if future.cancel() and over.acquire(timeout=10):
+                over.release()
 
 
 def _serve(loop: asyncio.AbstractEventLoop, belay: AsyncBelay) -> None:
     with contextlib.closing(loop):
         loop.run_forever()
         loop.run_until_complete(belay.close())
-        # Calls from other threads hear that the server has gone. A tool that ignores cancellation is left behind.
-        if tasks := asyncio.all_tasks(loop):
-            loop.run_until_complete(asyncio.wait(tasks, timeout=1))
+        # Calls from other threads hear that the server has gone. Then a tool's thread is no longer waited for.
+        for _ in range(2):
+            if tasks := asyncio.all_tasks(loop):
+                loop.run_until_complete(asyncio.wait(tasks, timeout=1))
+            for task in tasks:
+                task.cancel()
 
 
 def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread, pid: int) -> None:

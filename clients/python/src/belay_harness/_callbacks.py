@@ -74,7 +74,11 @@ class Callbacks:
         everyone = _with_children(tools)
         by_name = {tool.name: tool for tool in everyone if isinstance(tool, Tool)}
         for tool in everyone:
-            if isinstance(tool, Tool) and by_name[tool.name] is not tool:
+            if not isinstance(tool, Tool):
+                continue
+            if tool.is_unbound:
+                raise TypeError(f"Tool {tool.name} is a method. Take it from an object, and not from the class.")
+            if (by_name[tool.name].function, by_name[tool.name].options) != (tool.function, tool.options):
                 raise ValueError(f"Two tools are named {tool.name}. Rename one.")
         self._tools.update(by_name)
         subagents = [tool for tool in tools if isinstance(tool, Subagent)]

@@ -17,6 +17,7 @@ Json = dict[str, Any]
 
 _MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _EXIT_SECONDS = 10
+_CANCEL_SECONDS = 10
 
 
 class Listener(Protocol):
@@ -25,6 +26,27 @@ class Listener(Protocol):
     def answer(self, method: str, params: Json, cancelled: threading.Event) -> Awaitable[Any]: ...
     def hear(self, method: str, params: Json) -> None: ...
     def lost(self, error: ServerError) -> None: ...
+
+
+class _Request(asyncio.Future[Any]):
+    """A response on its way. A `patient` one is cancelled only once the server has answered, or if asked twice."""
+
+    def __init__(self, tell_server: Callable[[], None], patient: bool) -> None:
+        super().__init__()
+        self.is_cancelling = False
+        self._tell_server = tell_server
+        self._patient = patient
+
+    def cancel(self, msg: Any = None) -> bool:
+        if self.done() or self.is_cancelling:
+            return super().cancel(msg)
+        self.is_cancelling = True
+        self._tell_server()
+        if not self._patient:
+            return super().cancel(msg)
+        limit = self.get_loop().call_later(_CANCEL_SECONDS, self.cancel)
+        self.add_done_callback(lambda _: limit.cancel())
+        return True
 
 
 class Connection:
@@ -37,7 +59,7 @@ class Connection:
         self._stdin = process.stdin
         self._listener = listener
         self._ids = itertools.count(1)
-        self._waiting: dict[int, tuple[asyncio.Future[Any], Callable[[Any], Any] | None]] = {}
+        self._waiting: dict[int, tuple[_Request, Callable[[Any], Any] | None]] = {}
         self._answering: dict[int, tuple[asyncio.Task[None], threading.Event]] = {}
         self._error: ServerError | None = None
         self._reader = self.loop.create_task(self._read(process.stdout))
@@ -57,15 +79,16 @@ class Connection:
             raise ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}") from error
         return cls(process, listener)
 
-    def request(self, method: str, params: Json, convert: Callable[[Any], Any] | None = None) -> "asyncio.Future[Any]":
+    def request(
+        self, method: str, params: Json, convert: Callable[[Any], Any] | None = None, *, patient: bool = False
+    ) -> "asyncio.Future[Any]":
         """Sends at once. `convert` sees the result before any later message. Cancelling the future tells the server."""
         if self._error:
             raise ServerError(self._error.code, self._error.message)
         id = next(self._ids)
         self._send({"id": id, "method": method, "params": params})
-        future = self.loop.create_future()
+        future = _Request(lambda: self.notify("$/cancelRequest", {"id": id}), patient)
         self._waiting[id] = future, convert
-        future.add_done_callback(lambda _: self.notify("$/cancelRequest", {"id": id}) if future.cancelled() else None)
         return future
 
     def notify(self, method: str, params: Json) -> None:
@@ -115,7 +138,9 @@ class Connection:
             self._stdin.close()
             self._error = error = self._error or ServerError("server_gone", f"The Belay server {problem}.")
             for future, _ in self._waiting.values():
-                if not future.done():
+                if future.is_cancelling:
+                    future.cancel()
+                elif not future.done():
                     future.set_exception(ServerError(error.code, error.message))
             for id in list(self._answering):
                 self._cancel(id)
@@ -136,7 +161,10 @@ class Connection:
 
     def _settle(self, id: Any, response: Json) -> None:
         future, convert = self._waiting.pop(id, (None, None))
-        if future is None or future.done():
+        if future is None:
+            return
+        if future.is_cancelling:
+            future.cancel()
             return
         try:
             if error := response.get("error"):
@@ -191,13 +219,15 @@ _LIVE: "weakref.WeakSet[Connection]" = weakref.WeakSet()
 
 
 def _disown() -> None:
-    """A forked child would hold each server's stdin open, and so keep it alive after we are gone."""
+    """A forked child would hold each server's pipes open, and so keep it alive after we are gone."""
     for connection in _LIVE:
         connection._error = ServerError("closed", "This client belongs to the parent process. Start another.")
-        pipe = connection._stdin.get_extra_info("pipe")
-        if pipe and not pipe.closed:
-            with open(os.devnull, "wb") as nowhere:
-                os.dup2(nowhere.fileno(), pipe.fileno(), inheritable=False)
+        for descriptor in (0, 1):
+            transport = connection.process._transport.get_pipe_transport(descriptor)  # type: ignore[attr-defined]
+            pipe = transport and transport.get_extra_info("pipe")
+            if pipe and not pipe.closed:
+                with open(os.devnull, "r+b") as nowhere:
+                    os.dup2(nowhere.fileno(), pipe.fileno(), inheritable=False)
 
 
 if sys.platform != "win32":

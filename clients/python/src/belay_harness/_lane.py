@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import json
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
@@ -10,7 +11,7 @@ from typing_extensions import Unpack
 
 from ._callbacks import AnyModel
 from ._connection import Json
-from ._errors import BelayError
+from ._errors import AgentHarnessError, BelayError
 from ._events import AsyncRun, AsyncWatch, Event
 from ._options import Budget, Input, RunOptions, ThinkingLevel, on_wire
 from ._outcome import Outcome, Output, to_outcome
@@ -99,24 +100,24 @@ class AsyncLane:
         return await self._start("compact", instructions=instructions)
 
     async def navigate_tree(
-        self, target_id: str | None, *, summarize: bool = False, instructions: str | None = None
+        self, entry_id: str | None, *, summarize: bool = False, instructions: str | None = None
     ) -> Outcome:
         """Moves the lane to any entry, or with None to an empty conversation."""
         return to_outcome(
-            await self._ask("navigateTree", targetId=target_id, summarize=summarize, instructions=instructions)
+            await self._ask("navigateTree", entryId=entry_id, summarize=summarize, instructions=instructions)
         )
 
-    async def steer(self, input: Input, *, id: str | None = None) -> str:
+    async def steer(self, prompt: Input, *, id: str | None = None) -> str:
         """Gives the open run input that it reads before its next request. Returns the input's id."""
-        return str((await self._ask("steer", input=input, id=id))["id"])
+        return str((await self._ask("steer", prompt=prompt, id=id))["id"])
 
-    async def follow_up(self, input: Input, *, id: str | None = None) -> str:
+    async def follow_up(self, prompt: Input, *, id: str | None = None) -> str:
         """Gives the open run input that it reads when it would otherwise end."""
-        return str((await self._ask("followUp", input=input, id=id))["id"])
+        return str((await self._ask("followUp", prompt=prompt, id=id))["id"])
 
-    async def next_run(self, input: Input, *, id: str | None = None) -> str:
+    async def next_run(self, prompt: Input, *, id: str | None = None) -> str:
         """Queues input that goes before the next run's prompt."""
-        return str((await self._ask("nextRun", input=input, id=id))["id"])
+        return str((await self._ask("nextRun", prompt=prompt, id=id))["id"])
 
     async def cancel_queued(self, id: str) -> bool:
         """Takes input out of its queue. False if it is no longer there."""
@@ -164,17 +165,25 @@ class AsyncLane:
 
     def _ask(self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any) -> "asyncio.Future[Any]":
         target = {"sessionId": self._session.id, "lane": self.name}
-        return self._session._connection.request(f"lane/{method}", {**target, **params}, convert)
+        # Whoever cancels a call must find the lane free afterwards.
+        return self._session._connection.request(f"lane/{method}", {**target, **params}, convert, patient=True)
 
     def _start(self, method: str, schema: OutputSchema[Any] = None, /, **params: Any) -> "asyncio.Future[Outcome]":
         if schema is None or isinstance(schema, Mapping):
             return self._ask(method, to_outcome, **on_wire({**params, "output_schema": schema}))
-        from pydantic import TypeAdapter
+        from pydantic import TypeAdapter, ValidationError
 
         adapter = TypeAdapter(schema)
 
         def convert(wire: Json) -> Outcome:
-            output = adapter.validate_python(wire["output"]) if "output" in wire else None
-            return dataclasses.replace(to_outcome(wire), output=output)
+            outcome = to_outcome(wire)
+            if "output" not in wire:
+                return outcome
+            try:
+                # A strict type takes a date or an enum from JSON, but not from the string that JSON became.
+                return dataclasses.replace(outcome, output=adapter.validate_json(json.dumps(wire["output"])))
+            except ValidationError as problem:
+                error = AgentHarnessError("output_invalid", f"The answer does not fit output_schema: {problem}")
+                return dataclasses.replace(outcome, status="failed", output=None, error=error)
 
         return self._ask(method, convert, **on_wire({**params, "output_schema": adapter.json_schema()}))

@@ -83,7 +83,7 @@ class AsyncSession(AsyncLane):
 
     async def get_entry(self, id: str) -> Json | None:
         """One entry of the tree."""
-        return cast(Json | None, await self._call("getEntry", id=id))
+        return cast(Json | None, await self._call("getEntry", entryId=id))
 
     async def get_branch(self, leaf_id: str | None = None, *, lane: str | None = None) -> list[Json]:
         """The entries from the root to a leaf, by default the lane's."""

@@ -1,8 +1,10 @@
 """Python functions as tools."""
 
 import asyncio
+import copy
 import functools
 import inspect
+import json
 import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -15,6 +17,7 @@ from typing import (
     ParamSpec,
     TypedDict,
     TypeVar,
+    get_args,
     get_type_hints,
     overload,
 )
@@ -145,9 +148,11 @@ class Tool(Generic[P, R]):
         self.name = options.get("name") or function.__name__
         self.options = options
         hints = get_type_hints(function, include_extras=True)
-        self._context_names = [name for name, hint in hints.items() if hint is ToolContext and name != "return"]
+        self._context_names = [name for name, hint in hints.items() if _is_context(hint) and name != "return"]
         fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(function).parameters.items():
+        parameters = list(inspect.signature(function).parameters.items())
+        self.is_unbound = bool(parameters) and parameters[0][0] == "self"
+        for name, parameter in parameters[self.is_unbound :]:
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"Tool {self.name} cannot take {parameter}: a model passes every argument by name.")
             if name not in self._context_names:
@@ -158,12 +163,20 @@ class Tool(Generic[P, R]):
         self._names = [name.removeprefix("field_") for name in fields]
         self.declaration = self._declare()
 
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """Under `@tool`, a method is bound to its object as any other is."""
+        if instance is None or not self.is_unbound:
+            return self
+        bound = copy.copy(self)
+        bound.function, bound.is_unbound = self.function.__get__(instance, owner), False
+        return bound
+
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
 
     def bind(self, function: Callable[..., Any], args: Json, ctx: ToolContext | None) -> Callable[[], Any]:
         """The tool or one of its callbacks, with the arguments that it names, as the types that the tool declares."""
-        parsed = self._arguments.model_validate(args)
+        parsed = self._arguments.model_validate_json(json.dumps(args))
         values = {name: getattr(parsed, f"field_{name}") for name in self._names}
         if function is self.function:
             return functools.partial(function, **values, **dict.fromkeys(self._context_names, ctx))
@@ -191,6 +204,11 @@ class Tool(Generic[P, R]):
         for part in (schema, *schema["properties"].values()):
             part.pop("title", None)
         return on_wire({**options, "parameters": schema})
+
+
+def _is_context(hint: object) -> bool:
+    """Also in `ToolContext | None` and in `Annotated`."""
+    return hint is ToolContext or any(map(_is_context, get_args(hint)))
 
 
 AnyTool = str | Tool[..., Any] | Subagent
