@@ -7,7 +7,9 @@ export function requireApproval(toolNames?: readonly string[]): Hook<"before_too
   const areNames =
     toolNames === undefined || (Array.isArray(toolNames) && toolNames.every((name) => typeof name === "string"));
   check(areNames, "Call requireApproval with a list of tools' names, or with nothing.");
-  return ({ toolName, readOnly }) => ({ ask: toolNames ? toolNames.includes(toolName) : !readOnly });
+  // A guard errs towards asking, so "Bash" covers `bash`.
+  const names = toolNames?.map((name) => name.toLowerCase());
+  return ({ toolName, readOnly }) => ({ ask: names ? names.includes(toolName.toLowerCase()) : !readOnly });
 }
 
 /**

@@ -126,6 +126,11 @@ test("a hook can be removed, and a misspelt one is refused", async () => {
   expect(pay.starts).toHaveLength(1);
 });
 
+test("requireApproval ignores the case of a name", async () => {
+  const { harness } = await withHook("before_tool", requireApproval(["Pay"]));
+  expect((await harness.prompt("go")).reason).toBe("approval");
+});
+
 test("the ready-made hooks protect paths and ask before effects", async () => {
   const parameters = z.object({ path: z.string() });
   const tools = [spyTool("read", { parameters, readOnly: true }), spyTool("write", { parameters })];
