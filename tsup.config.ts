@@ -29,19 +29,26 @@ const inlineForRpc: NonNullable<Options["esbuildPlugins"]>[number] = {
   },
 };
 
-export default defineConfig({
-  entry: {
-    ...entry,
-    // `belay inspect` copies these two into its page, so the script may share no chunk with the rest.
-    "inspector-page": "src/cli/inspector/page/main.ts",
-    "inspector-style": "src/cli/inspector/page/style.css",
+export default defineConfig([
+  {
+    entry,
+    format: "esm",
+    target: "node20",
+    clean: ["!inspector-*"],
+    noExternal: ["zod", "vscode-jsonrpc"],
+    esbuildPlugins: [inlineForRpc],
+    removeNodeProtocol: false,
+    // tsup sets `baseUrl`, which TypeScript 6 deprecates.
+    dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },
   },
-  format: "esm",
-  target: "node20",
-  clean: true,
-  noExternal: ["zod", "vscode-jsonrpc"],
-  esbuildPlugins: [inlineForRpc],
-  removeNodeProtocol: false,
-  // tsup sets `baseUrl`, which TypeScript 6 deprecates.
-  dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },
-});
+  // `belay inspect` copies these two into its page, so they must import nothing.
+  {
+    entry: {
+      "inspector-page": "src/cli/inspector/page/main.ts",
+      "inspector-style": "src/cli/inspector/page/style.css",
+    },
+    format: "esm",
+    platform: "browser",
+    splitting: false,
+  },
+]);

@@ -47,7 +47,8 @@ for (const kind of process.argv.slice(2)) {
   try {
     writeFileSync(join(dir, "package.json"), '{ "private": true }');
     sh(`npm install "${sources[kind](dir)}" zod`, dir);
-    for (const optional of Object.keys(manifest.peerDependencies)) {
+    // Anthropic's SDK brings OpenTelemetry's API along for itself.
+    for (const optional of Object.keys(manifest.peerDependencies).filter((name) => name !== "@opentelemetry/api")) {
       assert.ok(!existsSync(join(dir, "node_modules", optional)), `${optional} is optional, and was installed.`);
     }
     assert.match(sh("npx --no belay demo", dir), /repeated +0 model requests, 0 tool calls/);
