@@ -1,5 +1,4 @@
 import { basename, dirname, parse, resolve } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import {
   AgentHarnessError,
   type JsonObject,
@@ -81,6 +80,8 @@ async function chosenOnBranch(session: Session, lane = "main"): Promise<string |
   return model && nameOf(model);
 }
 
+const isSame = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
+
 /** Stores the settings that have changed. */
 export async function saveSettings(session: Session, settings: Settings): Promise<void> {
   const { baseUrls = {}, cwd, tools, skills, ...portable } = settings;
@@ -90,8 +91,8 @@ export async function saveSettings(session: Session, settings: Settings): Promis
   const local = { ...oldConfig, baseUrls: Object.fromEntries(urls), cwd, tools, skills };
   const [fact, config] = JSON.parse(JSON.stringify([portable, local])) as [JsonObject, JsonObject];
   await Promise.all([
-    isDeepStrictEqual(fact, oldFact) || session.setFact(FACT, fact),
-    isDeepStrictEqual(config, oldConfig) || session.setConfig(config),
+    isSame(fact, oldFact) || session.setFact(FACT, fact),
+    isSame(config, oldConfig) || session.setConfig(config),
   ]);
 }
 
