@@ -127,7 +127,9 @@ class Server implements RpcServer {
    * for the answers, or it may have died. Only a write can tell: one that nobody can read stops the server.
    */
   #part(hasWaiting: boolean): void {
-    const isPiped = hasWaiting || performance.now() - this.#lastRequestAt < PARTING_MS;
+    // A pipe's end comes with its last request. A host that has had an event since then saw the work and left it.
+    const isPrompt = performance.now() - this.#lastRequestAt < PARTING_MS;
+    const isPiped = hasWaiting || (isPrompt && this.#outbox.lastEventAt < this.#lastRequestAt);
     const ping = { jsonrpc: "2.0", method: "$/ping" };
     this.#parting = setInterval(() => (isPiped ? this.#outbox.write(ping) : this.#stop()), PARTING_MS);
     this.#sessions.stopBeforeHostTools();

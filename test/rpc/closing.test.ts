@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
 import { eventually } from "../support/cli.js";
@@ -83,10 +82,9 @@ test("a piped run stops short of a host's tool, which is then not in doubt", asy
   expect([await host.results(), host.asked("tool/recover")]).toEqual([["Paid"], []]);
 });
 
-test("a host that closes the input well after its last request does not wait for a silent model", async () => {
+test("a host that closes the input as soon as it sees its run begin does not wait for a silent model", async () => {
   const server = piped(scriptedModel(never));
   await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
-  await sleep(1100);
   expect((await server.end()).at(-1)).toMatchObject({ id: 2, error: { data: { code: "harness_closed" } } });
 });
 

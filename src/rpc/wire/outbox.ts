@@ -19,6 +19,7 @@ export interface EventParams {
 export class Outbox extends AbstractMessageWriter implements MessageWriter {
   /** The ids of our requests that await a response. */
   readonly unanswered = new Set<unknown>();
+  lastEventAt = -Infinity;
   #batch = "";
   #unsent = 0;
   /** Deltas that can still grow, each the last event of its lane. */
@@ -66,6 +67,7 @@ export class Outbox extends AbstractMessageWriter implements MessageWriter {
     // Progress is never stored and nothing slows its source, so a host that is far behind goes without.
     if (event.type === "tool_update" && this.isFull) return;
     if (event.type !== "message_update") {
+      this.lastEventAt = performance.now();
       this.#releaseDeltas();
       this.#add({ jsonrpc: "2.0", method, params });
       return;
