@@ -40,7 +40,7 @@ export interface Agent {
  * Opens the session that the options name, or a new one. With `create: false` it must exist.
  * A new session in which nothing has happened by the time it closes is not left behind.
  */
-export async function openAgent(options: Options, { create = true } = {}): Promise<Agent> {
+async function openAgent(options: Options, { create = true } = {}): Promise<Agent> {
   const storage = await openStorage(options);
   const existing =
     options.session === undefined

@@ -21,6 +21,7 @@ export interface CompiledSchema {
 }
 
 const MAX_ISSUES = 10;
+const TYPES: Json[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 function isStandard(schema: Schema): schema is StandardSchema {
   return schema["~standard"] !== undefined;
@@ -54,6 +55,8 @@ export function compileSchema(schema: Schema, what: string): CompiledSchema {
   const fields = isStandard(schema) ? [] : Object.values({ ...schema, ...(schema.properties as object) });
   check(!fields.some((field) => Object(field)["~standard"]), `${what} holds loose zod fields. Wrap them in z.object.`);
   const json = isStandard(schema) ? jsonSchemaOf(schema, what) : (clone(schema) as JsonObject);
+  const isKnown = [json.type ?? []].flat().every((type) => TYPES.includes(type));
+  check(isKnown, `${what} has the type ${JSON.stringify(json.type)}. The types are ${TYPES.join(", ")}.`);
   let validator: Promise<Validator> | undefined;
 
   async function parsePlain(value: Json): Promise<Result<unknown, string[]>> {

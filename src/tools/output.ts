@@ -5,12 +5,12 @@ import { encode } from "./bytes.js";
 export const CONTENT_BYTES = 49_000;
 
 /** The longest start of `text` that is at most `bytes` long in UTF-8. */
-export function startOf(text: string, bytes: number): string {
+function startOf(text: string, bytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
 }
 
 /** The longest end of `text` that is at most `bytes` long in UTF-8. */
-export function endOf(text: string, bytes: number): string {
+function endOf(text: string, bytes: number): string {
   const reverse = (part: string) => [...part].reverse().join("");
   return reverse(startOf(reverse(text.slice(Math.max(0, text.length - bytes - 1))), bytes));
 }

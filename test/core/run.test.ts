@@ -286,6 +286,7 @@ describe("the harness refuses", () => {
   test("a misspelt option", async () => {
     const harness = await rig([]).open();
     await expect(harness.prompt("go", { runID: "r" })).rejects.toThrow(/no field `runID`/);
+    await expect(harness.prompt("go", { outputSchema: { type: "OBJECT" } })).rejects.toThrow(/The types are/);
     await expect(harness.compact("focus")).rejects.toThrow(/takes an object/);
     expect(() => getModel("openai", "x", { baseUrl: "http://127.0.0.1" })).toThrow(/no option `baseUrl`/);
   });

@@ -116,6 +116,7 @@ describe("crashTest", () => {
     await expect(crashTest(changed({ check: () => false }))).rejects.toThrow("with no crash at all");
     await expect(crashTest(changed({ run: (harness) => harness.prompt("Hi") }))).rejects.toThrow("a runId");
     await expect(crashTest(changed({ run: never }), { timeoutMs: 5, storage })).rejects.toThrow("did not finish");
+    await expect(crashTest(shop(), { only: "crash 999" })).rejects.toThrow("There is no point 999");
     await expect(crashTest(shop(), { only: "7" })).rejects.toThrow("Copy it from a failure");
     await expect(crashTest(shop()())).rejects.toThrow("takes a function");
   });

@@ -27,7 +27,7 @@ import { attemptsAt } from "./reduce.js";
 // A step asks a model for one thing. Each attempt is stored before it is made, so the count survives a crash.
 
 /** The error with which a step of this kind fails. */
-export function stepError(step: StepKind, code: AgentHarnessError["code"], message: string): BelayError {
+function stepError(step: StepKind, code: AgentHarnessError["code"], message: string): BelayError {
   if (step === "assistant") return new AgentHarnessError(code, message);
   const text = `The summary could not be written, and the conversation is unchanged. ${message}`;
   return new (step === "compaction" ? CompactionError : BranchSummaryError)("summary_failed", text);

@@ -69,7 +69,7 @@ export async function crashTest<Result>(
 
   async function explore(crashes: Crash[], more: number): Promise<boolean> {
     const disk = new Disk(storage, `crash-test-${crypto.randomUUID()}`);
-    const { points, unsynced } = await live(await scenario(), disk, crashes, timeoutMs);
+    const { points, unsynced } = await live(await scenario(), disk, crashes, timeoutMs, only !== undefined);
     histories++;
     for (let point = 1; more > 0 && point <= points; point++) {
       const hadUnsynced = await explore([...crashes, { point, power: false }], more - 1);
@@ -84,7 +84,13 @@ export async function crashTest<Result>(
 }
 
 /** Lives one history. Says how many points its last process passed, and whether its last crash left writes unsynced. */
-async function live<Result>(scenario: Scenario<Result>, disk: Disk, crashes: Crash[], timeoutMs: number) {
+async function live<Result>(
+  scenario: Scenario<Result>,
+  disk: Disk,
+  crashes: Crash[],
+  timeoutMs: number,
+  strict: boolean,
+) {
   const trace: Trace = [];
   let unsynced = false;
   try {
@@ -117,6 +123,7 @@ async function live<Result>(scenario: Scenario<Result>, disk: Disk, crashes: Cra
         await process.settled();
         await disk.release();
       }
+      if (done && crash && strict) throw new Error(`There is no point ${crash.point}: this process passed ${points}.`);
       if (done) return { points, unsynced };
       unsynced = disk.batches.slice(disk.synced).some((batch) => batch.length > 0);
       trace.push(crash?.power ? `restart, without ${await disk.losePower()} unsynced items` : "restart");
