@@ -23,7 +23,8 @@ const groups = {
       const { ms, rssMb } = await workload("turns", subject, 1000, dir);
       const diskMb = megabytesIn(dir);
       const reopened = subject === STORES_NOTHING ? {} : await workload("reopen", subject, 1000, dir);
-      return { turnMs: ms / 1000, rssMb, diskMb, reopenMs: reopened.ms };
+      const floor = subject === ours[0] ? await workload("custom", "floors reopen", 1000, dir) : {};
+      return { turnMs: ms / 1000, rssMb, diskMb, reopenMs: reopened.ms, floorMs: floor.ms };
     });
     compare("A turn of 1,000, tool with effects (ms)", results, "turnMs", ours[0], DURABLE, 4);
     compare("The same, `readOnly` tool (ms)", results, "turnMs", ours[1], DURABLE, 10);
@@ -38,11 +39,18 @@ const groups = {
       "",
       "",
     ]);
-    const floors = await sideBySide(["floors sqlite-normal", "floors sqlite-full"], (subject, dir) =>
+    const floors = await sideBySide(["floors normal", "floors full"], (subject, dir) =>
       workload("custom", subject, 1000, dir),
     );
     const commits = Object.values(floors).map(({ ms }) => round(ms / 1000));
     rows.push(["For scale: a bare 1 KB SQLite commit, unsynced and synced (ms)", "", commits.join(" and "), "", ""]);
+    rows.push([
+      "For scale: bare SQLite reads and parses the 1,000 turns (ms)",
+      "",
+      round(results[ours[0]].floorMs),
+      "",
+      "",
+    ]);
   },
 
   async lanes() {

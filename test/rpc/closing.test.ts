@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
 import { eventually } from "../support/cli.js";
