@@ -137,6 +137,21 @@ describe("a budget", () => {
     expect(r.requests).toHaveLength(3);
   });
 
+  test("holds when the server reports no usage, whose cost is then unknown", async () => {
+    const r = rig(() => call("t"), { tools: [spyTool("t")], modelInfo: { priced: true } });
+    const harness = await r.open();
+    const outcomes = [];
+    for (const budget of [{ turns: 1 }, { tokens: 500 }, { dollars: 1 }]) {
+      outcomes.push(await (await harness.createLane(JSON.stringify(budget))).prompt("go", { budget }));
+    }
+    expect(outcomes.map(({ reason, error, usage }) => [reason ?? error.code, usage.cost])).toEqual([
+      ["budget", null],
+      ["budget", null],
+      ["price_unknown", null],
+    ]);
+    expect(r.requests.length).toBeLessThan(15);
+  });
+
   test("counts failed attempts", async () => {
     const r = rig(() => transient({ usage }), { budget: { tokens: 200 } });
     expect([(await (await r.open()).prompt("go")).reason, r.requests.length]).toEqual(["budget", 2]);

@@ -60,7 +60,7 @@ async function writeSummary(drive: Drive, plan: Plan, { step, items, earlier, in
 
     await beginAttempt(drive, step, model);
     const answer = await generate(drive, model, await finalRequest(drive, model, request));
-    const reply = await receive(drive, step, model, answer);
+    const reply = await receive(drive, step, model, answer, estimateText(prompt));
     if (!reply.ok) {
       const smaller = Math.min(reply.error.contextWindow ?? window, (estimateText(prompt) * weight + maxTokens) * 0.7);
       const retry = { remedy: "retry", retryAt: 0, contextWindow: Math.ceil(smaller) } as const;

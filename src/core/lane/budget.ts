@@ -45,3 +45,10 @@ export async function checkBudgets(drive: Drive, model: Model): Promise<void> {
     }
   }
 }
+
+/** Whether the run, or one above it, has a budget in tokens or dollars. */
+export function isMetered(drive: Drive | undefined): boolean {
+  if (!drive) return false;
+  const { tokens, dollars } = budgetOf(drive.runtime, drive.op);
+  return tokens !== undefined || dollars !== undefined || isMetered(drive.parent);
+}

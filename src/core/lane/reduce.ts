@@ -56,6 +56,7 @@ function reduceMessage(op: Operation, entryId: string, message: Message): void {
     op.step = op.deferred = null;
     op.turns++;
     if (usage) addUsage(op.usage, usage);
+    else op.usage.cost = null;
   }
 }
 
@@ -148,6 +149,7 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
     }
     case "child_usage": {
       op.turns += record.turns;
+      if (!record.usage) op.usage.cost = null;
       const { started } = openCall(op, record.callId);
       if (started && record.turns > 0) started.count = 1;
       break;

@@ -1,3 +1,4 @@
+import { estimateText } from "../compaction/estimate.js";
 import { check } from "../input.js";
 import { refOf } from "../models.js";
 import {
@@ -19,7 +20,7 @@ import {
 import { type ReplyInput, toReply, toUsage } from "../reply.js";
 import { Conversation } from "../session/conversation.js";
 import type { Remedy, StepKind } from "../session/records.js";
-import { checkBudgets } from "./budget.js";
+import { checkBudgets, isMetered } from "./budget.js";
 import type { Drive } from "./drive.js";
 import { errorInfo, GaveUp } from "./interruptions.js";
 import { attemptsAt } from "./reduce.js";
@@ -78,6 +79,7 @@ export async function receive(
   step: StepKind,
   model: Model,
   answer: Result<ReplyInput, ModelFailure>,
+  promptTokens: number,
 ): Promise<Result<ModelReply, ModelFailure>> {
   let reply: ModelReply;
   try {
@@ -86,6 +88,10 @@ export async function receive(
     reply = toReply(answer.value);
   } catch (problem) {
     return err({ kind: "fatal", message: `The model's answer is malformed. ${messageOf(problem)}` });
+  }
+  // A server that reports no usage must not slip past a budget.
+  if (!reply.usage && isMetered(drive)) {
+    reply.usage = toUsage({ input: promptTokens, output: estimateText(JSON.stringify(reply.content)) });
   }
   if (!drive.runtime.hooks.has("after_response")) return ok(reply);
   const { event } = await drive.hook("after_response", { ...reply, step, model: refOf(model) }, "finish");

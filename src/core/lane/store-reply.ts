@@ -25,7 +25,7 @@ const SMALLEST_WINDOW = 2000;
 /** Stores what an attempt came to. */
 export async function storeReply(drive: Drive, plan: Plan, model: Model, answer: Result<ReplyInput, ModelFailure>) {
   const { journal, op, runtime } = drive;
-  const received = await receive(drive, "assistant", model, answer);
+  const received = await receive(drive, "assistant", model, answer, plan.tokens);
   drive.streaming = "";
   if (!received.ok)
     return recordFailure(drive, "assistant", model, received.error, shrink(drive, plan, received.error));
