@@ -15,6 +15,7 @@ export async function loadAll<T extends { name: string }>(
   fs: FileSystem,
   sources: readonly Source[],
   kind: Kind<T>,
+  keepDuplicates = false,
 ): Promise<{ items: T[]; problems: ResourceProblem[] }> {
   const items: T[] = [];
   const problems: ResourceProblem[] = [];
@@ -44,7 +45,7 @@ export async function loadAll<T extends { name: string }>(
         continue;
       }
       const { path, item } = result;
-      if (owners.has(item.name)) {
+      if (owners.has(item.name) && !keepDuplicates) {
         const clash = `The ${kind.noun} "${item.name}" was already loaded from ${owners.get(item.name)}.`;
         problems.push({ path, message: `${clash} Rename one to have both.` });
       } else {

@@ -33,8 +33,9 @@ export const SKILLS: Kind<Skill> = {
 export async function loadSkills(
   fs: FileSystem,
   dirs: readonly string[],
+  { keepDuplicates = false } = {},
 ): Promise<{ skills: Skill[]; problems: ResourceProblem[] }> {
   const sources = dirs.map((dir) => ({ dir }));
-  const { items, problems } = await loadAll(fs, sources, SKILLS);
+  const { items, problems } = await loadAll(fs, sources, SKILLS, keepDuplicates);
   return { skills: items, problems };
 }

@@ -10,8 +10,14 @@ import { coloursOf, note, oneLine, print, printJson } from "../terminal.js";
 /** `belay skills`. */
 export default async function skills(options: Options, dir?: string): Promise<void> {
   for (const path of [dir, options.cwd]) if (path && !existsSync(path)) throw new UsageError(`${path} does not exist.`);
-  const found = await (dir ? loadSkills(nodeEnv(), [resolve(dir)]) : resourcesOf(options));
+  const found = await (dir ? loadSkills(nodeEnv(), [resolve(dir)], { keepDuplicates: true }) : resourcesOf(options));
   const skills = found.skills.map(({ name, description, path }) => ({ name, description, path }));
+  const names = new Set<string>();
+  for (const { name, path } of skills) {
+    if (names.has(name))
+      note(`${path} has the name of an earlier skill, "${name}". A run would get the first.`, "yellow");
+    names.add(name);
+  }
   if (options.json) return printJson({ skills, problems: found.problems });
 
   const { bold, dim } = coloursOf(process.stdout);

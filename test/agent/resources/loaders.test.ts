@@ -179,6 +179,7 @@ describe.skipIf(!hasPublicData)("published skills", () => {
   test("all load but one with no frontmatter and the second of a name, which are reported", async () => {
     const { skills, problems } = await loadSkills(fs, ["."]);
     expect(skills).toHaveLength(56);
+    expect((await loadSkills(fs, ["."], { keepDuplicates: true })).skills).toHaveLength(57);
     expect(problems).toEqual([
       problem(join(root, "alirezarezvani_claude-skills/sample-skill/SKILL.md"), /no frontmatter/),
       problem(join(root, "openai_skills/skill-creator/SKILL.md"), /already loaded/),
