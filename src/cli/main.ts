@@ -7,6 +7,8 @@ import { exit, note, watchOutput } from "./terminal.js";
 /** Runs one command, and ends the process with its status. */
 export async function main(argv: string[]): Promise<void> {
   watchOutput();
+  // A URL may hold a password, which the shell tool could read with `ps`.
+  if (argv.some((word) => /:\/\/.*[@?]/.test(word))) process.title = "belay";
   // An extension can throw from a timer. That is a crash like any other, and leaves the run resumable.
   process.on("uncaughtException", (thrown) => exit(reportError(thrown)));
   await exit(await dispatch(argv).catch(statusOf));

@@ -62,7 +62,7 @@ describe.concurrent("what a session keeps", { timeout: 120_000 }, () => {
     const postgres = await startPostgres();
     context.onTestFinished(() => postgres.stop());
     const store = postgres.url.replace("belay@", "belay:hunter%402@");
-    const cli = await agentSandbox(context, [bash("env"), "Seen."]);
+    const cli = await agentSandbox(context, [bash("env; ps -o args= -p $PPID"), "Seen."]);
     Object.assign(cli.env, { DATABASE_URL: store, DB_PASS: "hunter@2", HARMLESS: "visible" });
     const asked = await cli.prompt("Look", "--store", store);
     expect(asked.stderr).toContain('--store "$STORE_URL"');

@@ -20,8 +20,6 @@ const ms = (seconds: number | undefined) => seconds && seconds * 1000;
 export default async function worker(options: WorkerOptions): Promise<number> {
   const { store, app, concurrency, json } = options;
   if (store === undefined) throw new UsageError("A worker needs --store postgres://…, or BELAY_STORE.");
-  // The command line may hold the store's password, and a shell tool could read it with `ps`.
-  process.title = "belay worker";
   const harness = await (app ? loadApp(app) : fromOptions(options));
 
   const signalled = new Promise<void>((resolve) => {
