@@ -1,4 +1,4 @@
-import { isObject, toJson } from "./json.js";
+import { toJson } from "./json.js";
 import {
   AgentHarnessError,
   type Content,
@@ -7,6 +7,7 @@ import {
   type ToolResult,
   type UserMessage,
 } from "./ports/index.js";
+import { isObject } from "./ports/is-object.js";
 
 /** A user's message, on its way in. */
 export interface MessageInput {

@@ -1,4 +1,5 @@
 import { AgentHarnessError, type Json } from "./ports/index.js";
+import { isObject } from "./ports/is-object.js";
 
 const MAX_DEPTH = 200;
 
@@ -31,11 +32,6 @@ export function toJson(value: unknown, depth = 0): Json {
 /** A copy of data that is already JSON, for code outside the harness to do with as it likes. */
 export function clone<T>(value: T): T {
   return toJson(value, Number.NEGATIVE_INFINITY) as T;
-}
-
-/** Whether a value is an object with named fields. */
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** JSON text that does not depend on the order of keys. */

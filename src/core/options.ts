@@ -1,6 +1,5 @@
 import type { CompactionOptions } from "./compaction/window.js";
 import { check, checkFields } from "./input.js";
-import { isObject } from "./json.js";
 import {
   type Message,
   type Model,
@@ -9,6 +8,7 @@ import {
   type ThinkingLevel,
   type Tool,
 } from "./ports/index.js";
+import { isObject } from "./ports/is-object.js";
 import type { Skill } from "./prompt/skills.js";
 import type { PromptTemplate } from "./prompt/templates.js";
 import type { Budget } from "./session/records.js";

@@ -1,6 +1,7 @@
 import { check } from "./input.js";
-import { clone, isObject, toJson } from "./json.js";
+import { clone, toJson } from "./json.js";
 import { type JsonObject, type ModelReply, messageOf, type ToolCallBlock, type Usage } from "./ports/index.js";
+import { isObject } from "./ports/is-object.js";
 
 type ShortReply = { text?: string; toolCalls?: { name: string; args?: JsonObject }[] };
 

@@ -1,6 +1,6 @@
 import type { Validator } from "@cfworker/json-schema";
 import { check } from "./input.js";
-import { clone, isObject } from "./json.js";
+import { clone } from "./json.js";
 import {
   AgentHarnessError,
   err,
@@ -12,6 +12,7 @@ import {
   type Schema,
   type StandardSchema,
 } from "./ports/index.js";
+import { isObject } from "./ports/is-object.js";
 
 /** A schema of any supported kind, ready for use. */
 export interface CompiledSchema {

@@ -1,6 +1,7 @@
 import { check, toBlocks, toMessages } from "../core/input.js";
-import { clone, isObject, toJson } from "../core/json.js";
+import { clone, toJson } from "../core/json.js";
 import { type Message, messageOf } from "../core/ports/index.js";
+import { isObject } from "../core/ports/is-object.js";
 import { toReplyContent } from "../core/reply.js";
 import type { Hook, HookEvent, HookName, HookResult } from "./types.js";
 

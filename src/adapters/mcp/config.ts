@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { AgentHarnessError, messageOf } from "../../core/ports/index.js";
+import { isObject } from "../../core/ports/is-object.js";
 
 /** Where a server is. */
 export type Address =
@@ -47,11 +48,6 @@ const VARIABLE = /\$\{(?:env:)?(\w+|input:[\w-]+)(?::-([^}]*))?\}/g;
 const SECRET_NAME = /auth|key|token|secret|pass|cookie/i;
 /** Anything shorter is as likely to be a port or a word. */
 const MIN_SECRET_LENGTH = 8;
-
-/** Whether a value is a JSON object. */
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** The names and unchecked entries of the enabled servers in a configuration, or in the file at a path. */
 export async function readEntries(source: unknown): Promise<[string, unknown][]> {

@@ -3,7 +3,8 @@ import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.j
 import { ErrorCode, McpError, ResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import manifest from "../../../package.json" with { type: "json" };
 import { err, type JsonObject, messageOf, ok, type Result, type ToolContext } from "../../core/ports/index.js";
-import { isObject, type Server } from "./config.js";
+import { isObject } from "../../core/ports/is-object.js";
+import type { Server } from "./config.js";
 import { type Link, within } from "./link.js";
 
 /** What all servers share. */

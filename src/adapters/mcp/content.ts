@@ -1,5 +1,5 @@
 import type { ContentBlock } from "../../core/ports/index.js";
-import { isObject } from "./config.js";
+import { isObject } from "../../core/ports/is-object.js";
 
 const MAX_TEXT_BYTES = 50 * 1024;
 const MAX_IMAGES = 20;

@@ -1,5 +1,6 @@
 import { type JsonObject, messageOf, type Tool, toolResult } from "../../core/ports/index.js";
-import { isObject, parseServer, readEntries, type Server } from "./config.js";
+import { isObject } from "../../core/ports/is-object.js";
+import { parseServer, readEntries, type Server } from "./config.js";
 import type { McpConfig, McpConnection, McpOptions, McpProblem } from "./connect.js";
 import { Connection } from "./connection.js";
 import { contentOf } from "./content.js";

@@ -1,6 +1,6 @@
 import type { Drive } from "../lane/drive.js";
 import type { Plan } from "../lane/plan.js";
-import { beginAttempt, finalRequest, generate, receive, recordFailure, transformed } from "../lane/step.js";
+import { beginAttempt, finalRequest, generate, isTooBig, receive, recordFailure, transformed } from "../lane/step.js";
 import { type ModelRequest, textOf } from "../ports/index.js";
 import type { ContextItem } from "../session/context.js";
 import { Conversation } from "../session/conversation.js";
@@ -64,8 +64,7 @@ async function writeSummary(drive: Drive, plan: Plan, { step, items, earlier, in
     if (!reply.ok) {
       const smaller = Math.min(reply.error.contextWindow ?? window, (estimateText(prompt) * weight + maxTokens) * 0.7);
       const retry = { remedy: "retry", retryAt: 0, contextWindow: Math.ceil(smaller) } as const;
-      const tooBig = reply.error.kind === "overflow" || reply.error.kind === "too_large";
-      recordFailure(drive, step, model, reply.error, tooBig ? retry : undefined);
+      recordFailure(drive, step, model, reply.error, isTooBig(reply.error) ? retry : undefined);
       continue;
     }
     const { content, stopReason, usage } = reply.value;

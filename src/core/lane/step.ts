@@ -98,6 +98,9 @@ export async function receive(
   return ok({ ...reply, content: event.content });
 }
 
+/** Whether a request was refused for its size, in tokens or in bytes. */
+export const isTooBig = ({ kind }: ModelFailure) => kind === "overflow" || kind === "too_large";
+
 /** Stores a failed attempt with what follows from it: by default another, if that can help and any are left. */
 export function recordFailure(
   drive: Drive,
@@ -116,8 +119,7 @@ export function recordFailure(
     else if (delayMs > maxDelayMs) message += ` The server asks for a wait of ${Math.ceil(delayMs / 1000)} seconds.`;
     else remedy ??= { remedy: "retry", retryAt: Date.now() + delayMs };
   }
-  const tooBig = failure.kind === "overflow" || failure.kind === "too_large";
-  const error = errorInfo(stepError(step, tooBig ? "context_overflow" : "provider_failed", String(message)));
+  const error = errorInfo(stepError(step, isTooBig(failure) ? "context_overflow" : "provider_failed", String(message)));
   drive.journal.record({ type: "step_failed", error, usage: failure.usage, ...(remedy ?? { remedy: "give_up" }) });
   drive.spend(step, model, failure.usage, 0);
   if (remedy) drive.journal.emit({ type: "retry", step, attempt, delayMs, error });

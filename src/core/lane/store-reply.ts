@@ -15,7 +15,7 @@ import type { Drive } from "./drive.js";
 import { GaveUp } from "./interruptions.js";
 import type { Plan } from "./plan.js";
 import type { OpenCall } from "./state.js";
-import { receive, recordFailure } from "./step.js";
+import { isTooBig, receive, recordFailure } from "./step.js";
 import { storeResult } from "./tool-result.js";
 
 const MAX_TRUNCATIONS = 3;
@@ -78,7 +78,7 @@ function shrink({ journal, op, runtime }: Drive, plan: Plan, failure: ModelFailu
   if (failure.kind === "too_large" && shedImages < images) {
     return { remedy: "shed_images", shedImages: Math.ceil((shedImages + images) / 2) };
   }
-  if (failure.kind !== "too_large" && failure.kind !== "overflow") return undefined;
+  if (!isTooBig(failure)) return undefined;
   const stated = failure.contextWindow && failure.contextWindow < plan.window ? failure.contextWindow : undefined;
   const contextWindow = stated ?? (plan.tokens >= SMALLEST_WINDOW ? Math.min(plan.tokens, plan.window) : undefined);
   if (contextWindow && (stated || !plan.windowIsKnown)) runtime.models.learn(plan.model, contextWindow);

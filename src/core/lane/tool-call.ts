@@ -1,5 +1,5 @@
 import { type Answer, errorAnswer, toAnswer } from "../input.js";
-import { canonical, isObject, toJson } from "../json.js";
+import { canonical, toJson } from "../json.js";
 import {
   type ContentBlock,
   type JsonObject,
@@ -8,6 +8,7 @@ import {
   type Tool,
   type ToolContext,
 } from "../ports/index.js";
+import { isObject } from "../ports/is-object.js";
 import type { Claim, StartedCall } from "../session/facts.js";
 import type { ToolStart } from "../session/records.js";
 import type { ReadyTool } from "../toolbox.js";

@@ -1,6 +1,7 @@
 import { check, checkName, toBlocks } from "../input.js";
-import { isObject, toJson } from "../json.js";
+import { toJson } from "../json.js";
 import { type Message, THINKING_LEVELS } from "../ports/index.js";
+import { isObject } from "../ports/is-object.js";
 import { toReplyContent, toUsage } from "../reply.js";
 import type { Entry, Settings, Summary } from "./entries.js";
 import type { Claim, Fact } from "./facts.js";

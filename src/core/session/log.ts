@@ -1,5 +1,5 @@
-import { isObject } from "../json.js";
 import { type Item, type ReadQuery, SessionError, type Storage, type StorageHandle, unwrap } from "../ports/index.js";
+import { isObject } from "../ports/is-object.js";
 import { FORMAT, FORMAT_KEY, SESSION_STREAM } from "./keys.js";
 import { Writer } from "./writer.js";
 

@@ -1,9 +1,10 @@
 import { EventBus } from "../events.js";
 import { check, checkFields, checkName } from "../input.js";
-import { isObject, toJson } from "../json.js";
+import { toJson } from "../json.js";
 import { listLanes, MAIN, recoverLane } from "../lane/recovery.js";
 import { type LaneStatus, statusOf } from "../lane/status.js";
 import { AgentHarnessError, type Json, type JsonObject, type Message, type Storage } from "../ports/index.js";
+import { isObject } from "../ports/is-object.js";
 import { Context } from "./context.js";
 import type { Entry, Settings } from "./entries.js";
 import { type Fact, readFact, readFacts, writeFact } from "./facts.js";
