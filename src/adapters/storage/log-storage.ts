@@ -1,4 +1,7 @@
 import {
+  type AppendOptions,
+  type CataloguePage,
+  type CatalogueQuery,
   err,
   type Item,
   messageOf,
@@ -7,6 +10,7 @@ import {
   type Result,
   SessionError,
   type SessionInfo,
+  type SessionSummary,
   type Storage,
   type StorageHandle,
 } from "../../core/ports/index.js";
@@ -27,7 +31,8 @@ export type Range = Required<Omit<ReadQuery, "stream">> & { stream: string | und
 export interface Log {
   /** For a writer, the last `seq` at the time of opening. */
   readonly end: number;
-  append(items: readonly Item[], sync: boolean): Awaitable<void>;
+  append(items: readonly Item[], sync: boolean, summary?: SessionSummary): Awaitable<void>;
+  onLost?(listener: (error: SessionError) => void): void;
   read(range: Range): Awaitable<Item[]>;
   latest(keyPrefix: string): Awaitable<Item[]>;
   close(): Awaitable<void>;
@@ -37,6 +42,7 @@ export interface Log {
 export interface LogStore {
   open(id: string, readOnly: boolean): Awaitable<Log>;
   list(): Awaitable<SessionInfo[]>;
+  catalogue?(query: CatalogueQuery): Awaitable<CataloguePage>;
   delete(id: string): Awaitable<void>;
   /** Words a failure of whatever lies underneath. */
   explain?(thrown: unknown): SessionError;
@@ -54,7 +60,9 @@ export function logStorage(store: LogStore): Storage {
       return err(store.explain?.(cause) ?? new SessionError("storage_failed", messageOf(cause), { cause }));
     }
   };
+  const catalogue = store.catalogue?.bind(store);
   return {
+    ...(catalogue && { catalogue: (query) => attempt(() => catalogue(query)) }),
     open: (id, { readOnly = false } = {}) =>
       attempt(async () => handleOf(id, await store.open(id, readOnly), readOnly, attempt)),
     list: () => attempt(() => store.list()),
@@ -69,7 +77,7 @@ function handleOf(id: string, log: Log, readOnly: boolean, attempt: Attempt): St
   let closing: Promise<Result<void, SessionError>> | undefined;
   const whileOpen: Attempt = (work) => (closing ? Promise.resolve(err(refusals.closed(id))) : attempt(work));
 
-  async function append(items: readonly Item[], expectedSeq: number, sync: boolean): Promise<void> {
+  async function append(items: readonly Item[], { expectedSeq, sync, summary }: AppendOptions): Promise<void> {
     if (readOnly) throw refusals.readOnly(id);
     if (failed) throw refusals.fenced(id, "an earlier write did not finish");
     if (expectedSeq !== end) throw refusals.fenced(id, `its log ends at item ${end}, not ${expectedSeq}`);
@@ -82,14 +90,15 @@ function handleOf(id: string, log: Log, readOnly: boolean, attempt: Attempt): St
     }
     // After a failure nobody knows where the log ends, and a second sync can succeed though the first lost data.
     failed = true;
-    await log.append(items, sync);
+    await log.append(items, sync, summary);
     failed = false;
     end += items.length;
   }
 
   return {
-    append(items, { expectedSeq, sync }) {
-      const result = whileOpen(() => append(items, expectedSeq, sync));
+    onLost: (listener) => log.onLost?.(listener),
+    append(items, options) {
+      const result = whileOpen(() => append(items, options));
       appending = result;
       return result;
     },

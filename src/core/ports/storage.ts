@@ -28,6 +28,25 @@ export interface ReadQuery {
   reverse?: boolean;
 }
 
+/** What the catalogue knows of a session. The core derives it from the log, and keeps it in the log too. */
+export interface SessionSummary {
+  state: "running" | "waiting" | "idle";
+  /** When a pool must next take the session up, in Unix milliseconds. Absent: not until someone writes to it. */
+  dueAt?: number;
+  /** Whether a call waits for a person: for an approval, for a signal, or to be settled. */
+  needsPerson: boolean;
+  /** The rest, as JSON text on one line. An adapter hands it back unchanged and never looks inside. */
+  body: string;
+}
+
+/** How to append a batch. */
+export interface AppendOptions {
+  expectedSeq: number;
+  sync: boolean;
+  /** There when the batch changes it. A store with a catalogue replaces the session's entry, atomically with the batch. */
+  summary?: SessionSummary;
+}
+
 /** An open session. Its methods never throw; after `close` they fail with `session_closed`. */
 export interface StorageHandle {
   /**
@@ -37,11 +56,13 @@ export interface StorageHandle {
    * On success the batch survives the death of this process. With `sync`, it and every earlier batch also survive
    * power loss; `items` may then be empty. The caller never has two appends in flight.
    */
-  append(items: readonly Item[], options: { expectedSeq: number; sync: boolean }): Promise<Result<void, SessionError>>;
+  append(items: readonly Item[], options: AppendOptions): Promise<Result<void, SessionError>>;
   /** Items in order of `seq`. A reader sees each batch that was appended before the call, and no part of a batch. */
   read(query: ReadQuery): Promise<Result<Item[], SessionError>>;
   /** The newest item of each key that starts with `keyPrefix`, in any order. */
   latest(keyPrefix: string): Promise<Result<Item[], SessionError>>;
+  /** Optional: calls `listener` as soon as this writer is known to have lost its lock, as when a connection is cut. */
+  onLost?(listener: (error: SessionError) => void): void;
   /** Releases the lock. Closing twice is harmless. */
   close(): Promise<Result<void, SessionError>>;
 }
@@ -51,6 +72,27 @@ export interface SessionInfo {
   id: string;
   /** About when it was last written, in Unix milliseconds. */
   updatedAt: number;
+}
+
+/** Which sessions to find in the catalogue. Each field that is given must match. */
+export interface CatalogueQuery {
+  state?: SessionSummary["state"];
+  /** The id starts with this. */
+  prefix?: string;
+  /** `dueAt` is at or before this. The sessions then come in order of `dueAt`, and otherwise newest first. */
+  dueBy?: number;
+  needsPerson?: true;
+  /** Only sessions that have no summary, as those of format 1 have not. */
+  unsummarised?: true;
+  limit: number;
+  /** From the last page of the same query. */
+  cursor?: string;
+}
+
+/** A page of the catalogue. `cursor` is there if more may follow. */
+export interface CataloguePage {
+  sessions: (SessionInfo & { summary?: SessionSummary })[];
+  cursor?: string;
 }
 
 /** A place for sessions, each an append-only log. A session's id is any text. Its methods never throw. */
@@ -66,6 +108,8 @@ export interface Storage {
   open(id: string, options?: { readOnly?: boolean }): Promise<Result<StorageHandle, SessionError>>;
   /** Every session, in any order. */
   list(): Promise<Result<SessionInfo[], SessionError>>;
+  /** Optional: finds sessions by their summaries, at the cost of the matches. Without it, every session is read. */
+  catalogue?(query: CatalogueQuery): Promise<Result<CataloguePage, SessionError>>;
   /** Fails with `session_locked` while a writer has it, and with `session_not_found`. */
   delete(id: string): Promise<Result<void, SessionError>>;
 }
