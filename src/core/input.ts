@@ -1,13 +1,9 @@
 import { toJson } from "./json.js";
-import {
-  AgentHarnessError,
-  type Content,
-  type ContentBlock,
-  isToolResult,
-  type ToolResult,
-  type UserMessage,
-} from "./ports/index.js";
+import { check } from "./ports/check.js";
+import { type Content, type ContentBlock, isToolResult, type ToolResult, type UserMessage } from "./ports/index.js";
 import { isObject } from "./ports/is-object.js";
+
+export { check, checkFields } from "./ports/check.js";
 
 /** A user's message, on its way in. */
 export interface MessageInput {
@@ -17,11 +13,6 @@ export interface MessageInput {
 
 /** What a user can say: a string, content blocks, or whole messages. */
 export type Input = Content | MessageInput | MessageInput[];
-
-/** Refuses a call with `invalid_argument` unless `condition` holds. */
-export function check(condition: unknown, message: string): asserts condition {
-  if (!condition) throw new AgentHarnessError("invalid_argument", message);
-}
 
 /** Refuses anything but a string with something in it. */
 export function checkName(value: unknown, what: string): asserts value is string {
@@ -79,13 +70,4 @@ export function toAnswer(output: unknown): Answer {
 /** An answer that tells the model what went wrong. */
 export function errorAnswer(text: string): Answer {
   return { content: [{ type: "text", text }], isError: true };
-}
-
-/** Refuses an option that does not exist, since a misspelt limit or guard would silently be none. */
-export function checkFields<Options extends object>(what: string, options: Options, names: readonly string[]): Options {
-  check(isObject(options), `${what} takes an object with any of ${names.join(", ")}.`);
-  for (const [name, value] of Object.entries(options)) {
-    check(value === undefined || names.includes(name), `${what} has no field \`${name}\`. It has ${names.join(", ")}.`);
-  }
-  return options;
 }

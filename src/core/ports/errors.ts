@@ -16,7 +16,7 @@ export class FileError extends BelayError<
 }
 
 /** A {@link Shell} command could not run to its end. A non-zero exit status is not an error. */
-export class ExecutionError extends BelayError<"spawn_failed" | "timeout" | "aborted"> {
+export class ExecutionError extends BelayError<"spawn_failed" | "exec_failed" | "timeout" | "aborted"> {
   override readonly name = "ExecutionError";
 }
 

@@ -1,0 +1,16 @@
+import { AgentHarnessError } from "./errors.js";
+import { isObject } from "./is-object.js";
+
+/** Refuses a call with `invalid_argument` unless `condition` holds. */
+export function check(condition: unknown, message: string): asserts condition {
+  if (!condition) throw new AgentHarnessError("invalid_argument", message);
+}
+
+/** Refuses an option that does not exist, since a misspelt limit or guard would silently be none. */
+export function checkFields<Options extends object>(what: string, options: Options, names: readonly string[]): Options {
+  check(isObject(options), `${what} takes an object with any of ${names.join(", ")}.`);
+  for (const [name, value] of Object.entries(options)) {
+    check(value === undefined || names.includes(name), `${what} has no field \`${name}\`. It has ${names.join(", ")}.`);
+  }
+  return options;
+}
