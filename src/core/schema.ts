@@ -1,6 +1,7 @@
 import type { Validator } from "@cfworker/json-schema";
 import { check } from "./input.js";
 import { clone } from "./json.js";
+import { type Issue, parseKeepingIntegers } from "./large-integers.js";
 import {
   AgentHarnessError,
   err,
@@ -39,15 +40,21 @@ function jsonSchemaOf(schema: StandardSchema, what: string): JsonObject {
   }
 }
 
-async function parseStandard(schema: StandardSchema, value: Json): Promise<Result<unknown, string[]>> {
+async function parseStandard(schema: StandardSchema, value: Json): Promise<Result<unknown, Issue[]>> {
   const verdict = await schema["~standard"].validate(value);
   if (!verdict.issues) return ok(verdict.value);
   return err(
     verdict.issues.map(({ path = [], message }) => {
-      const place = path.map((part) => String(typeof part === "object" ? part.key : part)).join(".");
-      return place ? `${place}: ${message}` : message;
+      const keys = path.map((part) => String(typeof part === "object" ? part.key : part));
+      return { path: keys, text: keys.length > 0 ? `${keys.join(".")}: ${message}` : message };
     }),
   );
+}
+
+/** The keys of a JSON Pointer in a URI fragment. */
+function pathOf(pointer: string): string[] {
+  const keys = pointer.split("/").slice(1);
+  return keys.map((key) => decodeURI(key).replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
 /** Prepares a schema. `what` names it in a refusal. */
@@ -60,18 +67,23 @@ export function compileSchema(schema: Schema, what: string): CompiledSchema {
   check(isKnown, `${what} has the type ${JSON.stringify(json.type)}. The types are ${TYPES.join(", ")}.`);
   let validator: Promise<Validator> | undefined;
 
-  async function parsePlain(value: Json): Promise<Result<unknown, string[]>> {
+  async function parsePlain(value: Json): Promise<Result<unknown, Issue[]>> {
     validator ??= import("@cfworker/json-schema").then(({ Validator }) => new Validator(clone(json), "2020-12"));
     const { valid, errors } = (await validator).validate(value);
-    return valid ? ok(value) : err(errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`));
+    if (valid) return ok(value);
+    return err(errors.map(({ instanceLocation: at, error }) => ({ path: pathOf(at), text: `${at}: ${error}` })));
   }
 
   return {
     json,
     async parse(value) {
       try {
-        const result = await (isStandard(schema) ? parseStandard(schema, clone(value)) : parsePlain(clone(value)));
-        return result.ok ? result : err(result.error.slice(0, MAX_ISSUES).join("\n"));
+        const result = await (isStandard(schema)
+          ? parseKeepingIntegers(value, (copy) => parseStandard(schema, copy), "typed")
+          : parseKeepingIntegers(value, parsePlain, "plain"));
+        if (result.ok) return result;
+        const issues = result.error.slice(0, MAX_ISSUES);
+        return err(issues.map(({ text }) => text).join("\n"));
       } catch (thrown) {
         return err(messageOf(thrown));
       }

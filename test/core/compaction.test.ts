@@ -1,7 +1,7 @@
 import { textOf } from "belay-harness";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { call, lines, never, rig, spyTool } from "../support/rig.js";
+import { call, calls, lines, never, rig, spyTool } from "../support/rig.js";
 
 const fileTool = (name, size) =>
   spyTool(name, { parameters: z.object({ path: z.string() }), execute: () => "x".repeat(size) });
@@ -132,6 +132,100 @@ describe("compaction", () => {
     await (await r.open()).prompt("go");
     expect(lines(r.requests[1].messages)[2]).toMatch(/^result: x{9000,10000}\n\[Cut to fit/);
     expect(textOf((await r.harness.session.getBranch())[2].message.content)).toHaveLength(50_000);
+  });
+
+  describe("with a summary that runs out of output", () => {
+    const cutOff = (block) => ({ content: [block], stopReason: "length" });
+    const fragment = cutOff({ type: "text", text: "## Goal\nTo" });
+    async function compacted(summarise) {
+      const r = rig((request) => (request.step === "assistant" ? "ok" : summarise(request)));
+      await (await r.open()).prompt("hello");
+      return { r, outcome: await r.harness.compact() };
+    }
+
+    test("asks again with more room", async () => {
+      const { r } = await compacted(({ maxTokens }) => (maxTokens > 20_000 ? "Whole." : fragment));
+      expect((await r.transcript())[0]).toContain("<summary>\nWhole.\n");
+    });
+
+    test("asks again with no thinking", async () => {
+      const thought = cutOff({ type: "thinking", text: "Hmm" });
+      const { r, outcome } = await compacted(({ thinkingLevel }) => (thinkingLevel === "off" ? "Whole." : thought));
+      expect(outcome.status).toBe("completed");
+      expect(summaries(r)).toHaveLength(2);
+    });
+
+    test("never stores the fragment, and never repeats a request", async () => {
+      const { r, outcome } = await compacted(() => fragment);
+      expect(outcome.error.message).toContain("used up its output");
+      expect(await r.transcript()).toEqual(["user: hello", "assistant: ok"]);
+      expect(new Set(summaries(r).map((request) => JSON.stringify(request))).size).toBe(5);
+    });
+  });
+
+  describe("with a turn whose results overfill the window", () => {
+    const file = (path) => Array.from({ length: 900 }, (_, n) => `${path} line ${n + 1} `.padEnd(49, ".")).join("\n");
+    const tenReads = calls(...Array.from({ length: 10 }, (_, n) => ["read", { path: `f${n}` }]));
+    const resultsOf = ({ messages }) => lines(messages.filter(({ role }) => role === "toolResult"));
+    const reader = (execute) => spyTool("read", { parameters: z.object({ path: z.string() }), execute });
+    async function readAll(execute, { history = 0, refuses = (_request) => false } = {}) {
+      const r = rig(
+        (request) => {
+          if (refuses(request)) return { failure: { kind: "overflow", message: "too long" } };
+          return request.step === "assistant" && lines(request.messages).at(-1) === "user: go" ? tenReads : "ok";
+        },
+        { tools: [reader(execute)], modelInfo: { contextWindow: 128_000 } },
+      );
+      const harness = await r.open();
+      for (let n = 0; n < history; n++) await harness.prompt("old ".repeat(20_000));
+      expect((await harness.prompt("go")).status).toBe("completed");
+      return r;
+    }
+
+    test.each([0, 5])("shows the model every result, after %i long prompts", async (history) => {
+      const r = await readAll(({ path }) => file(path), { history });
+      const last = r.requests.at(-1);
+      expect(resultsOf(last).map((text) => text.slice(8, 18))).toEqual(
+        tenReads.toolCalls.map(({ args }) => `${args.path} line 1 `),
+      );
+      expect(sizeOf(last)).toBeLessThan(128_000 - 16_384);
+      expect(summaries(r).map(promptOf).join()).not.toContain("result of read");
+    });
+
+    test("gives the offset of the first line that it left out", async () => {
+      const r = await readAll(({ path }) => file(path));
+      const [, lastShown, offset] = /line (\d+) \.+\n\[Cut to fit.*offset (\d+)/.exec(resultsOf(r.requests.at(-1))[0]);
+      expect(Number(offset)).toBe(Number(lastShown) + 1);
+    });
+
+    test("cuts them in the same place after a restart", async () => {
+      const r = await readAll(({ path }) => file(path));
+      const before = resultsOf(r.requests.at(-1));
+      await (await r.crash()).prompt("more");
+      expect(resultsOf(r.requests.at(-1))).toEqual(before);
+    });
+
+    test("leaves short results whole, and gives their room to the long ones", async () => {
+      const r = await readAll(({ path }) => (path < "f2" ? file(path).repeat(5) : "short"));
+      const results = resultsOf(r.requests.at(-1));
+      expect(results[0].length).toBeGreaterThan(100_000);
+      expect(results[9]).toBe("result: short");
+    });
+
+    test("cuts them further if the provider counts more tokens than the estimate", async () => {
+      const r = await readAll(({ path }) => file(path), {
+        history: 5,
+        refuses: (request) => resultsOf(request).join().length > 200_000,
+      });
+      expect(resultsOf(r.requests.at(-1))).toHaveLength(10);
+    });
+
+    test("shows as many images as fit", async () => {
+      const r = await readAll(() => Array(14).fill({ type: "image", data: "A", mimeType: "image/png" }));
+      const blocks = r.requests.at(-1).messages.flatMap(({ content }) => content);
+      expect(blocks.filter(({ type }) => type === "image").length).toBeGreaterThan(30);
+      expect(resultsOf(r.requests.at(-1))[9]).toContain("Ask for it again");
+    });
   });
 
   test("can be turned off", async () => {

@@ -4,6 +4,10 @@ import type { Provider, Reply, SeenRequest } from "./provider-server.js";
 /** Ties reasoning to its model and its words, so that the server notices a change to either. */
 export const sign = (model: string, thinking: string) => Buffer.from(`${model}:${thinking}`).toString("base64");
 
+/** JSON text in which a bigint is a bare integer. */
+export const toJsonText = (value: unknown) =>
+  JSON.stringify(value, (_, it) => (typeof it === "bigint" ? `bigint:${it}` : it)).replace(/"bigint:(-?\d+)"/g, "$1");
+
 export function frame(provider: Provider, event: object | string): string {
   if (typeof event === "string") return `data: ${event}\n\n`;
   const name = provider !== "openai-compatible" && "type" in event ? `event: ${event.type}\n` : "";
@@ -17,7 +21,7 @@ const callsOf = ({ messages }: SeenRequest, { toolCalls = [] }: Reply) =>
     id: id ?? `call_${messages.length}_${index}`,
     name,
     args,
-    json: typeof args === "string" ? args : JSON.stringify(args),
+    json: typeof args === "string" ? args : toJsonText(args),
   }));
 
 export function messageOf(request: SeenRequest, reply: Reply) {

@@ -13,7 +13,7 @@ import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { eventsOf, frame, messageOf, responseOf } from "./provider-server-replies.js";
+import { eventsOf, frame, messageOf, responseOf, toJsonText } from "./provider-server-replies.js";
 import { findFault, type SeenMessage, seenMessages } from "./provider-server-rules.js";
 
 export type Provider = "anthropic" | "openai" | "openai-compatible";
@@ -158,7 +158,7 @@ function overflow(provider: Provider, tokens: number, window: number) {
 }
 
 function json(res: ServerResponse, status: number, body: unknown, headers = {}) {
-  res.writeHead(status, { "content-type": "application/json", ...headers }).end(`${JSON.stringify(body)}\n`);
+  res.writeHead(status, { "content-type": "application/json", ...headers }).end(`${toJsonText(body)}\n`);
 }
 
 function fail(res: ServerResponse, status: number, message: string, headers = {}) {

@@ -1,7 +1,7 @@
 import {
-  inexactInteger,
   type JsonObject,
   type ModelReply,
+  parseExactJson,
   type TextBlock,
   type ThinkingBlock,
   type Usage,
@@ -13,6 +13,8 @@ export interface DraftCall {
   providerCallId?: string;
   name: string;
   json: string;
+  /** Why the arguments cannot be trusted, however they read. */
+  argsError?: string;
   providerData?: JsonObject;
 }
 
@@ -48,17 +50,14 @@ export function finishContent(draft: Draft, realNames: ReadonlyMap<string, strin
     .map((block) => {
       if (block.type !== "toolCall") return block;
       const { json, name, ...call } = block;
-      return { ...call, name: realNames.get(name) ?? name, ...parseArguments(json) };
+      return { ...call, name: realNames.get(name) ?? name, ...(call.argsError ? { args: {} } : parseArguments(json)) };
     });
 }
 
 function parseArguments(json: string): { args: JsonObject; argsError?: string } {
   try {
-    const args = JSON.parse(json.trim() || "{}") ?? {};
-    const inexact = inexactInteger(json);
-    if (inexact)
-      return { args: {}, argsError: `The integer ${inexact} is too large to stay exact. Send it as a string.` };
-    if (typeof args === "object" && !Array.isArray(args)) return { args };
+    const args = parseExactJson(json.trim() || "{}") ?? {};
+    if (typeof args === "object" && !Array.isArray(args)) return { args: args as JsonObject };
     return { args: {}, argsError: `The arguments must be a JSON object, not ${json.slice(0, 200)}` };
   } catch (error) {
     return { args: {}, argsError: `The arguments are not valid JSON: ${(error as Error).message}` };

@@ -1,4 +1,5 @@
 import { createParser } from "eventsource-parser";
+import { parseExactJson } from "../../core/ports/index.js";
 import { BrokenReply, ProviderError } from "./failure.js";
 
 /** How long we listen on after a complete reply, for its usage or for the close that frees its connection. */
@@ -64,7 +65,7 @@ async function drain(reader: ReadableStreamDefaultReader): Promise<void> {
 
 function parseJson(data: string): object | undefined {
   try {
-    return Object(JSON.parse(data));
+    return Object(parseExactJson(data));
   } catch {
     return undefined;
   }

@@ -140,7 +140,9 @@ function withoutAnswer(thrown: unknown, server: string): Pick<ModelFailure, "kin
 
 function retryAfter(headers: Headers): number | undefined {
   const value = headers.get("retry-after") || "none";
-  const waits = [Number(headers.get("retry-after-ms") || "none"), Number(value) * 1000, Date.parse(value) - Date.now()];
+  // A date is measured from the server's own clock, since ours may be wrong.
+  const now = Date.parse(headers.get("date") ?? "") || Date.now();
+  const waits = [Number(headers.get("retry-after-ms") || "none"), Number(value) * 1000, Date.parse(value) - now];
   const wait = waits.find(Number.isFinite);
   return wait === undefined ? undefined : Math.max(0, wait);
 }

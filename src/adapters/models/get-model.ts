@@ -1,7 +1,7 @@
 import { AgentHarnessError, type DeferredRequests, type Model } from "../../core/ports/index.js";
 import { type Endpoint, type EndpointOptions, resolveEndpoint } from "./endpoint.js";
 import type { Protocol } from "./protocol.js";
-import { type ModelLimits, protocolModel } from "./protocol-model.js";
+import { checkOptions, type ModelLimits, protocolModel } from "./protocol-model.js";
 
 /** The environment variable from which each provider takes its key. */
 export const PROVIDER_KEY_VARIABLES = {
@@ -47,9 +47,7 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
     throw refuse(`There is no provider "${provider}". Use one of: ${Object.keys(PROVIDERS).join(", ")}.`);
   }
   if (!id?.trim()) throw refuse(`The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
-  // A misspelt `baseURL` would send the key and the prompts to the default address.
-  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
-  if (unknown) throw refuse(`A model has no option \`${unknown}\`. It has ${OPTIONS.join(", ")}.`);
+  checkOptions("A model", options, OPTIONS);
   const { service, load } = PROVIDERS[provider];
   const baseURL = options.baseURL || (service && (process.env[service.baseURLVariable]?.trim() || service.baseURL));
   if (!baseURL) {

@@ -5,7 +5,7 @@ import type { Plan } from "../lane/plan.js";
 import { nameOf } from "../models.js";
 import { AgentHarnessError, CompactionError } from "../ports/index.js";
 import type { Outcome } from "../session/records.js";
-import { findCutPoint } from "./cut-point.js";
+import { findCutPoint, findUnseenTurn } from "./cut-point.js";
 import { summarize } from "./summarize.js";
 import { density } from "./window.js";
 
@@ -23,6 +23,10 @@ export async function makeRoom(drive: Drive, plan: Plan): Promise<boolean> {
   const futile = !overflowed && journal.context.justCompacted;
   const status = futile ? undefined : await compact(drive, plan, overflowed ? "overflow" : "threshold");
   if (status === "completed" || status === "failed") return true;
+  // The window that the overflow revealed may have shortened the results enough.
+  if (!status && op.contextWindow !== null && journal.context.isShortened && plan.tokens <= plan.shares.threshold) {
+    return false;
+  }
   if (overflowed || (!status && plan.windowIsKnown && plan.tokens >= plan.window)) {
     const problem = `The request, of about ${plan.tokens} tokens, does not fit ${window}, and compaction`;
     const cause = status ? "was declined." : "cannot make it smaller. Send less at a time.";
@@ -39,7 +43,8 @@ export async function compact(drive: Drive, plan: Plan, reason: CompactionReason
   const weight = density(context, plan.fixedTokens);
   // Asked for, or forced, it must remove something even from a context that looks small enough.
   const keep = Math.min(shares.keep / weight, reason === "threshold" ? tokens : context.estimate / 4);
-  const cut = findCutPoint(context.items, keep, (shares.room * 0.55) / weight);
+  const unseen = findUnseenTurn(context.items, shares.room) ?? context.items.length;
+  const cut = Math.min(unseen, findCutPoint(context.items, keep, (shares.room * 0.55) / weight));
   if (cut === 0) return undefined;
 
   const items = context.items.slice(0, cut);

@@ -19,3 +19,13 @@ export function findCutPoint(items: readonly ContextItem[], keep: number, lastTu
   }
   return cut;
 }
+
+/**
+ * The index of the last reply, if the model has yet to see its results. They are kept, unless the turn is over `most`
+ * tokens even with its results shortened, when no request could hold it.
+ */
+export function findUnseenTurn(items: readonly ContextItem[], most: number): number | undefined {
+  const start = items.findLastIndex(({ message }) => message.role === "assistant" && message.stopReason !== "aborted");
+  if (items[start + 1]?.message.role !== "toolResult") return undefined;
+  return items.slice(start).reduce((sum, item) => sum + item.tokens, 0) <= most ? start : undefined;
+}

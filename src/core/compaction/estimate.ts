@@ -1,7 +1,7 @@
 import type { Message } from "../ports/index.js";
 
 export const CHARS_PER_TOKEN = 4;
-const IMAGE_CHARS = 4800;
+export const IMAGE_CHARS = 4800;
 /** What a provider wraps around each message. */
 const FRAME_TOKENS = 4;
 

@@ -41,19 +41,24 @@ async function writeSummary(drive: Drive, plan: Plan, { step, items, earlier, in
   const oversized = estimateText(earlier?.summary ?? "") * weight > plan.window / 3;
   const transcript = (oversized ? `${earlier?.summary}\n\n` : "") + transcriptOf(messages);
 
+  /** How many summaries ran out of output. After each the model gets more room, and is asked to use less. */
+  let cutOff = 0;
   while (!op.failure) {
     if (op.summary && op.summary.offset >= transcript.length) return op.summary.text;
     const { text, offset } = op.summary ?? { text: oversized ? "" : (earlier?.summary ?? ""), offset: 0 };
     const window = Math.min(plan.window, op.contextWindow ?? plan.window);
-    const maxTokens = Math.ceil(Math.min(plan.shares.summary, window / 5));
+    const share = Math.min(plan.shares.summary, window / 5);
+    const maxTokens = Math.ceil(Math.min(share * 2 ** cutOff, window * 0.4));
+    const words = Math.ceil(Math.max(30, Math.min(1500, share / 2) / 2 ** Math.max(0, cutOff - 1)));
     const room = (window * 0.8 - maxTokens) / weight - estimateText(text + (instructions ?? "")) - FRAME_TOKENS;
     const piece = transcript.slice(offset, offset + Math.floor(Math.max(room, 100) * CHARS_PER_TOKEN));
-    const prompt = summaryPrompt(piece, text, Math.min(1500, Math.ceil(maxTokens / 2)), instructions);
+    const prompt = summaryPrompt(piece, text, words, instructions);
     const request: ModelRequest = {
       step,
       systemPrompt: SUMMARY_SYSTEM_PROMPT,
       messages: [{ role: "user", content: [{ type: "text", text: prompt }] }],
       tools: [],
+      ...(cutOff > 0 && { thinkingLevel: "off" }),
       maxTokens,
       cacheKey: step,
     };
@@ -68,10 +73,14 @@ async function writeSummary(drive: Drive, plan: Plan, { step, items, earlier, in
       continue;
     }
     const { content, stopReason, usage } = reply.value;
-    const written = stopReason === "refusal" ? "" : textOf(content).trim();
+    const written = stopReason === "stop" ? textOf(content).trim() : "";
     if (written) {
       journal.record({ type: "summary_progress", text: written, offset: offset + piece.length, usage });
       drive.spend(step, model, usage, 0);
+    } else if (stopReason === "length" || content.some((block) => block.type === "thinking")) {
+      cutOff++;
+      const message = "The model used up its output before the summary ended. Raise its maxTokens.";
+      recordFailure(drive, step, model, { kind: "transient", message, retryAfterMs: 0, usage });
     } else {
       recordFailure(drive, step, model, { kind: "transient", message: "The model gave no summary.", usage });
     }

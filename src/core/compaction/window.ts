@@ -14,7 +14,8 @@ export const ASSUMED_WINDOW = 128_000;
 
 /**
  * How a context window is shared out, in tokens. The summary, its notes and the kept messages together take at most
- * three quarters of the room below the threshold, so a compaction always makes space for real work.
+ * three quarters of the room below the threshold, so a compaction makes space for real work. Only the last turn may
+ * take more.
  */
 export function shareWindow(window: number, fixedTokens: number, options: CompactionOptions) {
   const reserve = Math.min(options.reserveTokens ?? Math.min(16_384, window / 4), window * 0.75);
@@ -28,6 +29,8 @@ export function shareWindow(window: number, fixedTokens: number, options: Compac
     notes: Math.min(25_000, room * 0.3),
     /** The longest tool result, in characters, that a model is shown. */
     resultChars: Math.ceil(threshold * 0.4 * CHARS_PER_TOKEN),
+    /** The same for a reply and all its results. It follows `room` only if it must, since a new cut spoils the cache. */
+    turnChars: Math.ceil(Math.min(threshold * 0.55, room * 0.65) * CHARS_PER_TOKEN),
   };
 }
 

@@ -1,6 +1,15 @@
 import { toMessages } from "../input.js";
 import { toJson } from "../json.js";
-import { AgentHarnessError, err, type Json, type JsonObject, messageOf, ok, type Result } from "../ports/index.js";
+import {
+  AgentHarnessError,
+  err,
+  type Json,
+  type JsonObject,
+  messageOf,
+  ok,
+  parseExactJson,
+  type Result,
+} from "../ports/index.js";
 import { type CompiledSchema, compileSchema } from "../schema.js";
 import type { Outcome } from "../session/records.js";
 import type { Drive } from "./drive.js";
@@ -13,7 +22,7 @@ async function readAnswer(text: string, schema: CompiledSchema): Promise<Result<
   let answer: Json;
   try {
     const fenced = /^```(?:json)?[ \t]*\r?\n(.*?)^```/ims.exec(text);
-    answer = toJson(JSON.parse(fenced?.[1] ?? text));
+    answer = toJson(parseExactJson(fenced?.[1] ?? text));
   } catch (problem) {
     return err(`It is not JSON: ${messageOf(problem)}`);
   }

@@ -20,8 +20,7 @@ export async function planRequest(drive: Drive) {
   const offer = profile.toolbox.offer(context.settings.activeTools);
   const fixedTokens = estimateText(systemPrompt) + offer.tokens;
   const shares = shareWindow(window, fixedTokens, runtime.options.compaction);
-  const resultChars = runtime.options.autoCompact ? shares.resultChars : Number.POSITIVE_INFINITY;
-  context.trim({ shedImages: journal.state.shedImages, resultChars });
+  context.trim({ shedImages: journal.state.shedImages, limits: runtime.options.autoCompact ? shares : undefined });
   return {
     model,
     systemPrompt,

@@ -1,5 +1,6 @@
-import { estimateMessage } from "../compaction/estimate.js";
-import type { ContentBlock, Message, UserMessage } from "../ports/index.js";
+import { CHARS_PER_TOKEN, estimateMessage } from "../compaction/estimate.js";
+import { type ResultLimits, shortenResults } from "../compaction/shorten.js";
+import type { ContentBlock, Message, ToolResultMessage, UserMessage } from "../ports/index.js";
 import { tokensOf } from "../usage.js";
 import { Conversation } from "./conversation.js";
 import type { Entry, EntryOf, Settings } from "./entries.js";
@@ -17,8 +18,7 @@ export interface ContextItem {
 export interface Trim {
   /** How many of the oldest images are replaced by a note. */
   shedImages: number;
-  /** Where the text of one tool result is cut. */
-  resultChars: number;
+  limits?: ResultLimits;
 }
 
 const LEADS = {
@@ -30,6 +30,9 @@ function summaryMessage({ type, summary, notes }: EntryOf<"compaction" | "branch
   const text = `${LEADS[type]}\n\n<summary>\n${summary}\n</summary>\n${notes}`;
   return { role: "user", content: [{ type: "text", text }] };
 }
+
+const messageOf = (entry: ContextItem["entry"]): Message =>
+  entry.type === "message" ? entry.message : summaryMessage(entry);
 
 /** The live part of a branch: its last summary and all that was kept or added since. Adding an entry costs O(1). */
 export class Context {
@@ -43,8 +46,11 @@ export class Context {
   /** The provider's count at the last reply, and the estimate at that point. */
   measured: { tokens: number; estimate: number } | undefined;
   #conversation = new Conversation();
-  #trim: Trim = { shedImages: 0, resultChars: Number.POSITIVE_INFINITY };
-  #longestResult = 0;
+  #trim: Trim = { shedImages: 0 };
+  /** The characters of the last turn so far, and the most that any result and any turn has had, all uncut. */
+  #sizes = { last: 0, result: 0, turn: 0 };
+  /** Whether a result that came since the last trim does not fit. */
+  #mustShorten = false;
 
   /** Reads back from a leaf no further than its last compaction reaches. */
   static async load(log: Log, leafId: string | null): Promise<Context> {
@@ -69,11 +75,16 @@ export class Context {
     return (this.compaction?.seq ?? 0) > (this.items.at(-1)?.entry.seq ?? 0);
   }
 
+  /** Whether any result is over the limits. */
+  get isShortened(): boolean {
+    return this.#exceeds(this.#sizes.result, this.#sizes.turn);
+  }
+
   add(entry: Entry): void {
     switch (entry.type) {
       case "message":
       case "branch_summary":
-        this.#show(entry);
+        this.#show(entry, messageOf(entry));
         break;
       case "compaction": {
         const first = this.items.findIndex((item) => item.entry.id === entry.firstKeptEntryId);
@@ -95,25 +106,48 @@ export class Context {
     }
   }
 
+  /** Makes the messages fit, as they must before each request. */
   trim(trim: Trim): void {
-    const { shedImages, resultChars } = this.#trim;
+    const { shedImages, limits } = this.#trim;
+    const wasShortened = this.isShortened;
     this.#trim = trim;
-    const recut = trim.resultChars !== resultChars && this.#longestResult > Math.min(trim.resultChars, resultChars);
+    const changed = trim.limits?.resultChars !== limits?.resultChars || trim.limits?.turnChars !== limits?.turnChars;
+    const recut = this.#mustShorten || (changed && (wasShortened || this.isShortened));
     if (recut || trim.shedImages !== shedImages) this.#rebuild(this.items);
+  }
+
+  #exceeds(resultChars: number, turnChars: number): boolean {
+    const { limits } = this.#trim;
+    return limits !== undefined && (resultChars > limits.resultChars || turnChars > limits.turnChars);
   }
 
   #rebuild(items: ContextItem[]): void {
     this.items = [];
-    this.estimate = this.images = this.#longestResult = 0;
+    this.estimate = this.images = 0;
+    this.#sizes = { last: 0, result: 0, turn: 0 };
     this.measured = undefined;
     this.#conversation = new Conversation();
     if (this.compaction) this.#push(summaryMessage(this.compaction));
-    for (const { entry } of items) this.#show(entry);
+    const messages = items.map(({ entry }) => messageOf(entry));
+    for (const [index, { entry }] of items.entries()) {
+      const message = messages[index] as Message;
+      if (message.role === "assistant" && this.#trim.limits) {
+        let end = index + 1;
+        while (messages[end]?.role === "toolResult") end++;
+        const results = messages.slice(index + 1, end) as ToolResultMessage[];
+        messages.splice(index + 1, results.length, ...shortenResults(message, results, this.#trim.limits));
+      }
+      this.#show(entry, message);
+    }
+    this.#mustShorten = false;
   }
 
-  #show(entry: ContextItem["entry"]): void {
-    const message = entry.type === "message" ? this.#trimmed(entry.message) : summaryMessage(entry);
-    this.items.push({ entry, message, tokens: this.#push(message) });
+  #show(entry: ContextItem["entry"], shortened: Message): void {
+    const message = this.#withoutShedImages(shortened);
+    const tokens = this.#push(message);
+    this.items.push({ entry, message, tokens });
+    const isWhole = entry.type !== "message" || entry.message === message;
+    this.#noteSize(message, (isWhole ? tokens : estimateMessage(entry.message)) * CHARS_PER_TOKEN);
     // A count from before the compaction includes what it removed.
     if (message.role === "assistant" && message.usage && entry.seq > (this.compaction?.seq ?? 0)) {
       this.measured = { tokens: tokensOf(message.usage), estimate: this.estimate };
@@ -127,24 +161,23 @@ export class Context {
     return tokens;
   }
 
-  #trimmed(message: Message): Message {
+  #noteSize({ role }: Message, chars: number): void {
+    const sizes = this.#sizes;
+    sizes.last = role === "toolResult" ? sizes.last + chars : chars;
+    if (role !== "toolResult") return;
+    sizes.result = Math.max(sizes.result, chars);
+    sizes.turn = Math.max(sizes.turn, sizes.last);
+    this.#mustShorten ||= this.#exceeds(chars, sizes.last);
+  }
+
+  #withoutShedImages(message: Message): Message {
     if (message.role === "assistant") return message;
-    const limit = message.role === "user" ? Number.POSITIVE_INFINITY : this.#trim.resultChars;
-    let chars = 0;
     let content: ContentBlock[] | undefined;
-    for (let index = 0; index < message.content.length; index++) {
-      const block = message.content[index] as ContentBlock;
-      let text: string | undefined;
-      if (block.type === "image") {
-        if (this.images++ < this.#trim.shedImages) text = "[An image was left out: the request was too large.]";
-      } else {
-        const room = Math.max(0, limit - chars);
-        chars += block.text.length;
-        if (chars > limit) text = `${block.text.slice(0, room).toWellFormed()}\n[Cut to fit. Ask for less at a time.]`;
-      }
-      if (text !== undefined) content = (content ?? message.content).with(index, { type: "text", text });
+    for (const [index, block] of message.content.entries()) {
+      if (block.type !== "image" || this.images++ >= this.#trim.shedImages) continue;
+      const text = "[An image was left out: the request was too large.]";
+      content = (content ?? message.content).with(index, { type: "text", text });
     }
-    if (message.role === "toolResult") this.#longestResult = Math.max(this.#longestResult, chars);
     return content ? { ...message, content } : message;
   }
 }

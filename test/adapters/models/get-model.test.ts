@@ -1,3 +1,5 @@
+import { createAnthropic } from "@ai-sdk/anthropic";
+import { aiSdkModel } from "belay-harness/ai-sdk";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import {
   getModel,
@@ -34,6 +36,17 @@ test.each(["anthropic", "openai"])("%s without a key says which to set, and send
   const message = `${provider}/test-model: There is no API key. Set ${PROVIDER_KEY_VARIABLES[provider]}, or pass apiKey.`;
   expect(await failure()).toEqual({ kind: "fatal", message });
   expect(server.requests).toEqual([]);
+});
+
+test("a model names its server, without credentials", () => {
+  const baseURL = "https://me:secret@example.com/api/v1/?key=secret";
+  expect(getModel("openai-compatible", "m", { baseURL }).server).toBe("https://example.com/api");
+  expect(aiSdkModel(createAnthropic({ baseURL })("m")).server).toBe("https://example.com/api");
+});
+
+test("an option that does not exist is refused", () => {
+  expect(() => aiSdkModel(createAnthropic()("m"), { temperature: 0 })).toThrow("no option `temperature`");
+  expect(() => getModel("openai", "m", { price: { input: 1, output: 1, cached: 0 } })).toThrow("no option `cached`");
 });
 
 test("credentials in a base URL reach the server, and no message", async () => {

@@ -2,7 +2,7 @@ import type { LanguageModelV3 } from "@ai-sdk/provider";
 import { AgentHarnessError, type Model } from "../../../core/ports/index.js";
 import { secretValues } from "../endpoint.js";
 import type { Protocol } from "../protocol.js";
-import { type ModelLimits, protocolModel } from "../protocol-model.js";
+import { checkOptions, type ModelLimits, protocolModel } from "../protocol-model.js";
 import { readParts, toProviderError } from "./reply.js";
 import { toCallOptions } from "./request.js";
 
@@ -30,8 +30,9 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
       'aiSdkModel needs a language model of AI SDK 5, 6 or 7, such as google("gemini-2.5-pro").',
     );
   }
+  checkOptions("aiSdkModel", options, ["contextWindow", "maxTokens", "price", "settings"]);
   const [vendor = ""] = languageModel.provider.split(".");
-  const endpoint = { secrets: [] as string[] };
+  const endpoint = { baseURL: baseURLOf(languageModel), secrets: [] as string[] };
   const protocol: Protocol = {
     rules: {
       callId: /^[\w-]{1,40}$/,
@@ -60,6 +61,21 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
     connect: async () => protocol,
   });
   return model;
+}
+
+/** The interface does not show the address, but provider packages keep it in their `config`, under one of three names. */
+function baseURLOf(languageModel: AiSdkLanguageModel): string | undefined {
+  const { baseURL, baseUrl, url } = Object(Object(languageModel).config);
+  try {
+    const address = baseURL ?? baseUrl ?? url;
+    const found = new URL(
+      typeof address === "function" ? address({ path: "", modelId: languageModel.modelId }) : address,
+    );
+    return found.origin + found.pathname.replace(/\/+$/, "");
+  } catch {
+    // It has none, or lacks a setting, which its first request will report.
+    return undefined;
+  }
 }
 
 /** The interface does not show keys, but provider packages keep theirs in `config.headers`, and servers echo them. */

@@ -58,7 +58,7 @@ export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: 
       case "tool-call": {
         if (part.providerExecuted) break;
         const { toolCallId: providerCallId, toolName: name, input: json } = part;
-        const call: DraftBlock = { type: "toolCall", providerCallId, name, json };
+        const call: DraftBlock = { type: "toolCall", providerCallId, name, json, ...doubtAbout(json) };
         keepMetadata(call, part.providerMetadata);
         draft.content.push(call);
         break;
@@ -70,6 +70,21 @@ export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: 
         return finish(part, draft);
     }
   }
+}
+
+/**
+ * Some provider packages parse the arguments and print them again, which rounds a large integer before we see it.
+ * One that is printed just as JavaScript would print it may have been rounded. As a string it arrives whole.
+ */
+function doubtAbout(json: string): { argsError?: string } {
+  const numbers =
+    json
+      .replace(/\\./g, "")
+      .replace(/"[^"]*"/g, "")
+      .match(/[\d.e+]{16,}/g) ?? [];
+  const isRounded = (text: string) => Number(text) > Number.MAX_SAFE_INTEGER && String(Number(text)) === text;
+  if (!numbers.some(isRounded)) return {};
+  return { argsError: "An integer of 16 digits or more may have been rounded. Send it again in quotes, as a string." };
 }
 
 function keepMetadata(block: DraftBlock, metadata: SharedV3ProviderMetadata | undefined): void {

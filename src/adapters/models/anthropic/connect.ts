@@ -1,4 +1,5 @@
 import Anthropic from "@anthropic-ai/sdk";
+import { parseExactJson } from "../../../core/ports/index.js";
 import { clientOptions, type Endpoint } from "../endpoint.js";
 import { readEvents } from "../event-stream.js";
 import { expired, ProviderError } from "../failure.js";
@@ -41,7 +42,7 @@ function batches(client: Anthropic, model: string): DeferredProtocol {
       // Not `results_url`: the key goes to the configured server and no other.
       const lines = await client.get(`${BATCHES}/${id}/results`, { signal }).asResponse().catch(expired);
       if (lines instanceof ProviderError) return lines;
-      const { result } = (await lines.json()) as Anthropic.Messages.MessageBatchIndividualResponse;
+      const { result } = parseExactJson(await lines.text()) as Anthropic.Messages.MessageBatchIndividualResponse;
       if (result.type === "errored") return new ProviderError(result.error);
       if (result.type !== "succeeded") return new ProviderError(`The batch ended as "${result.type}"`, 410);
       readMessage(result.message, draft);
