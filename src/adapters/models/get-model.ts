@@ -1,7 +1,8 @@
+import { checkFields } from "../../core/ports/check.js";
 import { AgentHarnessError, type DeferredRequests, type Model } from "../../core/ports/index.js";
 import { type Endpoint, type EndpointOptions, resolveEndpoint } from "./endpoint.js";
 import type { Protocol } from "./protocol.js";
-import { checkOptions, type ModelLimits, protocolModel } from "./protocol-model.js";
+import { type ModelLimits, protocolModel } from "./protocol-model.js";
 
 /** The environment variable from which each provider takes its key. */
 export const PROVIDER_KEY_VARIABLES = {
@@ -47,7 +48,8 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
     throw refuse(`There is no provider "${provider}". Use one of: ${Object.keys(PROVIDERS).join(", ")}.`);
   }
   if (!id?.trim()) throw refuse(`The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
-  checkOptions("A model", options, OPTIONS);
+  // A misspelt `baseURL` would send the key and the prompts to the default address.
+  checkFields("A model", options, OPTIONS);
   const { service, load } = PROVIDERS[provider];
   const baseURL = options.baseURL || (service && (process.env[service.baseURLVariable]?.trim() || service.baseURL));
   if (!baseURL) {

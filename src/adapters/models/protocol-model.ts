@@ -1,3 +1,4 @@
+import { checkFields } from "../../core/ports/check.js";
 import {
   AgentHarnessError,
   type DeferredRequests,
@@ -182,15 +183,6 @@ function readHandle(handle: Json): Handle {
   throw new Error("The stored handle is not one of this provider's deferred requests. Abort the run.");
 }
 
-/** Refuses an option that does not exist. A misspelt `baseURL` would send the key and the prompts to the default one. */
-export function checkOptions(what: string, options: object, names: readonly string[]): void {
-  const refuse = (problem: string) =>
-    new AgentHarnessError("invalid_argument", `${what} ${problem} ${names.join(", ")}.`);
-  if (typeof options !== "object" || options === null) throw refuse("takes an object with any of");
-  const unknown = Object.keys(options).find((name) => !names.includes(name));
-  if (unknown) throw refuse(`has no option \`${unknown}\`. It has`);
-}
-
 function checkLimits(model: string, { contextWindow, maxTokens, price }: ModelLimits): void {
   const refuse = (field: string, rule: string, value: unknown) =>
     new AgentHarnessError("invalid_argument", `The ${field} of ${model} must be ${rule}, not ${value}.`);
@@ -200,7 +192,7 @@ function checkLimits(model: string, { contextWindow, maxTokens, price }: ModelLi
     }
   }
   if (!price) return;
-  checkOptions("A price", price, ["input", "output", "cacheRead", "cacheWrite"]);
+  checkFields("A price", price, ["input", "output", "cacheRead", "cacheWrite"]);
   const { input, output, cacheRead = 0, cacheWrite = 0 } = price;
   for (const [field, value] of Object.entries({ input, output, cacheRead, cacheWrite })) {
     if (!(Number.isFinite(value) && value >= 0)) throw refuse(`${field} price`, "0 or more", value);

@@ -45,8 +45,8 @@ test("a model names its server, without credentials", () => {
 });
 
 test("an option that does not exist is refused", () => {
-  expect(() => aiSdkModel(createAnthropic()("m"), { temperature: 0 })).toThrow("no option `temperature`");
-  expect(() => getModel("openai", "m", { price: { input: 1, output: 1, cached: 0 } })).toThrow("no option `cached`");
+  expect(() => aiSdkModel(createAnthropic()("m"), { temperature: 0 })).toThrow("`temperature`");
+  expect(() => getModel("openai", "m", { price: { input: 1, output: 1, cached: 0 } })).toThrow("`cached`");
 });
 
 test("credentials in a base URL reach the server, and no message", async () => {

@@ -1,8 +1,9 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
+import { checkFields } from "../../../core/ports/check.js";
 import { AgentHarnessError, type Model } from "../../../core/ports/index.js";
 import { secretValues } from "../endpoint.js";
 import type { Protocol } from "../protocol.js";
-import { checkOptions, type ModelLimits, protocolModel } from "../protocol-model.js";
+import { type ModelLimits, protocolModel } from "../protocol-model.js";
 import { readParts, toProviderError } from "./reply.js";
 import { toCallOptions } from "./request.js";
 
@@ -30,7 +31,7 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
       'aiSdkModel needs a language model of AI SDK 5, 6 or 7, such as google("gemini-2.5-pro").',
     );
   }
-  checkOptions("aiSdkModel", options, ["contextWindow", "maxTokens", "price", "settings"]);
+  checkFields("aiSdkModel", options, ["contextWindow", "maxTokens", "price", "settings"]);
   const [vendor = ""] = languageModel.provider.split(".");
   const endpoint = { baseURL: baseURLOf(languageModel), secrets: [] as string[] };
   const protocol: Protocol = {
