@@ -11,11 +11,11 @@ const RULES = [
   { from: "adapters/otel/", may: ["core/ports/"], types: ["core/", "hooks/", "entry/"] },
   { from: "adapters/", may: ["core/ports/"] },
   { from: "tools/", may: ["core/ports/"] },
-  { from: "agent/", may: ["entry/", "core/ports/", "adapters/models/get-model"] },
+  { from: "agent/", may: ["entry/", "core/", "adapters/models/get-model"] },
   { from: "cli/", may: ["entry/"] },
   { from: "rpc/", may: ["entry/"] },
   { from: "worker/", may: ["entry/"] },
-  { from: "testing/", may: ["entry/"] },
+  { from: "testing/", may: ["entry/", "core/"] },
   { from: "entry/", may: [""] },
 ];
 

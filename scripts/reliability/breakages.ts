@@ -12,8 +12,13 @@ const BREAKAGES = [
   ["no sync before a tool", "core/lane/tool-call.ts", /!tool\.readOnly,/, "false,"],
   ["no sync before queued input is acknowledged", "core/lane/lane.ts", /writer\.commit\(true\)/, "writer.commit()"],
   ["no sync before an outcome", "core/lane/operate.ts", /drive\.effects\.commit\(true\)/, "drive.effects.commit()"],
-  ["an unsafe tool is replayed", "core/lane/tool-call.ts", /started\?\.replay === "safe" && isSafe\(tool\)/, "started"],
-  ["an uncertain call is repeated unasked", "core/lane/claims.ts", /call\.toolName === toolName/, "false"],
+  [
+    "an unsafe tool is replayed",
+    "core/lane/tool-decision.ts",
+    /started\?\.replay === "safe" && facts\.isReplaySafe/,
+    "started",
+  ],
+  ["an uncertain call is repeated unasked", "core/lane/claims.ts", /this\.#byTool\.has\(toolName\)/, "false"],
   [
     "a once key is not claimed with the intent",
     "core/lane/tool-call.ts",

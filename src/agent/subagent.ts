@@ -1,3 +1,4 @@
+import { checkFields } from "../core/input.js";
 import { type Delegation, defineTool, type Tool } from "../core/ports/index.js";
 
 /** What a subagent is called, when to use it, and what it works with. */
@@ -11,6 +12,7 @@ export interface SubagentOptions extends Omit<Delegation, "prompt">, Pick<Tool, 
  * resumes. The parent's abort, hooks and budget reach it, and its requests for approval are the parent's.
  */
 export function subagent({ name, description, needsApproval, executionMode, ...child }: SubagentOptions): Tool {
+  checkFields("subagent", child, ["systemPrompt", "tools", "model", "thinkingLevel"]);
   return defineTool<{ task: string }>({
     name,
     description,
@@ -22,6 +24,7 @@ export function subagent({ name, description, needsApproval, executionMode, ...c
       required: ["task"],
     },
     replay: "safe",
+    childTools: child.tools,
     execute: async ({ task }, ctx) => (await ctx.delegate({ ...child, prompt: task })).text,
   });
 }

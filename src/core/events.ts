@@ -33,6 +33,7 @@ export type LaneEvent =
       isError: boolean;
       uncertain: boolean;
     }
+  | { type: "tool_settled"; callId: string; toolName: string; status: "done" | "not_run"; by?: string }
   // What was streamed since `message_start` is void.
   | { type: "retry"; step: StepKind; attempt: number; delayMs: number; error: ErrorInfo }
   | { type: "entry_added"; entry: Entry }

@@ -1,6 +1,6 @@
 import type { Hooks } from "../hooks/dispatch.js";
 import type { Listener } from "./events.js";
-import { check, checkName } from "./input.js";
+import { check, checkName, checkNoOptions } from "./input.js";
 import { Claims } from "./lane/claims.js";
 import { Lane } from "./lane/lane.js";
 import { listLanes, MAIN } from "./lane/recovery.js";
@@ -42,10 +42,12 @@ export class AgentHarness extends Lane {
   static async create(options: HarnessOptions): Promise<{ harness: AgentHarness; suspended: Lane[] }> {
     const { session, extensions = [], ...laneOptions } = options ?? {};
     const resolved = resolveOptions(laneOptions);
-    const { log, events, detach } = attach(session);
+    const attachment = attach(session);
+    const { log, events, detach } = attachment;
     try {
       const lanes = await listLanes(log);
       const claims = await Claims.load(log, lanes);
+      attachment.claims = claims;
       const harness = new AgentHarness(session, new Runtime(log, events, claims, resolved, lanes.keys()));
       for (const extension of extensions) {
         check(typeof extension === "function", "An extension must be a function that takes the harness.");
@@ -70,7 +72,8 @@ export class AgentHarness extends Lane {
   }
 
   /** Makes a lane that goes on from an entry or, without one, starts an empty conversation. */
-  async createLane(name: string, parentEntryId: string | null = null): Promise<Lane> {
+  async createLane(name: string, parentEntryId: string | null = null, ...none: []): Promise<Lane> {
+    checkNoOptions("createLane", none);
     const { log, lanes } = this.#runtime;
     checkName(name, "A lane's name");
     this.#runtime.assertRunning();

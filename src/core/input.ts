@@ -1,5 +1,5 @@
 import { toJson } from "./json.js";
-import { check } from "./ports/check.js";
+import { check, checkFields } from "./ports/check.js";
 import { type Content, type ContentBlock, isToolResult, type ToolResult, type UserMessage } from "./ports/index.js";
 import { isObject } from "./ports/is-object.js";
 
@@ -55,12 +55,15 @@ export function toMessages(input: unknown): UserMessage[] {
   });
 }
 
-/** A tool's answer, with its content as blocks. */
-export type Answer = Omit<ToolResult, "content"> & { content: ContentBlock[] };
+/** A tool's answer, with its content as blocks. `notRun` is the tool's word that nothing happened. */
+export type Answer = Omit<ToolResult, "content"> & { content: ContentBlock[]; notRun?: boolean };
 
 /** Whatever a tool returned, as an answer. */
 export function toAnswer(output: unknown): Answer {
-  if (isToolResult(output)) return { ...output, content: toBlocks(output.content) };
+  if (isToolResult(output)) {
+    checkFields("toolResult", output, ["content", "isError", "uncertain", "terminate"]);
+    return { ...output, content: toBlocks(output.content) };
+  }
   if (output === undefined) return { content: [] };
   if (output instanceof Error) return errorAnswer(output.message);
   const isContent = typeof output === "string" || (Array.isArray(output) && output.length > 0 && output.every(isBlock));
@@ -70,4 +73,9 @@ export function toAnswer(output: unknown): Answer {
 /** An answer that tells the model what went wrong. */
 export function errorAnswer(text: string): Answer {
   return { content: [{ type: "text", text }], isError: true };
+}
+
+/** Refuses options that were given to a method that has none. */
+export function checkNoOptions(what: string, rest: readonly unknown[]): void {
+  for (const options of rest) if (isObject(options)) checkFields(what, options, []);
 }

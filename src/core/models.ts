@@ -1,3 +1,4 @@
+import { check } from "./input.js";
 import type { LaneOptions } from "./options.js";
 import { AgentHarnessError, type Model, type ModelInfo, type ModelRef } from "./ports/index.js";
 
@@ -7,21 +8,37 @@ export const nameOf = ({ provider, id }: ModelRef): string => `${provider}/${id}
 /** The models that a harness can reach, and what it knows of them. */
 export class Models {
   readonly #known = new Map<string, Model>();
+  /** By lane and name, what `setModel` was given. Two lanes may use one model with different keys. */
+  readonly #chosen = new Map<string, Model>();
   readonly #info = new WeakMap<Model, Promise<ModelInfo>>();
   readonly #find: ((ref: ModelRef) => Model | undefined) | undefined;
 
   constructor({ model, models = [] }: LaneOptions) {
     if (typeof models === "function") this.#find = models;
-    else for (const other of models) this.add(other);
-    this.add(model);
+    else for (const other of models) this.#add(other, true);
+    this.#add(model, true);
   }
 
-  add(model: Model): void {
-    this.#known.set(nameOf(model), model);
+  /** Makes a model the one that its name means on a lane. */
+  choose(model: Model, lane: string): void {
+    this.#add(model, false);
+    this.#chosen.set(JSON.stringify([lane, nameOf(model)]), model);
+  }
+
+  /** A session stores only a model's name, so one name on two servers would send a history to the wrong one. */
+  #add(model: Model, replace: boolean): void {
+    const known = this.#known.get(nameOf(model));
+    check(
+      !known || known.server === model.server,
+      `This harness has ${nameOf(model)} on another server already. Use another name for it, or another session.`,
+    );
+    if (replace || !known) this.#known.set(nameOf(model), model);
   }
 
   /** The model that a session names, or `model_missing`. */
-  resolve(ref: ModelRef): Model {
+  resolve(ref: ModelRef, lane: string): Model {
+    const chosen = this.#chosen.size > 0 && this.#chosen.get(JSON.stringify([lane, nameOf(ref)]));
+    if (chosen) return chosen;
     const model = this.#known.get(nameOf(ref)) ?? this.#find?.(refOf(ref));
     if (!model) {
       const advice = "Pass it in `models`, or choose another with setModel.";

@@ -54,6 +54,8 @@ export interface LaneOptions {
   retry?: RetryOptions;
   /** For each run. Default: 200 turns. */
   budget?: Budget;
+  /** What the session requires and this harness lacks. It then refuses all work, but can deny, abort and settle. */
+  missing?: string;
   /** In `manual` drive a lane parks before its effects, until `executeAction`. */
   drive?: "auto" | "manual";
   /** Where manual drive parks: before requests and tool calls (the default), or before every effect. */
@@ -61,7 +63,7 @@ export interface LaneOptions {
 }
 
 const OPTIONS = `model models tools systemPrompt skills templates thinkingLevel toolExecution shouldStopAfterTurn
-  compaction retry budget drive pauseAt`.split(/\s+/);
+  compaction retry budget missing drive pauseAt`.split(/\s+/);
 
 /** The longest delay that a timer can hold. */
 export const MAX_DELAY_MS = 2 ** 31 - 1;

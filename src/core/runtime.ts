@@ -2,6 +2,7 @@ import { HookDispatch } from "../hooks/dispatch.js";
 import type { EventBus } from "./events.js";
 import type { Claims } from "./lane/claims.js";
 import type { Drive, Profile } from "./lane/drive.js";
+import type { Effects } from "./lane/effects.js";
 import { errorInfo } from "./lane/interruptions.js";
 import { MAIN } from "./lane/recovery.js";
 import { LaneRegistry } from "./lane/registry.js";
@@ -20,6 +21,8 @@ export class Runtime {
   readonly profile: Profile;
   /** The operations that are being worked on. */
   readonly drives = new Set<Drive>();
+  /** The boundaries of the prompts that `before_run` is looking at. */
+  readonly screenings = new Set<Effects>();
   /** Why nothing new may start: the harness was closed, or a write failed. */
   halted: BelayError | undefined;
   readonly #skillTools: Tool[];
@@ -50,6 +53,11 @@ export class Runtime {
     return new Toolbox(tools, this.#skillTools);
   }
 
+  /** What is wrong with a guard that names no tool, if there is one. */
+  misspeltGuard(): string | undefined {
+    return this.hooks.misspeltGuard(() => this.profile.toolbox.allNames());
+  }
+
   assertRunning(): void {
     if (this.halted) throw this.halted;
   }
@@ -65,5 +73,6 @@ export class Runtime {
 
   #interrupt(why: "close" | "cut"): void {
     for (const drive of this.drives) drive.effects.interrupt(why);
+    for (const effects of this.screenings) effects.interrupt(why);
   }
 }

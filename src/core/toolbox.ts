@@ -1,6 +1,6 @@
 import { estimateText } from "./compaction/estimate.js";
 import { check, checkName } from "./input.js";
-import { checkChoice } from "./options.js";
+import { checkChoice, MAX_DELAY_MS } from "./options.js";
 import type { Tool, ToolSpec } from "./ports/index.js";
 import { type CompiledSchema, compileSchema } from "./schema.js";
 
@@ -17,8 +17,8 @@ export interface Offer {
 }
 
 // A tool may carry fields of its own, but one that looks like a guard and is not would silently guard nothing.
-const GUARDS = ["needsApproval", "readOnly", "executionMode"];
-const NEAR_MISS = /^((needs?|requires?)_?approval|read_?only|execution_?mode)$/i;
+const GUARDS = ["needsApproval", "readOnly", "executionMode", "timeoutMs", "repeatKey"];
+const NEAR_MISS = /^((needs?|requires?)_?approval|read_?only|execution_?mode|time_?out_?ms|repeat_?key)$/i;
 
 /** A fixed set of tools. `standing` ones are offered whichever are active. */
 export class Toolbox {
@@ -40,6 +40,11 @@ export class Toolbox {
       check(typeof tool.execute === "function", `Tool ${tool.name} needs an execute function.`);
       checkChoice(`The replay of tool ${tool.name}`, tool.replay, ["never", "safe"]);
       checkChoice(`The executionMode of tool ${tool.name}`, tool.executionMode, ["parallel", "sequential"]);
+      const { timeoutMs = 1 } = tool;
+      check(
+        typeof timeoutMs === "number" && timeoutMs > 0 && timeoutMs <= MAX_DELAY_MS,
+        `The timeoutMs of tool ${tool.name} must be a number of milliseconds, above 0 and at most ${MAX_DELAY_MS}.`,
+      );
       const schema = compileSchema(tool.parameters, `The schema of tool ${tool.name}`);
       check(
         [schema.json.type ?? "object"].flat().includes("object"),
@@ -51,6 +56,13 @@ export class Toolbox {
 
   get(name: string): ReadyTool | undefined {
     return this.#byName.get(name);
+  }
+
+  /** The names of these tools, and of those that their subagents get. */
+  allNames(): string[] {
+    const all = new Set([...this.tools, ...this.#standing]);
+    for (const tool of all) for (const child of tool.childTools ?? []) all.add(child);
+    return [...new Set(Array.from(all, ({ name }) => name))];
   }
 
   /** What a model is offered when these tools are active. */

@@ -7,6 +7,7 @@ export { AgentHarness, type Extension, type HarnessOptions } from "../core/harne
 export { type Input, type MessageInput, toMessages } from "../core/input.js";
 export type { Action } from "../core/lane/gate.js";
 export type { Lane, PromptOptions, QueueOptions } from "../core/lane/lane.js";
+export type { SettleAnswer } from "../core/lane/settle.js";
 export type { LaneSnapshot, Watch } from "../core/lane/snapshot.js";
 export type { LaneStatus, OperationStatus } from "../core/lane/status.js";
 export { checkBudget, type RetryOptions, type Turn } from "../core/options.js";

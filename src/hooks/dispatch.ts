@@ -76,20 +76,40 @@ function changesOf(name: HookName, returned: unknown): Changes {
   return changes;
 }
 
+/** A hook that guards certain tools. Each name must be a tool's, or the guard would silently guard nothing. */
+export type Guard = Hook<"before_tool"> & { guardedNames?: readonly string[] };
+
 /** Holds the hooks, and runs them. */
 export class HookDispatch implements Hooks {
   readonly #hooks = new Map<HookName, readonly Hook<never>[]>();
+  /** The guards whose names have yet to be found among the tools, which may be added after them. */
+  readonly #unchecked = new Map<Hook<never>, readonly string[]>();
 
   on<Name extends HookName>(name: Name, hook: Hook<Name>): () => void {
     check(HOOK_NAMES.includes(name), `There is no hook ${JSON.stringify(name)}. There are: ${HOOK_NAMES.join(", ")}.`);
     check(typeof hook === "function", `The ${name} hook must be a function.`);
     const own = ((event: HookEvent<Name>) => hook(event)) as Hook<never>;
     this.#hooks.set(name, [...(this.#hooks.get(name) ?? []), own]);
+    const { guardedNames } = hook as Pick<Guard, "guardedNames">;
+    if (guardedNames) this.#unchecked.set(own, guardedNames);
     return () => {
+      this.#unchecked.delete(own);
       const rest = this.#hooks.get(name)?.filter((other) => other !== own);
       if (rest?.length) this.#hooks.set(name, rest);
       else this.#hooks.delete(name);
     };
+  }
+
+  /** What is wrong with a guard that names none of these tools, if there is one. */
+  misspeltGuard(toolNames: () => string[]): string | undefined {
+    for (const [guard, names] of this.#unchecked) {
+      const known = toolNames();
+      const unknown = names.find((name) => !known.some((other) => other.toLowerCase() === name.toLowerCase()));
+      const choices = `The tools are: ${known.join(", ") || "none"}.`;
+      if (unknown !== undefined) return `requireApproval names no tool with ${JSON.stringify(unknown)}. ${choices}`;
+      this.#unchecked.delete(guard);
+    }
+    return undefined;
   }
 
   has(name: HookName): boolean {

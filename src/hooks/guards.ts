@@ -1,15 +1,22 @@
 import { check } from "../core/input.js";
 import type { FileSystem } from "../core/ports/index.js";
+import type { Guard } from "./dispatch.js";
 import type { Hook } from "./types.js";
 
-/** A `before_tool` hook that asks for approval of the named tools or, with no names, of all that are not `readOnly`. */
+/**
+ * A `before_tool` hook that asks for approval of the named tools or, with no names, of all that are not `readOnly`.
+ * While a name is no tool's, the harness refuses to run.
+ */
 export function requireApproval(toolNames?: readonly string[]): Hook<"before_tool"> {
   const areNames =
     toolNames === undefined || (Array.isArray(toolNames) && toolNames.every((name) => typeof name === "string"));
   check(areNames, "Call requireApproval with a list of tools' names, or with nothing.");
   // A guard errs towards asking, so "Bash" covers `bash`.
   const names = toolNames?.map((name) => name.toLowerCase());
-  return ({ toolName, readOnly }) => ({ ask: names ? names.includes(toolName.toLowerCase()) : !readOnly });
+  const guard: Guard = ({ toolName, readOnly }) => ({
+    ask: names ? names.includes(toolName.toLowerCase()) : !readOnly,
+  });
+  return Object.assign(guard, { guardedNames: toolNames && [...toolNames] });
 }
 
 /**

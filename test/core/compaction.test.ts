@@ -119,7 +119,7 @@ describe("compaction", () => {
     expect((await (await r.open({ systemPrompt: "s".repeat(14_000) })).prompt("hi")).error.code).toBe(
       "window_too_small",
     );
-    expect((await (await r.crash()).prompt("p ".repeat(20_000))).error.code).toBe("context_overflow");
+    await expect((await r.crash()).prompt("p ".repeat(20_000))).rejects.toMatchObject({ code: "context_overflow" });
     expect((await r.harness.prompt("shorter")).status).toBe("completed");
     expect(Math.max(...r.requests.map(sizeOf))).toBeLessThan(4096);
   });
@@ -231,7 +231,7 @@ describe("compaction", () => {
   test("can be turned off", async () => {
     const r = rig(chat, { modelInfo: { contextWindow: 1000 }, compaction: false });
     const harness = await r.open();
-    for (const text of ["a".repeat(8000), "b"]) await harness.prompt(text);
+    for (const text of ["a".repeat(3900), "b".repeat(3900)]) await harness.prompt(text);
     expect(r.requests.map((request) => request.messages.length)).toEqual([1, 3]);
   });
 

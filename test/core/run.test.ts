@@ -66,7 +66,7 @@ describe("a run", () => {
     expect(lines(r.requests[1].messages).slice(2)).toEqual([
       'error: There is no tool named "nope". The tools are: boom.',
       expect.stringMatching(/^error: Not run: the arguments do not fit.*\norder: .*expected string/),
-      "error: No stock.",
+      expect.stringMatching(/^error: No stock.\nThe call may have taken effect/),
     ]);
     expect(boom.starts).toHaveLength(1);
   });

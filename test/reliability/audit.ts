@@ -7,6 +7,9 @@ import { laneOf } from "../../src/core/session/keys.js";
 
 export const plain = (value) => JSON.parse(JSON.stringify(value));
 
+/** How `pending` lists the request of an `approval_requested` record. */
+export const requestId = ({ callId, number }) => (number ? `${callId}-${number}` : callId);
+
 /** An item's body, with its `seq`, its lane, and whether it is an entry. */
 export function decode({ seq, stream, key, body }) {
   const lane = stream === "session" ? undefined : laneOf(stream);
@@ -63,6 +66,7 @@ export function auditLog(log, starts = []) {
   const runs = new Map();
   const results = new Map();
   const intents = new Map();
+  const requests = new Map();
   const answered = new Set();
   const calls = [];
   for (const item of log) {
@@ -72,8 +76,8 @@ export function auditLog(log, starts = []) {
       runs.set(name, { parentLane: item.intent.parentLane, runId: item.runId });
     }
     if (item.type === "operation_finished") runs.get(name).outcome = item.outcome;
-    if (item.type === "approval_requested") answered.delete(item.callId);
-    if (item.type === "approval_answered") answered.add(item.callId);
+    if (item.type === "approval_requested") requests.set(item.callId, requestId(item));
+    if (item.type === "approval_answered") answered.add(requests.get(item.callId));
     // A suspension that is lifted in the same breath keeps nobody waiting.
     if (item.suspension?.pending && !runs.get(name).parentLane && log[item.seq]?.type !== "operation_resumed") {
       assert.ok(
@@ -89,7 +93,9 @@ export function auditLog(log, starts = []) {
   }
   assert.deepEqual([...results.keys()].sort(), calls.sort(), "Calls and results must match.");
 
+  const settled = new Set(log.flatMap(({ name, value }) => (value?.settled ? name : [])));
   for (const { callId, toolName, delegates } of starts) {
+    if (settled.has(callId)) continue;
     assert.ok(intents.has(callId), `${toolName} started, and the session does not know.`);
     const text = textOf(results.get(callId).content);
     assert.doesNotMatch(text, /^Not run/, `${toolName} started, and the model was told that it did not.`);

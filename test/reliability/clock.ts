@@ -14,6 +14,7 @@ export async function onVirtualClock(maxTicks, work) {
   };
   globalThis.clearTimeout = (timer) => timers.delete(timer) || real.clearTimeout(timer);
   Date.now = () => now;
+  performance.now = () => now;
   const random = dice(1);
   Math.random = () => random.below(2 ** 30) / 2 ** 30;
   const stuck = new Promise((_, reject) => {
@@ -32,6 +33,7 @@ export async function onVirtualClock(maxTicks, work) {
     running = false;
     Object.assign(globalThis, { setTimeout: real.setTimeout, clearTimeout: real.clearTimeout });
     Date.now = real.now;
+    delete performance.now;
     Math.random = real.random;
   }
 }

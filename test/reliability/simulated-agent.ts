@@ -1,6 +1,6 @@
 // An agent whose model, tools and hooks do at random all that real ones can, and check what they are asked to do.
 import assert from "node:assert/strict";
-import { err, ok, textOf, toolResult } from "belay-harness";
+import { err, ok, ToolError, textOf, toolResult } from "belay-harness";
 import { auditConversation } from "./audit.js";
 import { TICK_MS, ticks } from "./clock.js";
 
@@ -16,6 +16,7 @@ export function simulatedAgent(world, config) {
   const stored = (matches) => world.log.findLast(matches);
   const isSynced = (item) => item?.seq <= world.syncedSeq();
   const notRun = new Set();
+  const refused = new Set();
   const asked = new WeakSet();
 
   function reply({ step, tools }) {
@@ -89,7 +90,9 @@ export function simulatedAgent(world, config) {
     assert.ok(isSynced(intent), "A tool started before its intent was synced.");
     const answer = stored((item) => item.type === "approval_answered" && item.callId === callId);
     const request = stored((item) => item.type === "approval_requested" && item.callId === callId);
-    if (request || tool.needsApproval) assert.ok(answer?.approved, "A call started without its approval.");
+    const isWithdrawn = request?.repeats && stored(({ name, value }) => name === request.repeats && value?.settled);
+    if ((request && !isWithdrawn) || tool.needsApproval)
+      assert.ok(answer?.approved, "A call started without its approval.");
     if (request) assert.deepEqual(args, request.args, "A call started with arguments that nobody approved.");
 
     const claim = tool.once && stored((item) => item.kind === "once" && item.value?.callId === callId);
@@ -97,11 +100,14 @@ export function simulatedAgent(world, config) {
 
     const before = starts.findLast((start) => start.callId === callId);
     if (before) assert.equal(idempotencyKey, before.idempotencyKey, "A call's idempotency key changed.");
-    const vouchedFor = notRun.delete(callId);
+    // Whoever says that a start had no effect answers for it.
+    const isVoid = (id) =>
+      refused.has(id) || stored(({ name, value }) => name === id && value?.settled?.status === "not_run");
+    const vouchedFor = notRun.delete(callId) || (before && isVoid(callId));
     if (vouchedFor || (before && tool.replay === "safe")) return;
     assert.ok(!before, `A call of ${tool.name} started twice.`);
 
-    const twins = starts.filter((start) => start.toolName === tool.name && start.n === args.n);
+    const twins = starts.filter((start) => start.toolName === tool.name && start.n === args.n && !isVoid(start.callId));
     const resultOf = (start) => stored((item) => item.id === start.callId);
     if (tool.once) {
       const succeeded = twins.some((twin) => /^done/.test(textOf(resultOf(twin)?.message.content ?? [])));
@@ -112,7 +118,7 @@ export function simulatedAgent(world, config) {
     const doubt = twins.find((twin) => {
       const mark = stored((item) => item.kind === "uncertain" && item.name === twin.callId);
       const cutOff = resultOf(twin)?.seq < asking.seq && /may have/.test(textOf(resultOf(twin).message.content));
-      return cutOff && mark?.value !== null;
+      return cutOff && mark?.value !== null && !mark?.value.settled;
     });
     assert.ok(!doubt || request?.repeats, "The model repeated an uncertain call without approval.");
   }
@@ -122,6 +128,10 @@ export function simulatedAgent(world, config) {
     ctx.update("working");
     if (unlucky(40)) await ticks(45);
     if (unlucky(10)) throw new Error("It broke.");
+    if (unlucky(15)) {
+      refused.add(ctx.callId);
+      throw new ToolError("Nothing happened.");
+    }
     if (unlucky(20))
       return toolResult({ content: "It timed out, and may have worked.", isError: true, uncertain: true });
     return unlucky(25) ? toolResult({ content: `done ${name}`, terminate: true }) : `done ${name}`;
@@ -153,7 +163,7 @@ export function simulatedAgent(world, config) {
   const plainTools = [
     tool("read", { readOnly: true }),
     tool("put", { replay: "safe" }),
-    tool("send", {}),
+    tool("send", { timeoutMs: 20 * TICK_MS }),
     tool("ship", { recover, executionMode: "sequential" }),
     tool("pay", { once: ({ n }) => String(n) }),
     tool("wire", { once: ({ n }) => String(n), recover }),

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { Session, textOf } from "belay-harness";
 import { statusOf } from "../../src/core/lane/status.js";
-import { fold, plain } from "./audit.js";
+import { fold, plain, requestId } from "./audit.js";
 
 /** Each takes the world, a harness, one of its lanes and a random number. What it throws must be a refusal. */
 export const CALLS = {
@@ -21,6 +21,13 @@ export const CALLS = {
   },
   approve: (world, harness, _, n) => answer(world, harness, n, true),
   deny: (world, harness, _, n) => answer(world, harness, n, false),
+  async settle(world, harness, lane, n) {
+    const call = (await harness.session.uncertainCalls()).at(-1);
+    if (!call) return;
+    const status = n % 2 ? "done" : "not_run";
+    await lane.settle(call.callId, { status });
+    world.acknowledged(({ name, value }) => name === call.callId && value?.settled?.status === status);
+  },
   steer: (world, _, lane, n) => enqueue(world, lane, "steer", world.newText(), n % 2 === 0),
   followUp: (world, _, lane, n) => enqueue(world, lane, "followUp", world.newText(), n % 2 === 0),
   nextRun: (world, _, lane, n) => enqueue(world, lane, "nextRun", world.newText(), n % 2 === 0),
@@ -110,7 +117,7 @@ async function answer(world, harness, n, approved) {
   const request = world.log.filter(({ type }) => type === "approval_requested").at(n % 4 === 0 ? -2 : -1);
   if (!request) return;
   const lane = harness.lane(n % 3 ? request.lane.split("/")[0] : request.lane);
-  const result = await lane[approved ? "approve" : "deny"](request.callId);
+  const result = await lane[approved ? "approve" : "deny"](requestId(request));
   world.check(() => assert.ok(result, "An answer gave no outcome."));
   outcome(world, result);
   world.acknowledged((item) => item.callId === request.callId && item.approved === approved);

@@ -10,7 +10,15 @@ test("random histories of calls, faults and crashes keep every promise", { timeo
   );
   // A simulation that no longer reaches these proves little.
   const rare = ["crash", "powerLoss", "writeFailure", "close", "tool_uncertain", "approval_answered", "child_usage"];
-  for (const name of [...rare, "step_deferred", "compaction", "branch_summary", "abort_requested", "write_deferred"]) {
+  for (const name of [
+    ...rare,
+    "step_deferred",
+    "compaction",
+    "branch_summary",
+    "abort_requested",
+    "write_deferred",
+    "tool_settled",
+  ]) {
     expect(tally[name], name).toBeGreaterThan(10);
   }
 });

@@ -17,6 +17,7 @@ const WEIGHTS = {
     prompt: 70,
     resume: 40,
     approve: 60,
+    settle: 25,
     abort: 20,
     steer: 20,
     snapshot: 20,
@@ -250,7 +251,10 @@ class World {
     const said = (messages) => messages.map(({ content }) => textOf(content)).filter((text) => /^input /.test(text));
     const queued = new Map();
     for (const item of this.log) {
-      if (item.type === "operation_started" && /^input /.test(item.runId)) accepted.push(item.runId);
+      // A prompt that is aborted in `before_run` is never accepted, though its run has an outcome.
+      const isScreenedOut =
+        this.log[item.seq + Number(this.log[item.seq]?.type === "checkpoint")]?.type === "stop_requested";
+      if (item.type === "operation_started" && /^input /.test(item.runId) && !isScreenedOut) accepted.push(item.runId);
       if (item.type === "message_queued") {
         queued.set(item.item.id, item.item.messages);
         accepted.push(...said(item.item.messages));

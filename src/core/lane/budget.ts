@@ -9,11 +9,11 @@ import type { Operation } from "./state.js";
 
 const DEFAULT_TURNS = 200;
 
-/** The limits of a run: its own, over today's harness's, over those of the harness that accepted it. */
+/** The limits of an operation: its own, over today's harness's, over those of the harness that accepted it. */
 export function budgetOf(runtime: Runtime, { intent, budget }: Operation): Budget {
-  // A subagent answers to the budgets above it, and only a run has one.
-  if (intent.kind !== "run" || intent.parentLane !== undefined) return {};
-  return { turns: DEFAULT_TURNS, ...intent.budget, ...runtime.options.budget, ...budget };
+  // A subagent answers to the budgets above it.
+  if (intent.kind === "run" && intent.parentLane !== undefined) return {};
+  return { turns: DEFAULT_TURNS, ...(intent.kind === "run" && intent.budget), ...runtime.options.budget, ...budget };
 }
 
 /** The refusal of a dollar budget that could not be kept, if it could not. */
@@ -32,12 +32,12 @@ export async function unpriced(runtime: Runtime, budget: Budget, model: Model, s
 export async function checkBudgets(drive: Drive, model: Model): Promise<void> {
   for (let run: Drive | undefined = drive; run; run = run.parent) {
     const budget = budgetOf(drive.runtime, run.op);
-    const { turns, usage } = run.op;
+    const { turns, summaryRequests = 0, usage } = run.op;
     const refusal = budget.dollars !== undefined && (await unpriced(drive.runtime, budget, model, usage.cost));
     if (refusal) throw new GaveUp(refusal);
     const reached = (spent: number, limit = Number.POSITIVE_INFINITY) => spent >= limit;
     if (
-      reached(turns, budget.turns) ||
+      reached(turns + summaryRequests, budget.turns) ||
       reached(tokensOf(usage), budget.tokens) ||
       reached(usage.cost ?? 0, budget.dollars)
     ) {

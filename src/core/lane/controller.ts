@@ -6,8 +6,10 @@ import { outcomeKey } from "../session/keys.js";
 import type { Budget, ErrorInfo, Intent, Outcome } from "../session/records.js";
 import { budgetOf, unpriced } from "./budget.js";
 import { deferredOf } from "./deferred.js";
-import { LaneDesk } from "./desk.js";
+import { LaneDesk, type Screening } from "./desk.js";
 import type { Drive, DriveOptions, Profile } from "./drive.js";
+import { Effects } from "./effects.js";
+import { assertFits } from "./input-size.js";
 import type { Journal } from "./journal.js";
 import { withParsedOutput } from "./output.js";
 import { addMessages, consume } from "./queues.js";
@@ -52,6 +54,10 @@ export class LaneController extends LaneDesk {
         checkInput(stored.digest);
         return stored.outcome;
       }
+      if (this.screening?.runId === runId) {
+        checkInput(this.screening.digest);
+        return this.screening;
+      }
       this.#assertIdle(journal);
 
       const model = await this.#readyModel(journal, child?.profile ?? this.runtime.profile, {
@@ -59,24 +65,75 @@ export class LaneController extends LaneDesk {
         ...budget,
       });
       if (deferred) deferredOf(model);
-      if (hooks.has("before_run")) {
-        const { event, error } = await this.standAside(() =>
-          hooks.run("before_run", { lane: this.name, runId, prompt: messages }),
-        );
-        if (error) throw new AgentHarnessError("hook_failed", error);
-        messages = event.prompt;
-      }
-
-      const parentLane = child?.parent.journal.lane;
-      const intent = { digest: input, budget: harness.budget, deferred, outputSchema: outputSchema?.json, parentLane };
-      this.#open(journal, runId, { kind: "run", ...intent });
-      if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
-      journal.emit({ type: "run_start", parentLane });
-      consume(journal, "nextRun");
-      addMessages(journal, messages);
-      this.#output = outputSchema && { runId, schema: outputSchema };
+      const accept = (current: Journal, accepted: UserMessage[]) => {
+        const parentLane = child?.parent.journal.lane;
+        const intent = {
+          digest: input,
+          budget: harness.budget,
+          deferred,
+          outputSchema: outputSchema?.json,
+          parentLane,
+        };
+        this.#open(current, runId, { kind: "run", ...intent });
+        if (Object.keys(budget).length > 0) current.record({ type: "budget_changed", budget });
+        current.emit({ type: "run_start", parentLane });
+        if (accepted.length > 0) consume(current, "nextRun");
+        addMessages(current, accepted);
+        this.#output = outputSchema && { runId, schema: outputSchema };
+      };
+      if (hooks.has("before_run")) return this.#screen({ runId, digest: input }, messages, model, accept, options);
+      await assertFits(this.runtime.models, model, messages);
+      accept(journal, messages);
       return this.start(journal, false, options);
     }, outputSchema);
+  }
+
+  /** Runs `before_run` outside the line of admitted calls, so that it can use its lane, and an abort can end it. */
+  #screen(
+    identity: Pick<Screening, "runId" | "digest">,
+    prompt: UserMessage[],
+    model: Model,
+    accept: (journal: Journal, messages: UserMessage[]) => void,
+    options: DriveOptions,
+  ): Screening {
+    const { runtime } = this;
+    runtime.assertRunning();
+    const effects = new Effects(runtime, this.name, { aborting: false }, this.gate);
+    const screened = effects.wait(async () => {
+      const { event, error } = await runtime.hooks.run("before_run", {
+        lane: this.name,
+        runId: identity.runId,
+        prompt,
+      });
+      if (error) throw new AgentHarnessError("hook_failed", error);
+      await assertFits(runtime.models, model, event.prompt);
+      return event.prompt;
+    });
+    const conclude = () => {
+      runtime.screenings.delete(effects);
+      return this.admit(async (journal) => {
+        this.screening = undefined;
+        // An aborted prompt has not passed the hook, so its run is stored without it.
+        accept(journal, screening.abort ? [] : await screened);
+        if (screening.abort) {
+          journal.record({ type: "stop_requested" });
+          journal.record({ type: "abort_requested", ...screening.abort });
+        }
+        return this.start(journal, false, options);
+      });
+    };
+    const screening: Screening = { ...identity, effects, accepted: screened.then(conclude, conclude) };
+    runtime.screenings.add(effects);
+    this.screening = screening;
+    return screening;
+  }
+
+  /** Refuses input that the lane's model could never take. */
+  async assertFits(journal: Journal, messages: readonly UserMessage[]): Promise<void> {
+    const model = await Promise.resolve()
+      .then(() => this.#modelOf(journal, this.live?.profile ?? this.runtime.profile))
+      .catch(() => undefined);
+    await assertFits(this.runtime.models, model, messages);
   }
 
   /** Starts a compaction or a navigation, if `check` lets it. */
@@ -84,7 +141,7 @@ export class LaneController extends LaneDesk {
     return this.#outcome(async (journal) => {
       this.#assertIdle(journal);
       await check(journal);
-      if (needsModel(intent)) await this.#readyModel(journal, this.runtime.profile, {});
+      if (needsModel(intent)) await this.#readyModel(journal, this.runtime.profile, this.runtime.options.budget);
       this.#open(journal, this.runtime.log.newId(), intent);
       if (intent.kind === "navigation") journal.emit({ type: "navigation_start", targetId: intent.targetId });
       return this.start(journal, false);
@@ -105,11 +162,17 @@ export class LaneController extends LaneDesk {
 
   async abort(error?: ErrorInfo): Promise<Outcome | undefined> {
     const drive = await this.admit((journal) => {
+      if (this.screening) {
+        this.screening.abort ??= { error };
+        this.screening.effects.interrupt("abort");
+        return this.screening;
+      }
       const op = journal.state.operation;
       if (op && !op.aborting) journal.record({ type: "abort_requested", error });
       return op ? (this.live ?? this.start(journal, true)) : undefined;
     });
     if (!drive) return undefined;
+    if ("accepted" in drive) return (await drive.accepted).done;
     await this.runtime.log.writer.commit(true);
     drive.effects.interrupt("abort");
     return drive.done;
@@ -120,6 +183,8 @@ export class LaneController extends LaneDesk {
   }
 
   #assertIdle({ state }: Journal): void {
+    if (this.screening)
+      throw this.refusal("lane_busy", `is taking the prompt ${JSON.stringify(this.screening.runId)}.`);
     if (!state.operation) return;
     const { intent, runId } = state.operation;
     const advice = this.live ? "Wait for it, queue the input, or use another lane." : "Resume or abort it first.";
@@ -127,8 +192,9 @@ export class LaneController extends LaneDesk {
   }
 
   /** Admits a call that leads to a drive, or to an outcome that is already known, and waits for that outcome. */
-  async #outcome(call: (journal: Journal) => Drive | Outcome | Promise<Drive | Outcome>, schema?: CompiledSchema) {
-    const found = await this.admit(call);
+  async #outcome(call: (journal: Journal) => Promise<Drive | Screening | Outcome>, schema?: CompiledSchema) {
+    const admitted = await this.admit(call);
+    const found = "accepted" in admitted ? await admitted.accepted : admitted;
     const parks = "op" in found && this.runtime.options.manual && !found.parent;
     if ("op" in found && !parks) return withParsedOutput(await found.done, schema ?? found.outputSchema);
     const outcome = "op" in found ? outcomeOf(found.op, "suspended", { reason: "manual" }) : found;
@@ -159,19 +225,31 @@ export class LaneController extends LaneDesk {
   /** Refuses to go on without a tool or a model that the operation needs. */
   async assertResumable(journal: Journal, op: Operation, budget: Budget = {}, profile = this.runtime.profile) {
     if (op.aborting) return;
-    const missing = !this.live && op.calls.find(({ toolName }) => !profile.toolbox.get(toolName));
+    if (this.runtime.options.missing) throw new AgentHarnessError("requirement_missing", this.runtime.options.missing);
+    const missing =
+      !this.live &&
+      op.calls.find(({ toolName, approval }) => approval?.answer?.approved !== false && !profile.toolbox.get(toolName));
     if (missing)
       throw this.refusal("tool_missing", `cannot go on without the tool ${missing.toolName}. Add it, or abort.`);
-    if (op.deferred) this.runtime.models.resolve(op.deferred.model);
+    if (op.deferred) this.runtime.models.resolve(op.deferred.model, this.name);
     if (needsModel(op.intent)) await this.#readyModel(journal, profile, { ...budgetOf(this.runtime, op), ...budget });
   }
 
-  /** The lane's model, counting a choice that waits to be written. Refuses one that cannot do the work. */
-  async #readyModel({ state, context }: Journal, profile: Profile, budget: Budget): Promise<Model> {
-    const { runtime } = this;
+  /** The lane's model, counting a choice that waits to be written. */
+  #modelOf({ state, context }: Journal, profile: Profile): Model {
     const chosen = state.operation?.writes.flatMap(({ entry }) => (entry.type === "model_change" ? [entry.model] : []));
     const ref = chosen?.at(-1) ?? context.settings.model;
-    const model = ref ? runtime.models.resolve(ref) : profile.model;
+    return ref ? this.runtime.models.resolve(ref, this.name) : profile.model;
+  }
+
+  /** The lane's model. Refuses if it, or the harness, cannot do the work. */
+  async #readyModel(journal: Journal, profile: Profile, budget: Budget): Promise<Model> {
+    const { runtime } = this;
+    const { state } = journal;
+    if (runtime.options.missing) throw new AgentHarnessError("requirement_missing", runtime.options.missing);
+    const misspelt = runtime.misspeltGuard();
+    if (misspelt) throw new AgentHarnessError("invalid_argument", misspelt);
+    const model = this.#modelOf(journal, profile);
     // In manual drive every reply may be injected.
     if (model.unusable && !runtime.options.manual) {
       throw new AgentHarnessError("model_missing", `${nameOf(model)}: ${model.unusable}`);

@@ -41,7 +41,7 @@ export async function submit(drive: Drive, plan: Plan, request: ModelRequest): P
 /** Checks on the deferred request, and takes its reply if it has come. */
 export async function redeem(drive: Drive, ref: ModelRef, handle: Json) {
   const { effects, journal } = drive;
-  const model = drive.runtime.models.resolve(ref);
+  const model = drive.runtime.models.resolve(ref, journal.lane);
   const action = { type: "provider_request", lane: journal.lane, model: ref } as const;
   const polled = await effects.cross(action, "drop", async (task, injection) =>
     injection
@@ -66,7 +66,7 @@ export async function withdraw({ runtime, journal, op, gate }: Drive, ref: Model
   const result = await effects.wait((task) =>
     effects.callModel(
       task,
-      (ctx) => deferredOf(runtime.models.resolve(ref)).cancel(handle, ctx),
+      (ctx) => deferredOf(runtime.models.resolve(ref, journal.lane)).cancel(handle, ctx),
       undefined,
       CANCEL_TIMEOUT_MS,
     ),

@@ -1,4 +1,4 @@
-import { check, toMessages } from "../input.js";
+import { check, checkFields, toMessages } from "../input.js";
 import { AgentHarnessError, type Delegation } from "../ports/index.js";
 import type { Outcome } from "../session/records.js";
 import { Toolbox } from "../toolbox.js";
@@ -20,6 +20,7 @@ export async function delegate(parent: Drive, call: OpenCall, task: Task, child:
     'A tool that delegates must be replay: "safe", and not readOnly.',
   );
   check(!task.over && !task.signal.aborted, "The call is over, so it cannot delegate.");
+  checkFields("delegate", child, ["prompt", "systemPrompt", "tools", "model", "thinkingLevel"]);
   const messages = toMessages(child.prompt);
   const profile: Profile = {
     model: child.model ?? parent.model,
@@ -58,8 +59,9 @@ export async function closeChild(parent: Drive, { callId }: OpenCall): Promise<b
 }
 
 /** The host hears only of the parent's outcome, so that must list the child's uncertain calls. */
-function inheritDoubts({ journal, op }: Drive, { uncertain = [] }: Outcome): void {
+function inheritDoubts({ journal, op, runtime }: Drive, { uncertain = [] }: Outcome): void {
   for (const call of uncertain) {
+    if (runtime.claims.get(call.callId)?.settled) continue;
     if (!op.uncertain.some(({ callId }) => callId === call.callId)) journal.record({ type: "tool_uncertain", call });
   }
 }

@@ -1,12 +1,23 @@
 import type { Runtime } from "../runtime.js";
 import { Context } from "../session/context.js";
-import type { Outcome } from "../session/records.js";
+import type { ErrorInfo, Outcome } from "../session/records.js";
 import { Drive, type DriveOptions } from "./drive.js";
+import type { Effects } from "./effects.js";
 import { Gate } from "./gate.js";
 import { Journal } from "./journal.js";
 import { operate } from "./operate.js";
 import { recoverLane } from "./recovery.js";
 import type { LaneState } from "./state.js";
+
+/** A prompt on its way through `before_run`. */
+export interface Screening {
+  runId: string;
+  digest: string;
+  effects: Effects;
+  /** There once the prompt has been aborted. */
+  abort?: { error?: ErrorInfo };
+  accepted: Promise<Drive>;
+}
 
 /** A lane's place in memory: it loads the lane, admits calls to it one at a time, and holds its one drive. */
 export class LaneDesk {
@@ -15,10 +26,11 @@ export class LaneDesk {
   drive: Drive | undefined;
   /** In manual drive, the outcome of the newest drive. */
   lastOutcome: Promise<Outcome> | undefined;
+  /** The prompt that `before_run` is looking at. It holds the lane, though nothing of it is stored yet. */
+  screening: Screening | undefined;
   #journal: Journal | undefined;
   #line: Promise<unknown> = Promise.resolve();
   #admitted = 0;
-  #aside = false;
 
   constructor(
     readonly runtime: Runtime,
@@ -50,23 +62,6 @@ export class LaneDesk {
     return result;
   }
 
-  /** Like `admit`, for a change that needs no order: it does not wait for a `before_run` hook, which may be its caller. */
-  async admitAnytime<T>(call: (journal: Journal) => T | Promise<T>): Promise<T> {
-    if (!this.#aside || !this.#journal) return this.admit(call);
-    this.runtime.assertRunning();
-    return call(this.#journal);
-  }
-
-  /** Waits, within an admitted call, for code that may use `admitAnytime`. */
-  async standAside<T>(work: () => Promise<T>): Promise<T> {
-    this.#aside = true;
-    try {
-      return await work();
-    } finally {
-      this.#aside = false;
-    }
-  }
-
   /** Sets the open operation going. What accepted it is on disk before its first effect. */
   start(journal: Journal, resumed: boolean, options: DriveOptions = {}): Drive {
     const { runtime } = this;
@@ -92,8 +87,9 @@ export class LaneDesk {
   }
 
   /** Resolves when the calls made so far have been admitted. */
-  settled(): Promise<unknown> {
-    return this.#line;
+  async settled(): Promise<void> {
+    await this.#line;
+    await this.screening?.accepted.catch(() => {});
   }
 
   get loadedTokens(): number {

@@ -45,8 +45,8 @@ export class Drive {
   done!: Promise<Outcome>;
   /** Whether the outcome has been written, if not yet stored. */
   ended = false;
-  /** The calls, here or below, that got their answer while this drive was at work. */
-  readonly answered = new Set<string>();
+  /** Whether a call, here or below, got an answer that this drive may not have seen. */
+  hasNewAnswer = false;
   /** The text so far of the reply in flight. */
   streaming = "";
   /** The last turns that `turn_start` announced and that `shouldStopAfterTurn` saw. */
@@ -69,7 +69,7 @@ export class Drive {
   /** The lane's model as of now. */
   get model(): Model {
     const ref = this.journal.context.settings.model;
-    return ref ? this.runtime.models.resolve(ref) : this.profile.model;
+    return ref ? this.runtime.models.resolve(ref, this.journal.lane) : this.profile.model;
   }
 
   /** Runs a hook, if anyone has added it. A failure is reported, and left in the verdict for the caller to weigh. */
@@ -106,7 +106,9 @@ export class Drive {
   }
 
   /** Announces what an attempt consumed, and charges it to every run above this one. */
-  spend(step: StepKind, model: ModelRef, usage: Usage | undefined, turns: number): void {
+  spend(step: StepKind, model: ModelRef, usage: Usage | undefined, replies: number): void {
+    // A request for a summary spends a turn of the budget too.
+    const turns = step === "assistant" ? replies : 1;
     if (usage) this.journal.emit({ type: "usage", step, model: refOf(model), usage });
     for (let child: Drive = this; child.parent && (usage || turns); child = child.parent) {
       child.parent.journal.record({ type: "child_usage", callId: child.op.runId, turns, usage });

@@ -39,7 +39,7 @@ export class Effects {
   constructor(
     private readonly runtime: Runtime,
     private readonly lane: string,
-    private readonly op: Operation,
+    private readonly op: Pick<Operation, "aborting">,
     private readonly gate: Gate,
   ) {}
 
@@ -89,9 +89,9 @@ export class Effects {
     limit = this.runtime.options.retry.idleTimeoutMs,
   ): Promise<Result<T, ModelFailure>> {
     return new Promise((resolve) => {
-      let heard = Date.now();
+      let heard = performance.now();
       const watch = () => {
-        const left = heard + limit - Date.now();
+        const left = heard + limit - performance.now();
         if (left > 0) timer = setTimeout(watch, left);
         else {
           resolve(err({ kind: "transient", message: `The model was silent for ${limit / 1000} seconds.` }));
@@ -102,7 +102,7 @@ export class Effects {
       task.onEnd = () => clearTimeout(timer);
       const ctx = task.equip<ModelContext>({
         update(delta) {
-          heard = Date.now();
+          heard = performance.now();
           if (delta?.delta && !task.over) onDelta?.(delta);
         },
       });

@@ -1,5 +1,5 @@
 import type { Listener } from "../events.js";
-import { check, checkFields, checkName, type Input, toMessages } from "../input.js";
+import { check, checkFields, checkName, checkNoOptions, type Input, toMessages } from "../input.js";
 import { toJson } from "../json.js";
 import { refOf } from "../models.js";
 import { checkBudget, checkChoice, checkModel } from "../options.js";
@@ -16,6 +16,7 @@ import type { Action, Injection } from "./gate.js";
 import { errorInfo } from "./interruptions.js";
 import { executeAction, peekAction, runToCompletion } from "./manual.js";
 import { cancelQueued, enqueue, write } from "./queues.js";
+import { type SettleAnswer, settleCall, toSettlement } from "./settle.js";
 import { type LaneSnapshot, snapshotOf, type Watch, watch } from "./snapshot.js";
 
 /** How to run a prompt. */
@@ -63,6 +64,7 @@ export class Lane {
 
   /** Starts a run with a skill's instructions, followed by your own. */
   async skill<Output = unknown>(name: string, instructions?: string, options?: PromptOptions<Output>) {
+    optionalText(instructions, "instructions");
     const text = skillText(findSkill(this.#lane.runtime.options.skills, name));
     return this.prompt(instructions ? `${text}\n\n${instructions}` : text, options);
   }
@@ -93,13 +95,21 @@ export class Lane {
   }
 
   /** Lets a pending call run, with exactly the arguments that were shown, and goes on with the run. */
-  approve(callId: string): Promise<Outcome> {
-    return answerCall(this.#lane, callId, true);
+  async approve(callId: string, ...none: []): Promise<Outcome> {
+    checkNoOptions("approve", none);
+    return answerCall(this.#lane, { callId, approved: true });
   }
 
   /** Tells the model that a pending call may not run, and goes on with the run. */
-  async deny(callId: string, reason?: string): Promise<Outcome> {
-    return answerCall(this.#lane, callId, false, optionalText(reason, "reason"));
+  async deny(callId: string, reason?: string, ...none: []): Promise<Outcome> {
+    checkNoOptions("deny", none);
+    return answerCall(this.#lane, { callId, approved: false, reason: optionalText(reason, "reason") });
+  }
+
+  /** Says what became of an uncertain call, of any lane. A run that waited only to repeat it can then be resumed. */
+  async settle(callId: string, answer: SettleAnswer, options: { by?: string } = {}): Promise<void> {
+    const by = optionalText(checkFields("settle", options, ["by"]).by, "by");
+    await settleCall(this.#lane, callId, toSettlement(answer, by));
   }
 
   /** Replaces the older part of the context with a summary. */
@@ -137,19 +147,21 @@ export class Lane {
 
   /** Takes input out of its queue. False if it is no longer there. */
   cancelQueued(id: string): Promise<boolean> {
-    return this.#stored(this.#lane.admitAnytime((journal) => cancelQueued(journal, id)));
+    return this.#stored(this.#lane.admit((journal) => cancelQueued(journal, id)));
   }
 
   /** Adds an entry of your own, which no model sees, and gives its id. During a step it is added afterwards. */
-  async append(customType: string, data?: unknown): Promise<{ id: string }> {
+  async append(customType: string, data?: unknown, ...none: []): Promise<{ id: string }> {
+    checkNoOptions("append", none);
     checkName(customType, "customType");
     return { id: await this.#write({ type: "custom", customType, data: toJson(data) }) };
   }
 
   /** Changes the model of this branch, from the next request on. */
-  async setModel(model: Model): Promise<void> {
+  async setModel(model: Model, ...none: []): Promise<void> {
+    checkNoOptions("setModel", none);
     checkModel(model);
-    this.#lane.runtime.models.add(model);
+    this.#lane.runtime.models.choose(model, this.name);
     await this.#write({ type: "model_change", model: refOf(model) });
   }
 
@@ -169,7 +181,7 @@ export class Lane {
 
   /** The lane as it is now. */
   async snapshot(): Promise<LaneSnapshot> {
-    const snapshot = await this.#lane.admitAnytime((journal) => snapshotOf(this.#lane, journal));
+    const snapshot = await this.#lane.admit((journal) => snapshotOf(this.#lane, journal));
     await this.#lane.runtime.log.writer.commit();
     return snapshot;
   }
@@ -191,8 +203,8 @@ export class Lane {
   }
 
   /** In manual drive, lets the next action happen. A `result` stands in for the model's reply or the tool's answer. */
-  executeAction(injection?: Injection): Promise<void> {
-    return executeAction(this.#lane, injection);
+  async executeAction(injection: Injection = {}): Promise<void> {
+    return executeAction(this.#lane, checkFields("executeAction", injection, ["result"]));
   }
 
   /** In manual drive, executes every action until there is an outcome. */
@@ -205,13 +217,18 @@ export class Lane {
     const { log } = this.#lane.runtime;
     if (id !== undefined) checkName(id, "id");
     const item = { id: id ?? log.newId(), queue, messages: toMessages(input) };
-    const admit = queue === "nextRun" ? "admitAnytime" : "admit";
-    await this.#stored(this.#lane[admit]((journal) => enqueue(log, journal, item, id !== undefined)));
+    const lane = this.#lane;
+    await this.#stored(
+      lane.admit(async (journal) => {
+        await lane.assertFits(journal, item.messages);
+        await enqueue(log, journal, item, id !== undefined, lane.screening !== undefined && !lane.screening.abort);
+      }),
+    );
     return { id: item.id };
   }
 
   #write(entry: EntryData): Promise<string> {
-    return this.#stored(this.#lane.admitAnytime((journal) => write(this.#lane.runtime.log, journal, entry)));
+    return this.#stored(this.#lane.admit((journal) => write(this.#lane.runtime.log, journal, entry)));
   }
 
   async #stored<T>(change: Promise<T>): Promise<T> {

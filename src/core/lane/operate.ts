@@ -29,7 +29,8 @@ export async function operate(drive: Drive, resumed: boolean): Promise<Outcome> 
       if (thrown instanceof Suspended) {
         if (op.aborting) continue;
         const { suspension } = thrown;
-        if (!suspension.pending?.some(({ callId }) => drive.answered.delete(callId))) return suspend(drive, suspension);
+        if (!suspension.pending || !drive.hasNewAnswer) return suspend(drive, suspension);
+        drive.hasNewAnswer = false;
         // The answer came while other calls were still running, so the wait is over as it begins.
         journal.record({ type: "operation_suspended", suspension });
         journal.record({ type: "operation_resumed" });

@@ -51,5 +51,8 @@ export async function takeOutput(drive: Drive, stored: JsonObject): Promise<{ ou
 /** What is stored is JSON. A schema's defaults and transforms apply on the way out. */
 export async function withParsedOutput(outcome: Outcome, schema: CompiledSchema | undefined): Promise<Outcome> {
   const parsed = outcome.output === undefined ? undefined : await schema?.parse(outcome.output as Json);
-  return parsed?.ok ? { ...outcome, output: parsed.value } : outcome;
+  if (!parsed) return outcome;
+  if (parsed.ok) return { ...outcome, output: parsed.value };
+  // A process that had only the JSON Schema finished the run, and could not apply a refinement.
+  throw new AgentHarnessError("output_invalid", `The stored answer does not fit outputSchema.\n${parsed.error}`);
 }

@@ -13,8 +13,14 @@ export function announceQueue(journal: Journal): void {
   journal.emit({ type: "queue_update", queue: journal.state.queue.map(({ id, queue }) => ({ id, queue })) });
 }
 
-/** Queues an item, unless `idempotent` and its id has been seen. */
-export async function enqueue(log: Log, journal: Journal, item: QueueItem, idempotent: boolean): Promise<void> {
+/** Queues an item, unless `idempotent` and its id has been seen. `isStarting` says that a run is about to open. */
+export async function enqueue(
+  log: Log,
+  journal: Journal,
+  item: QueueItem,
+  idempotent: boolean,
+  isStarting: boolean,
+): Promise<void> {
   const lane = `Lane ${JSON.stringify(journal.lane)}`;
   const key = idempotent ? queuedKey(journal.lane, item.id) : undefined;
   const stored = key && (await log.get<{ item: QueueItem }>(key))?.item;
@@ -23,7 +29,7 @@ export async function enqueue(log: Log, journal: Journal, item: QueueItem, idemp
   if (seen) throw new AgentHarnessError("id_conflict", `${lane} has queued other input as ${JSON.stringify(item.id)}.`);
 
   const op = journal.state.operation;
-  if (item.queue !== "nextRun" && (op?.intent.kind !== "run" || op.aborting)) {
+  if (item.queue !== "nextRun" && !isStarting && (op?.intent.kind !== "run" || op.aborting)) {
     throw new AgentHarnessError("lane_idle", `${lane} has no run to take a ${item.queue}. Use prompt or nextRun.`);
   }
   journal.addRecord({ type: "message_queued", item }, key);

@@ -1,6 +1,6 @@
 import { type Item, messageOf } from "../ports/index.js";
 import type { Entry } from "../session/entries.js";
-import type { StartedCall } from "../session/facts.js";
+import type { UncertainCall } from "../session/facts.js";
 import { checkpointKey, ENTRY_PREFIX, LANE_PREFIX, laneOf, laneStream, treeStream } from "../session/keys.js";
 import type { Log } from "../session/log.js";
 import type { RecordData } from "../session/records.js";
@@ -29,8 +29,9 @@ export async function listLanes(log: Log): Promise<Map<string, Operation | null>
 }
 
 /** The calls of a lane that have started, have no result, and must not start again. */
-export function unansweredStarts({ operation }: LaneState): StartedCall[] {
-  return operation?.calls.flatMap((call) => (call.started?.replay === "never" && startedCall(call)) || []) ?? [];
+export function unansweredStarts(lane: string, { operation }: LaneState): UncertainCall[] {
+  const starts = operation?.calls.flatMap((call) => (call.started?.replay === "never" && startedCall(call)) || []);
+  return starts?.map((call) => ({ ...call, lane })) ?? [];
 }
 
 /** A lane's state: its last checkpoint, and the fold of what came after. Undefined if there is no such lane. */

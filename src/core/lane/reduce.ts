@@ -110,6 +110,7 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       expect(op.calls.length === 0 && !op.deferred, "a step started before the last one was answered");
       expect(record.attempt === attemptsAt(op, record.step) + 1, "attempts are out of order");
       op.step = { kind: record.step, attempt: record.attempt, resultEntryId: record.resultEntryId, retryAt: 0 };
+      if (record.step !== "assistant") op.summaryRequests = (op.summaryRequests ?? 0) + 1;
       break;
     case "step_failed":
       op.deferred = null;
@@ -129,17 +130,27 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       break;
     case "tool_started": {
       const call = openCall(op, record.callId);
-      expect(!call.approval || call.approval.answer?.approved, "a call started without its approval");
-      const { effectiveArgs, replay, readOnly, idempotencyKey } = record;
-      call.started = { effectiveArgs, replay, readOnly, idempotencyKey, count: (call.started?.count ?? 0) + 1 };
+      const { approval, started } = call;
+      expect(!approval || approval.withdrawn || approval.answer?.approved, "a call started without its approval");
+      const { effectiveArgs, input, replay, readOnly, idempotencyKey } = record;
+      call.started = { effectiveArgs, input, replay, readOnly, idempotencyKey, count: (started?.count ?? 0) + 1 };
       break;
     }
     case "tool_uncertain":
       op.uncertain.push(record.call);
       break;
-    case "approval_requested":
-      openCall(op, record.callId).approval = { args: record.args, reason: record.reason, repeats: record.repeats };
+    case "tool_settled":
+      op.uncertain = op.uncertain.filter(({ callId }) => callId !== record.callId);
+      for (const { approval } of op.calls) {
+        if (approval?.repeats === record.callId && !approval.answer) approval.withdrawn = true;
+      }
+      if (op.suspension?.pending?.some(({ repeats }) => repeats === record.callId)) op.suspension = null;
       break;
+    case "approval_requested": {
+      const { args, input, reason, repeats, number } = record;
+      openCall(op, record.callId).approval = { args, input, reason, repeats, number };
+      break;
+    }
     case "approval_answered": {
       const { approval } = openCall(op, record.callId);
       expect(approval && !approval.answer, "an answer has no open request for approval");

@@ -59,7 +59,7 @@ export async function watch(desk: LaneDesk, listener: Listener): Promise<Watch> 
     if (event.lane !== desk.name && event.type !== "fault") return undefined;
     return held ? held.push(event) : listener(event);
   };
-  const { snapshot, stop } = await desk.admitAnytime((journal) => {
+  const { snapshot, stop } = await desk.admit((journal) => {
     return { snapshot: snapshotOf(desk, journal), stop: events.subscribe(hear) };
   });
   await log.writer.commit();

@@ -19,7 +19,8 @@ export interface OpenCall {
   callId: string;
   toolName: string;
   args: JsonObject;
-  approval?: ApprovalRequest & { answer?: { approved: boolean; reason?: string } };
+  /** The last request. It is `withdrawn` when the call that it would have repeated is settled before it is answered. */
+  approval?: ApprovalRequest & { answer?: { approved: boolean; reason?: string }; withdrawn?: true };
   /** `count` is how often it has started with no progress in between. */
   started?: ToolStart & { count: number };
 }
@@ -52,6 +53,8 @@ export interface Operation {
   /** What `prompt` and `resume` set, over the harness's budget. */
   budget: Budget;
   turns: number;
+  /** Requests for summaries, which count against the budget as turns do. */
+  summaryRequests?: number;
   usage: Usage;
   lastReply: { text: string; stopReason: StopReason } | null;
   /** Replies in a row that the output limit cut inside their calls. */

@@ -1,7 +1,16 @@
 import { clone } from "../json.js";
 import type { Usage } from "../ports/index.js";
 import type { StartedCall } from "../session/facts.js";
-import type { CallInfo, Intent, Outcome, PendingCall, QueueItem, StepKind, Suspension } from "../session/records.js";
+import type {
+  CallInfo,
+  Intent,
+  Outcome,
+  PendingCall,
+  QueueItem,
+  StepKind,
+  StoredArguments,
+  Suspension,
+} from "../session/records.js";
 import type { LaneState, OpenCall, Operation } from "./state.js";
 
 // Views of a lane's state for those outside the harness.
@@ -68,12 +77,25 @@ export function parentLaneOf(op: Operation | null): string | undefined {
   return op?.intent.kind === "run" ? op.intent.parentLane : undefined;
 }
 
+/** The request for approval that stands, if there is one. */
+export function approvalOf({ approval }: OpenCall): OpenCall["approval"] {
+  return approval?.withdrawn ? undefined : approval;
+}
+
 export function pendingCall({ callId, toolName, args, approval }: OpenCall): PendingCall {
-  return { callId, toolName, args: approval?.args ?? args, reason: approval?.reason };
+  const { number, reason, repeats } = approval ?? {};
+  return { callId: number ? `${callId}-${number}` : callId, toolName, args: approval?.args ?? args, reason, repeats };
+}
+
+/** The arguments that a call was last shown or started with, or else the model's. */
+export function storedArguments(call: OpenCall): StoredArguments {
+  const { started } = call;
+  return approvalOf(call) ?? (started ? { args: started.effectiveArgs, input: started.input } : call);
 }
 
 /** The start of a call that may have had an effect, if there was one. */
 export function startedCall({ callId, toolName, started }: OpenCall): StartedCall | undefined {
   if (!started || started.readOnly) return undefined;
-  return { callId, toolName, args: started.effectiveArgs, idempotencyKey: started.idempotencyKey ?? callId };
+  const { effectiveArgs: args, input, idempotencyKey = callId } = started;
+  return { callId, toolName, args, input, idempotencyKey };
 }

@@ -2,6 +2,7 @@ import { type Answer, errorAnswer, toAnswer } from "../input.js";
 import { canonical, toJson } from "../json.js";
 import {
   type ContentBlock,
+  isToolError,
   type JsonObject,
   messageOf,
   type Recovery,
@@ -9,7 +10,7 @@ import {
   type ToolContext,
 } from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
-import type { Claim, StartedCall } from "../session/facts.js";
+import type { Claim, Settlement, StartedCall } from "../session/facts.js";
 import type { ToolStart } from "../session/records.js";
 import type { ReadyTool } from "../toolbox.js";
 import type { Hold } from "./claims.js";
@@ -17,8 +18,10 @@ import { closeChild, delegate, isForTheLoop } from "./delegation.js";
 import type { Drive } from "./drive.js";
 import { Aborted, Suspended } from "./interruptions.js";
 import type { OpenCall } from "./state.js";
-import { pendingCall, startedCall } from "./status.js";
+import { approvalOf, pendingCall, startedCall, storedArguments } from "./status.js";
 import type { Task } from "./task.js";
+import { type Arguments, inputOf, parseArguments, repeatKeyOf } from "./tool-arguments.js";
+import { type CallFacts, type Decision, decide } from "./tool-decision.js";
 import { storeInterrupted, storeResult } from "./tool-result.js";
 
 /** Thrown when a call must not start, with what the model is told. */
@@ -27,6 +30,18 @@ class Refusal {
 }
 
 const isSafe = (tool: Tool) => tool.readOnly === true || tool.replay === "safe";
+
+const MAY_HAVE_RUN = "The call may have taken effect. Check what happened, and do not simply repeat it.";
+const WAYS_OUT =
+  "Approve it, or settle that call. To avoid this question, have the tool throw ToolError when nothing happened, " +
+  'give it `recover`, or mark it `readOnly` or `replay: "safe"`.';
+
+/** What a tool's throw means. Only the tool can know that nothing happened. */
+function answerOfThrow(tool: Tool, thrown: unknown): Answer {
+  const message = messageOf(thrown);
+  if (isToolError(thrown)) return { ...errorAnswer(message), notRun: true };
+  return isSafe(tool) ? errorAnswer(message) : { ...errorAnswer(`${message}\n${MAY_HAVE_RUN}`), uncertain: true };
+}
 
 /** A tool that returned has had its effect, so what is wrong with its output must not invite a repeat. */
 function answerOf(output: unknown): Answer {
@@ -37,23 +52,22 @@ function answerOf(output: unknown): Answer {
   }
 }
 
-/** The stored success of a `once` key. A call that asked for something else is told that it did not get it. */
-function storedAnswer(claim: Claim, content: ContentBlock[], args: JsonObject): Answer {
-  if (canonical(claim.args) === canonical(args)) return { content };
-  const text = `Not run again. This was already done, with the arguments ${JSON.stringify(claim.args)}. Its result:\n`;
-  return { content: [{ type: "text", text }, ...content] };
+/** The result of an earlier call. A call that asked for something else is told that it did not get it. */
+function reusedContent(earlier: StartedCall, content: ContentBlock[], args: JsonObject): ContentBlock[] {
+  if (canonical(earlier.args) === canonical(args)) return content;
+  const text = `Not run again. This was already done, with the arguments ${JSON.stringify(earlier.args)}. Its result:\n`;
+  return [{ type: "text", text }, ...content];
 }
 
-/** One call, from wherever its records left it to its result. This is where "at most once" is decided. */
+/** One call, from wherever its records left it to its result. It gathers the facts for `decide`, and acts on it. */
 export class ToolCall {
   readonly #ready: ReadyTool | undefined;
-  /** The arguments as they are stored, and as the tool's schema parsed them. */
-  #args: JsonObject;
-  #parsed: unknown;
+  #arguments!: Arguments;
   #hold: Hold | undefined;
   #claim: Claim | undefined;
-  /** The earlier start, of this call or another, that this one would repeat. */
+  /** The earlier start, of this call or another, that this one would repeat, and what became of it. */
   #earlier: StartedCall | undefined;
+  #settled: Settlement | undefined;
   /** A suspension or a refusal of the child, which the tool must not turn into a result. */
   #escape: unknown;
 
@@ -62,7 +76,6 @@ export class ToolCall {
     private readonly call: OpenCall,
   ) {
     this.#ready = drive.profile.toolbox.get(call.toolName);
-    this.#args = call.started?.effectiveArgs ?? call.approval?.args ?? call.args;
   }
 
   get sequential(): boolean {
@@ -87,62 +100,82 @@ export class ToolCall {
 
   async #clear(): Promise<boolean> {
     const { drive, call } = this;
-    const { approval, started } = call;
+    const { started } = call;
+    const approval = approvalOf(call);
     if (approval && !approval.answer) throw new Suspended({ reason: "approval", pending: [pendingCall(call)] });
     if (approval?.answer?.approved === false)
       throw new Refusal(`Not run: it was denied. ${approval.answer.reason ?? ""}`.trim());
-    if (!this.#ready) throw new Refusal("Not run: the tool is no longer available.");
-    const { tool } = this.#ready;
+    const ready = this.#ready;
+    if (!ready) throw new Refusal("Not run: the tool is no longer available.");
+    const { tool } = ready;
 
-    await this.#parse(this.#ready);
-    const asked = started ? undefined : await this.#consultHooks(this.#ready);
+    await this.#parse(ready, inputOf(storedArguments(call)));
+    const question = started ? undefined : await this.#consultHooks(ready);
     if (tool.once) await this.#takeHold(tool);
-    if (this.#claim?.content) {
-      storeResult(drive, call, storedAnswer(this.#claim, this.#claim.content, this.#args));
-      return false;
+    this.#earlier = started ? startedCall(call) : (this.#claim ?? (await this.#findRepeated(ready)));
+
+    const facts: CallFacts = {
+      approval,
+      started,
+      args: this.#arguments.args,
+      isReplaySafe: isSafe(tool),
+      maxStarts: drive.runtime.options.retry.maxAttempts,
+      hasSucceeded: this.#claim?.content !== undefined,
+      earlierCallId: this.#earlier?.callId,
+      needsApproval: question && true,
+    };
+    for (;;) {
+      const decision = decide(facts);
+      switch (decision.type) {
+        case "look_up":
+          if (decision.fact === "needsApproval") facts.needsApproval = await this.#needsApproval(tool);
+          else facts.earlierStatus = await this.#earlierStatus(ready, this.#earlier as StartedCall);
+          break;
+        case "start":
+          return true;
+        case "reuse":
+          await this.#reuse();
+          return false;
+        case "interrupted":
+          throw new Refusal("interrupted");
+        case "ask":
+          // A person may have settled the earlier call while `recover` was being asked.
+          if (!decision.repeats || !drive.runtime.claims.get(decision.repeats)?.settled)
+            this.#ask(decision, question?.reason);
+          facts.earlierStatus = undefined;
+      }
     }
+  }
 
-    this.#earlier = started ? startedCall(call) : (this.#claim ?? (await this.#sameUncertainCall(this.#ready)));
-    const startsLeft = (started?.count ?? 0) < drive.runtime.options.retry.maxAttempts;
-    if (started?.replay === "safe" && isSafe(tool) && startsLeft) return true;
-
-    const recovery = this.#earlier && (await this.#recover(this.#ready, this.#earlier));
-    if (recovery?.status === "done") {
-      await this.#conclude(recovery.answer);
-      return false;
-    }
-    if (recovery?.status === "not_run") drive.runtime.claims.resolve((this.#earlier as StartedCall).callId);
-    const repeats = recovery?.status === "unknown" ? this.#earlier?.callId : undefined;
-    if (started && (repeats || !startsLeft)) throw new Refusal("interrupted");
-    if (started) return true;
-
-    // An approval given before the doubt arose does not cover the repeat.
-    if (approval && (!repeats || approval.repeats === repeats)) return true;
-    if (!approval && !repeats && !asked && !(await this.#needsApproval(tool))) return true;
-    const reason = repeats ? `It repeats call ${repeats}, which may have taken effect.` : asked?.reason;
+  #ask({ repeats, argsChanged }: Decision & { type: "ask" }, given: string | undefined): never {
+    const { drive, call } = this;
+    const { args, input } = this.#arguments;
+    const changed = argsChanged && "The tool's schema has changed, and now gives other arguments than were approved.";
+    const reason = repeats ? `It repeats call ${repeats}, which may have taken effect. ${WAYS_OUT}` : changed || given;
+    const number = call.approval && (call.approval.number ?? 1) + 1;
     drive.effects.proceed();
-    drive.journal.record({ type: "approval_requested", callId: call.callId, args: this.#args, reason, repeats });
+    drive.journal.record({ type: "approval_requested", callId: call.callId, args, input, reason, repeats, number });
     throw new Suspended({ reason: "approval", pending: [pendingCall(call)] });
   }
 
-  async #parse({ schema }: ReadyTool): Promise<void> {
-    const parsed = await this.drive.effects.wait(() => schema.parse(this.#args));
+  async #parse(ready: ReadyTool, input: JsonObject): Promise<void> {
+    const parsed = await this.drive.effects.wait(() => parseArguments(ready, input));
     if (!parsed.ok) throw new Refusal(`Not run: the arguments do not fit the tool's schema.\n${parsed.error}`);
-    this.#parsed = parsed.value;
+    this.#arguments = parsed.value;
   }
 
   /** Lets `before_tool` block the call or change it. Returns its question, if it has one. */
   async #consultHooks(ready: ReadyTool): Promise<{ reason?: string } | undefined> {
-    if (!this.drive.runtime.hooks.has("before_tool")) return undefined;
-    const { callId, toolName, approval } = this.call;
-    const event = { callId, toolName, args: this.#args, readOnly: ready.tool.readOnly === true, approved: !!approval };
-    const { result, error } = await this.drive.hook("before_tool", event);
+    const { runtime } = this.drive;
+    if (!runtime.hooks.has("before_tool")) return undefined;
+    const { callId, toolName } = this.call;
+    const args = inputOf(this.#arguments);
+    const approved = approvalOf(this.call) !== undefined;
+    const event = { callId, toolName, args, readOnly: ready.tool.readOnly === true, approved };
+    const { result, error = runtime.misspeltGuard() } = await this.drive.hook("before_tool", event);
     if (error) throw new Refusal(`Not run: it was blocked. ${error}`);
     if (result.block) throw new Refusal(`Not run: it was blocked. ${result.block.reason ?? result.block}`);
-    if (result.args) {
-      this.#args = result.args;
-      await this.#parse(ready);
-    }
+    if (result.args) await this.#parse(ready, result.args);
     return result.ask ? { ...(isObject(result.ask) && result.ask) } : undefined;
   }
 
@@ -160,50 +193,79 @@ export class ToolCall {
   async #needsApproval(tool: Tool): Promise<boolean> {
     const { needsApproval } = tool;
     if (typeof needsApproval !== "function") return Boolean(needsApproval);
-    return this.#check("needsApproval", () => needsApproval.call(tool, this.#parsed));
+    return Boolean(await this.#check("needsApproval", () => needsApproval.call(tool, this.#arguments.value)));
   }
 
   async #takeHold(tool: Tool): Promise<void> {
-    const key: unknown = await this.#check("once", () => tool.once?.(this.#parsed));
+    const key: unknown = await this.#check("once", () => tool.once?.(this.#arguments.value));
     if (typeof key !== "string" && typeof key !== "number") throw new Refusal("Not run: the tool's once gave no key.");
     const hold = this.drive.runtime.claims.hold(tool.name, String(key));
     this.#hold = hold;
     this.#claim = await this.drive.effects.wait(() => hold.claim);
   }
 
-  async #sameUncertainCall({ tool, schema }: ReadyTool): Promise<StartedCall | undefined> {
-    for (const other of this.drive.runtime.claims.uncertainCalls(tool.name)) {
-      if (canonical(other.args) === canonical(this.#args)) return other;
-      // A default spelt out, or a field that the schema drops, makes no other call.
-      const parsed = await this.drive.effects.wait(() => schema.parse(other.args));
-      if (parsed.ok && canonical(parsed.value) === canonical(this.#parsed)) return other;
-    }
-    return undefined;
+  /** The uncertain call that this one is the same as, by today's schema and `repeatKey`. */
+  async #findRepeated(ready: ReadyTool): Promise<StartedCall | undefined> {
+    const { claims } = this.drive.runtime;
+    if (!claims.hasUncertain(ready.tool.name)) return undefined;
+    const keysOf = async (other: StartedCall) => {
+      const parsed = await parseArguments(ready, inputOf(other));
+      return [canonical(other.args), ...(parsed.ok ? [await repeatKeyOf(ready, parsed.value)] : [])];
+    };
+    return this.#check("repeatKey", async () =>
+      claims.findRepeated(ready.tool, await repeatKeyOf(ready, this.#arguments), keysOf),
+    );
+  }
+
+  /** What a person has said of an earlier start or, failing that, what the outside system says. */
+  async #earlierStatus(ready: ReadyTool, earlier: StartedCall): Promise<Recovery["status"]> {
+    const { claims } = this.drive.runtime;
+    const recovered = claims.get(earlier.callId)?.settled ? undefined : await this.#recover(ready, earlier);
+    this.#settled = claims.get(earlier.callId)?.settled ?? recovered;
+    if (recovered?.status === "not_run" && this.#settled === recovered) claims.settle(earlier.callId, recovered);
+    return this.#settled?.status ?? "unknown";
   }
 
   /** Asks the outside system about an earlier start. Anything but a clear answer leaves it unknown. */
-  async #recover({ tool, schema }: ReadyTool, earlier: StartedCall) {
-    if (!tool.recover) return { status: "unknown" } as const;
+  async #recover(ready: ReadyTool, earlier: StartedCall): Promise<Settlement | undefined> {
+    const { tool } = ready;
+    if (!tool.recover) return undefined;
     const { journal, effects } = this.drive;
     const { callId, toolName, args } = earlier;
     const action = { type: "tool_call", lane: journal.lane, callId, toolName, args, recover: true } as const;
-    return effects.cross(action, "drop", async (task, injection) => {
+    return effects.cross(action, "drop", async (task, injection): Promise<Settlement | undefined> => {
       try {
-        const parsed = await schema.parse(args);
+        const parsed = await parseArguments(ready, inputOf(earlier));
         if (!parsed.ok) throw new Error(parsed.error);
-        const recovery = (injection?.result ?? (await tool.recover?.(parsed.value, this.#context(task)))) as Recovery;
-        if (recovery.status === "done") return { status: "done", answer: toAnswer(recovery.result) } as const;
-        if (recovery.status === "not_run") return { status: "not_run" } as const;
+        const ask = () => tool.recover?.(parsed.value.value, this.#context(task));
+        const recovery = (injection?.result ?? (await ask())) as Recovery;
+        if (recovery.status === "done") return { status: "done", content: toAnswer(recovery.result).content };
+        if (recovery.status === "not_run") return { status: "not_run" };
       } catch (thrown) {
         if (!task.over) journal.emit({ type: "handler_error", handler: "recover", message: messageOf(thrown) });
       }
-      return { status: "unknown" } as const;
+      return undefined;
     });
   }
 
   get #identity(): StartedCall {
     const { callId, toolName } = this.call;
-    return { callId, toolName, args: this.#args, idempotencyKey: this.#earlier?.idempotencyKey ?? callId };
+    const { args, input } = this.#arguments;
+    return { callId, toolName, args, input, idempotencyKey: this.#earlier?.idempotencyKey ?? callId };
+  }
+
+  /** Answers with the stored success of a `once` key, or with what an earlier start turned out to have done. */
+  async #reuse(): Promise<void> {
+    const { drive, call } = this;
+    const { args } = this.#arguments;
+    const claim = this.#claim;
+    if (claim?.content) return storeResult(drive, call, { content: reusedContent(claim, claim.content, args) });
+    const earlier = this.#earlier as StartedCall;
+    const answer = await this.#afterTool({ content: this.#settled?.content ?? [] });
+    const { callId, toolName, input, idempotencyKey } = earlier;
+    this.#hold?.write({ callId, toolName, args: earlier.args, input, idempotencyKey, content: answer.content });
+    drive.runtime.claims.forget(callId);
+    storeResult(drive, call, { ...answer, content: reusedContent(earlier, answer.content, args) });
   }
 
   /** Writes the intent, has the effect, and writes the result. */
@@ -211,14 +273,17 @@ export class ToolCall {
     const { drive, call } = this;
     const { journal, effects } = drive;
     const { tool } = this.#ready as ReadyTool;
-    const { callId, toolName, args, idempotencyKey } = this.#identity;
-    const isFirstStart = !call.started;
+    const { callId, toolName, args, input, idempotencyKey } = this.#identity;
+    // Whether an earlier start of this very call may have had its effect.
+    const isReplay = call.started !== undefined && !this.#settled;
     try {
       effects.proceed();
       const intent: ToolStart = { effectiveArgs: args, replay: isSafe(tool) ? "safe" : "never" };
+      if (input) intent.input = input;
       if (tool.readOnly) intent.readOnly = true;
       if (idempotencyKey !== callId) intent.idempotencyKey = idempotencyKey;
       journal.record({ type: "tool_started", callId, toolName, ...intent });
+      if (this.#earlier && this.#settled) drive.runtime.claims.forget(this.#earlier.callId);
       this.#hold?.write(this.#identity);
       journal.emit({ type: "tool_start", callId, toolName, args });
 
@@ -226,22 +291,17 @@ export class ToolCall {
       const answer = await effects.cross(
         action,
         "signal",
-        async (task, injection) => {
-          try {
-            return answerOf(injection ? injection.result : await tool.execute(this.#parsed, this.#context(task)));
-          } catch (thrown) {
-            return errorAnswer(messageOf(thrown));
-          }
-        },
+        (task, injection) => (injection ? answerOf(injection.result) : this.#execute(tool, task)),
         !tool.readOnly,
       );
       if (this.#escape) throw this.#escape;
-      if (answer.isError && drive.op.aborting) throw new Aborted(true);
+      if (isReplay) answer.notRun = false;
+      if (answer.isError && !answer.notRun && drive.op.aborting) throw new Aborted(true);
       await closeChild(drive, call);
       await this.#conclude(answer);
     } catch (thrown) {
-      if (thrown instanceof Aborted && !thrown.started && isFirstStart && call.started) {
-        this.#hold?.write(this.#claim ?? null);
+      if (thrown instanceof Aborted && !thrown.started && !isReplay && call.started) {
+        this.#restoreClaim();
         storeResult(drive, call, errorAnswer("Not run: the run was aborted."));
       }
       throw thrown;
@@ -250,25 +310,57 @@ export class ToolCall {
     }
   }
 
-  /** Stores what the tool, or the outside system, answered. */
+  /** Runs the tool, for no longer than its `timeoutMs`. */
+  async #execute(tool: Tool, task: Task): Promise<Answer> {
+    const { timeoutMs } = tool;
+    const work = async () => {
+      try {
+        return answerOf(await tool.execute(this.#arguments.value, this.#context(task)));
+      } catch (thrown) {
+        return answerOfThrow(tool, thrown);
+      }
+    };
+    if (timeoutMs === undefined) return work();
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        const text = `The tool timed out after ${timeoutMs} ms.`;
+        resolve(tool.readOnly ? errorAnswer(text) : { ...errorAnswer(`${text} ${MAY_HAVE_RUN}`), uncertain: true });
+        task.cancel();
+      }, timeoutMs);
+      task.onEnd = () => clearTimeout(timer);
+      void work().then(resolve);
+    });
+  }
+
+  /** Puts the `once` key back as it was before a start that had no effect. */
+  #restoreClaim(): void {
+    this.#hold?.write(this.#settled ? null : (this.#claim ?? null));
+  }
+
+  /** Stores what the tool answered. */
   async #conclude(given: Answer): Promise<void> {
     const { drive, call } = this;
     const succeeded = !given.isError && !given.uncertain;
+    const hadNoEffect = given.notRun || (!succeeded && call.started?.readOnly);
     // An error may have come after the effect, and a `once` key is worth too much to guess.
-    const uncertain = !succeeded && (given.uncertain || this.#hold !== undefined);
-    let answer = { ...given, uncertain };
-    if (drive.runtime.hooks.has("after_tool")) {
-      const { callId, toolName } = call;
-      const event = { callId, toolName, args: this.#args, content: given.content, isError: given.isError ?? false };
-      const { result, error } = await drive.hook("after_tool", event, "finish");
-      const withheld = errorAnswer(
-        `The tool ${succeeded ? "succeeded" : "ran"}, but a hook failed, so its result was withheld.`,
-      );
-      answer = { ...answer, ...((error ? withheld : result) as Answer), uncertain };
-    }
+    const uncertain = !succeeded && !hadNoEffect && (given.uncertain || this.#hold !== undefined);
+    const answer = { ...(await this.#afterTool(given)), uncertain };
     if (succeeded) this.#hold?.write({ ...this.#identity, content: answer.content });
-    if (this.#earlier && (succeeded || (uncertain && call.started))) drive.runtime.claims.resolve(this.#earlier.callId);
+    else if (hadNoEffect) this.#restoreClaim();
+    if (this.#earlier && (succeeded || uncertain)) drive.runtime.claims.forget(this.#earlier.callId);
     storeResult(drive, call, answer);
+  }
+
+  /** An answer as `after_tool` leaves it. */
+  async #afterTool(given: Answer): Promise<Answer> {
+    if (!this.drive.runtime.hooks.has("after_tool")) return given;
+    const { callId, toolName } = this.call;
+    const { content, isError = false } = given;
+    const event = { callId, toolName, args: this.#arguments.args, content, isError };
+    const { result, error } = await this.drive.hook("after_tool", event, "finish");
+    const how = isError || given.uncertain ? "ran" : "succeeded";
+    const withheld = errorAnswer(`The tool ${how}, but a hook failed, so its result was withheld.`);
+    return { ...given, ...((error ? withheld : result) as Answer) };
   }
 
   #context(task: Task): ToolContext {

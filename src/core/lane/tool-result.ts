@@ -12,7 +12,7 @@ export function storeResult(drive: Drive, call: OpenCall, answer: Answer): void 
   const { content, isError = false } = answer;
   const doubt: StartedCall | undefined = answer.uncertain ? startedCall(call) : undefined;
   if (doubt) {
-    drive.runtime.claims.markUncertain(doubt);
+    drive.runtime.claims.markUncertain({ ...doubt, lane: journal.lane });
     journal.record({ type: "tool_uncertain", call: { callId, toolName, args: doubt.args } });
   }
   journal.addEntry({ type: "message", message: { role: "toolResult", callId, toolName, content, isError } }, callId);
@@ -27,6 +27,9 @@ export async function storeInterrupted(drive: Drive, call: OpenCall): Promise<vo
   const delegated = await closeChild(drive, call);
   if (!call.started) return storeResult(drive, call, errorAnswer("Not run: the run was aborted."));
   if (delegated || call.started.readOnly) return storeResult(drive, call, errorAnswer("This call was interrupted."));
+  const { settled } = drive.runtime.claims.get(call.callId) ?? {};
+  if (settled?.content) return storeResult(drive, call, { content: settled.content });
+  if (settled) return storeResult(drive, call, errorAnswer("This call was interrupted, and had no effect."));
   const text = "This call was interrupted and may have taken effect. Check what happened, and do not simply repeat it.";
   storeResult(drive, call, { ...errorAnswer(text), uncertain: true });
 }

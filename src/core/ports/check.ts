@@ -8,9 +8,10 @@ export function check(condition: unknown, message: string): asserts condition {
 
 /** Refuses an option that does not exist, since a misspelt limit or guard would silently be none. */
 export function checkFields<Options extends object>(what: string, options: Options, names: readonly string[]): Options {
-  check(isObject(options), `${what} takes an object with any of ${names.join(", ")}.`);
+  const known = `It has ${names.join(", ") || "none"}.`;
+  check(isObject(options), `${what} takes an object of options. ${known}`);
   for (const [name, value] of Object.entries(options)) {
-    check(value === undefined || names.includes(name), `${what} has no field \`${name}\`. It has ${names.join(", ")}.`);
+    check(value === undefined || names.includes(name), `${what} has no field \`${name}\`. ${known}`);
   }
   return options;
 }

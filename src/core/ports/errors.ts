@@ -57,6 +57,8 @@ export class AgentHarnessError extends BelayError<
   | "lane_not_found"
   | "id_conflict"
   | "approval_not_pending"
+  | "call_not_uncertain"
+  | "requirement_missing"
   | "tool_missing"
   | "model_missing"
   | "skill_not_found"

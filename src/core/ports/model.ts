@@ -106,6 +106,8 @@ export interface Model extends ModelRef, ModelInfo {
   /** Looks up what the model's own fields leave out. Called once. */
   describe?(): Promise<ModelInfo>;
   deferred?: DeferredRequests;
+  /** Which server it talks to, with no credentials. `setModel` refuses one name on two servers. */
+  server?: string;
   /** Why no request can succeed, such as a missing key. A prompt or a resume is then refused, and no run fails. */
   unusable?: string;
 }

@@ -33,7 +33,7 @@ export interface ToolContext {
   readonly callId: string;
   /** Stored with the intent: the same on a replay or an approved repeat. Pass it on to the outside system. */
   readonly idempotencyKey: string;
-  /** Fires on abort, and when the grace of a close runs out. */
+  /** Fires on abort, at the tool's `timeoutMs`, and when the grace of a close runs out. */
   readonly signal: AbortSignal;
   /** Reports progress as a `tool_update` event. It is not stored. */
   update(progress: unknown): void;
@@ -53,7 +53,10 @@ export interface Tool<Args = any> {
   name: string;
   description: string;
   parameters: Schema<Args>;
-  /** Returns a string, a JSON value, content blocks or a {@link toolResult}. A throw becomes an error result. */
+  /**
+   * Returns a string, a JSON value, content blocks or a {@link toolResult}. A throw becomes an error result, and leaves
+   * the call uncertain unless it is a {@link ToolError} or the tool is safe to replay.
+   */
   execute(args: Args, ctx: ToolContext): unknown;
   /** Whether a call that a crash cut off may start again. Default: `never`. */
   replay?: "never" | "safe";
@@ -67,6 +70,25 @@ export interface Tool<Args = any> {
   recover?(args: Args, ctx: ToolContext): Recovery | Promise<Recovery>;
   /** A business key, such as an order number. In one session, the tool takes effect once for each key. */
   once?(args: Args): string | Promise<string>;
+  /** What makes a call a repeat of an uncertain one. Default: all its arguments. */
+  repeatKey?(args: Args): string | Promise<string>;
+  /** After this long the call is signalled, and is uncertain. */
+  timeoutMs?: number;
+  /** The tools that it gives to `ctx.delegate`, so that a guard can name them. */
+  childTools?: readonly Tool[];
+}
+
+const NOT_RUN = Symbol.for("belay.toolError");
+
+/** What a tool throws when it knows that nothing happened. The model may try again, and a `once` key is freed. */
+export class ToolError extends Error {
+  override readonly name = "ToolError";
+  readonly [NOT_RUN] = true;
+}
+
+/** Whether something thrown is a {@link ToolError}, from any copy of this package. */
+export function isToolError(thrown: unknown): thrown is ToolError {
+  return thrown instanceof Error && NOT_RUN in thrown;
 }
 
 /** Declares a tool, with the type of its arguments taken from its schema. */

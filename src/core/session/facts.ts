@@ -1,11 +1,25 @@
 import type { ContentBlock, Json, JsonObject } from "../ports/index.js";
 import { factKey, factPrefix, SESSION_STREAM } from "./keys.js";
 import type { Log } from "./log.js";
-import type { CallInfo } from "./records.js";
+import type { CallInfo, StoredArguments } from "./records.js";
 
 /** A call that was started, with the key that the outside system knows it by. */
-export interface StartedCall extends CallInfo {
+export interface StartedCall extends CallInfo, StoredArguments {
   idempotencyKey: string;
+}
+
+/** What became of an uncertain call, and who said so. `content` is the result of one that was done. */
+export interface Settlement {
+  status: "done" | "not_run";
+  content?: ContentBlock[];
+  by?: string;
+}
+
+/** A call whose effect is unknown or, with `settled`, has been found out since. */
+export interface UncertainCall extends StartedCall {
+  /** Format 1 does not have it. */
+  lane?: string;
+  settled?: Settlement;
 }
 
 /** Who holds a `once` key. Without `content`, the stored success, its effect is unknown. */
@@ -25,7 +39,7 @@ interface FactValues {
   /** By tool and key. */
   once: Claim;
   /** By call id. */
-  uncertain: StartedCall;
+  uncertain: UncertainCall;
 }
 
 /** A value that belongs to the whole session. The newest wins, and null removes it. */

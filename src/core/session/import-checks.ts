@@ -4,7 +4,7 @@ import { type Message, THINKING_LEVELS } from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
 import { toReplyContent, toUsage } from "../reply.js";
 import type { Entry, Settings, Summary } from "./entries.js";
-import type { Claim, Fact } from "./facts.js";
+import type { Claim, Fact, UncertainCall } from "./facts.js";
 
 // A bad entry that got in would be sent with every later request, so an import takes only what the harness could use.
 
@@ -64,13 +64,13 @@ export function checkEntry(given: unknown): Omit<Entry, "seq"> {
 }
 
 export function checkFact({ kind, name, value }: Fact): Fact {
-  const call = value as Claim;
+  const call = value as Claim & UncertainCall;
   const isCall = () => isTextList([call.callId, call.toolName, call.idempotencyKey]) && isObject(call.args);
   const isValid = () => {
     if (kind === "name" || kind === "label") return value === null || isText(value);
     return kind === "once" || kind === "uncertain" ? value === null || isCall() : kind === "app";
   };
   check(isText(name) && value !== undefined && isValid(), "A fact has a wrong kind, name or value.");
-  if (kind === "once" && call?.content) toBlocks(call.content);
+  for (const content of [call?.content, call?.settled?.content]) if (kind !== "app" && content) toBlocks(content);
   return { kind, name, value: toJson(value, -8) };
 }

@@ -15,9 +15,21 @@ export interface CallInfo {
   args: JsonObject;
 }
 
-/** A call that waits for approval. `reason` is there when a hook gave one, or when it repeats an uncertain call. */
+/**
+ * A request to approve a call. Its `callId` names this one request: a second request for the same call has the call's
+ * id followed by `-2`, and so on, so that an old answer cannot reach it.
+ */
 export interface PendingCall extends CallInfo {
   reason?: string;
+  /** The uncertain call that this one would repeat. */
+  repeats?: string;
+}
+
+/** The arguments that a tool gets, as JSON. */
+export interface StoredArguments {
+  args: JsonObject;
+  /** What the schema made them from. There only if it transforms them, so that `args` cannot be parsed again. */
+  input?: JsonObject;
 }
 
 /** Input that waits for its turn. */
@@ -38,7 +50,7 @@ export interface ErrorInfo {
 export interface Suspension {
   reason: "deferred" | "approval" | "budget" | "manual";
   pending?: PendingCall[];
-  /** Why a deferred request could not be checked. */
+  /** Why a deferred request could not be checked, or why the run could not go on after a denial. */
   error?: ErrorInfo;
 }
 
@@ -89,7 +101,7 @@ export type Remedy =
   | { remedy: "give_up" };
 
 /** The intent to start a tool. A call's result is the entry whose id is its `callId`. */
-export interface ToolStart {
+export interface ToolStart extends Pick<StoredArguments, "input"> {
   effectiveArgs: JsonObject;
   replay: "never" | "safe";
   readOnly?: boolean;
@@ -98,8 +110,9 @@ export interface ToolStart {
 }
 
 /** The request to approve a call with exactly these arguments. */
-export interface ApprovalRequest {
-  args: JsonObject;
+export interface ApprovalRequest extends StoredArguments {
+  /** There from the call's second request on. */
+  number?: number;
   reason?: string;
   /** The uncertain call that this one would repeat. */
   repeats?: string;
@@ -120,6 +133,7 @@ export type OperationRecordData =
   | { type: "summary_progress"; text: string; offset: number; usage?: Usage }
   | ({ type: "tool_started"; callId: string; toolName: string } & ToolStart)
   | { type: "tool_uncertain"; call: CallInfo }
+  | { type: "tool_settled"; callId: string; status: "done" | "not_run"; by?: string }
   | ({ type: "approval_requested"; callId: string } & ApprovalRequest)
   | { type: "approval_answered"; callId: string; approved: boolean; reason?: string }
   | { type: "child_usage"; callId: string; turns: number; usage?: Usage }

@@ -1,6 +1,7 @@
 import { EventBus } from "../events.js";
 import { check, checkFields, checkName } from "../input.js";
-import { toJson } from "../json.js";
+import { clone, toJson } from "../json.js";
+import { Claims } from "../lane/claims.js";
 import { listLanes, MAIN, recoverLane } from "../lane/recovery.js";
 import { type LaneStatus, statusOf } from "../lane/status.js";
 import { AgentHarnessError, type Json, type JsonObject, type Message, type Storage } from "../ports/index.js";
@@ -19,7 +20,7 @@ import {
   treeStream,
 } from "./keys.js";
 import { idSource, Log } from "./log.js";
-import type { LaneRecord, Outcome } from "./records.js";
+import type { CallInfo, LaneRecord, Outcome } from "./records.js";
 import { type Exported, exportSession, importSession } from "./transfer.js";
 import { findEntry, readBranch } from "./tree.js";
 
@@ -30,7 +31,7 @@ export interface LogQuery {
   limit?: number;
 }
 
-const internals = new WeakMap<Session, { log: Log; events: EventBus; attached: boolean }>();
+const internals = new WeakMap<Session, { log: Log; events: EventBus; attached: boolean; claims?: Claims }>();
 
 /** Makes a harness the session's one writer. */
 export function attach(session: Session) {
@@ -39,7 +40,7 @@ export function attach(session: Session) {
   if (inner.log.writer.failure) throw inner.log.writer.failure;
   check(!inner.attached, "This session has a harness already. Use its lanes, or close it and open the session again.");
   inner.attached = true;
-  return { ...inner, detach: () => Object.assign(inner, { attached: false }) };
+  return Object.assign(inner, { detach: () => Object.assign(inner, { attached: false, claims: undefined }) });
 }
 
 /** A conversation tree, its lanes with their records, and its facts, all in one append-only log. */
@@ -82,7 +83,8 @@ export class Session {
   }
 
   /** Copies this session, or with `entryId` only the branch that ends there, and opens the copy. */
-  async fork({ storage = this.#storage, id, entryId }: { storage?: Storage; id?: string; entryId?: string } = {}) {
+  async fork(options: { storage?: Storage; id?: string; entryId?: string } = {}) {
+    const { storage = this.#storage, id, entryId } = checkFields("fork", options, ["storage", "id", "entryId"]);
     if (entryId !== undefined) await findEntry(this.#log, entryId);
     const config = await this.getConfig();
     const copy = await Session.import(storage, id, exportSession(this.#log, entryId));
@@ -116,7 +118,8 @@ export class Session {
   }
 
   /** The lanes' names, or only of those with an open operation. */
-  async lanes({ open = false } = {}): Promise<string[]> {
+  async lanes(options: { open?: boolean } = {}): Promise<string[]> {
+    const { open } = checkFields("lanes", options, ["open"]);
     return [...(await listLanes(this.#log))].flatMap(([name, operation]) => (open && !operation ? [] : name));
   }
 
@@ -125,6 +128,17 @@ export class Session {
     const state = await recoverLane(this.#log, lane);
     if (!state) throw new AgentHarnessError("lane_not_found", `There is no lane ${JSON.stringify(lane)}.`);
     return statusOf(lane, state);
+  }
+
+  /**
+   * The calls whose effect is unknown and that nobody has settled, oldest first. A reader cannot tell a call that
+   * another process is running from one that a crash cut off, and lists both.
+   */
+  async uncertainCalls(): Promise<(CallInfo & { lane: string })[]> {
+    const claims = internals.get(this)?.claims ?? (await Claims.load(this.#log, await listLanes(this.#log)));
+    return clone(
+      claims.unsettled().map(({ lane = MAIN, callId, toolName, args }) => ({ lane, callId, toolName, args })),
+    );
   }
 
   /** The outcome of an operation that has finished. */
@@ -190,7 +204,8 @@ export class Session {
     return leafId === undefined ? (await this.status()).leafId : leafId;
   }
 
-  async #scan<T>({ lane, after, limit = Number.POSITIVE_INFINITY }: LogQuery, wanted: "entries" | "records") {
+  async #scan<T>(query: LogQuery, wanted: "entries" | "records") {
+    const { lane, after, limit = Number.POSITIVE_INFINITY } = checkFields(wanted, query, ["lane", "after", "limit"]);
     const found: T[] = [];
     const stream = lane === undefined ? undefined : (wanted === "entries" ? treeStream : laneStream)(lane);
     for await (const page of this.#log.pages({ stream, after })) {

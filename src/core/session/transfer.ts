@@ -28,7 +28,8 @@ export async function* exportSession(log: Log, leafId?: string): AsyncGenerator<
     if (leafId === undefined && name === MAIN) main = state.leafId;
     else if (leafId === undefined) lanes.push({ type: "lane", name, leafId: state.leafId });
     // The copy will never learn what became of a call that is running now.
-    for (const value of unansweredStarts(state)) yield { type: "fact", kind: "uncertain", name: value.callId, value };
+    for (const value of unansweredStarts(name, state))
+      yield { type: "fact", kind: "uncertain", name: value.callId, value };
   }
   const branch = leafId === undefined ? undefined : new Set<string>();
   if (branch) await walkBack(log, main, (entry) => Boolean(branch.add(entry.id)));

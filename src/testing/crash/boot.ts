@@ -79,7 +79,10 @@ export async function boot(process: Process, disk: Disk, agent: Agent) {
     const { hooks } = harness;
     const { lane, createLane, setTools } = AgentHarness.prototype;
     const on = hooks.on.bind(hooks);
-    hooks.on = (name, hook) => on(name, (event) => process.have({ type: "hook", name }, () => hook(event)));
+    hooks.on = (name, hook) => {
+      const watched: typeof hook = (event) => process.have({ type: "hook", name }, () => hook(event));
+      return on(name, Object.assign(watched, hook));
+    };
     harness.setTools = (list) => setTools.call(harness, list.map(watchTool));
     harness.lane = (name) => watchLane(lane.call(harness, name));
     harness.createLane = (name, parent) => createLane.call(harness, name, parent).then(watchLane);

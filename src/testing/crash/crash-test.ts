@@ -1,3 +1,4 @@
+import { checkFields } from "../../core/input.js";
 import { type AgentHarness, type Lane, memoryStorage, messageOf, type Storage } from "../../entry/core.js";
 import { type Agent, boot } from "./boot.js";
 import { Disk } from "./disk.js";
@@ -63,7 +64,13 @@ export async function crashTest<Result>(
   scenario: () => Scenario<Result> | Promise<Scenario<Result>>,
   options: CrashTestOptions = {},
 ): Promise<{ histories: number }> {
-  const { pairs, powerLoss, only, storage = memoryStorage(), timeoutMs = 10_000 } = options;
+  const {
+    pairs,
+    powerLoss,
+    only,
+    storage = memoryStorage(),
+    timeoutMs = 10_000,
+  } = checkFields("crashTest", options, ["pairs", "powerLoss", "only", "storage", "timeoutMs"]);
   if (typeof scenario !== "function") throw new TypeError("crashTest takes a function that returns the scenario.");
   let histories = 0;
 
