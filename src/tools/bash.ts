@@ -1,4 +1,5 @@
 import { type ExecutionEnv, type Tool, type ToolContext, toolResult } from "../core/ports/index.js";
+import { nothingHappened } from "./change-file.js";
 import { parameters } from "./file-tool.js";
 import { fitOutput } from "./output.js";
 
@@ -23,7 +24,9 @@ export function bash(env: ExecutionEnv): Tool<{ command: string; timeout?: numbe
       { timeout: { type: "number", exclusiveMinimum: 0, description: `Seconds. Default: ${DEFAULT_TIMEOUT_SECONDS}` } },
     ),
     executionMode: "sequential",
+    repeatKey: ({ command }) => command.trim(),
     async execute({ command, timeout = DEFAULT_TIMEOUT_SECONDS }, ctx) {
+      if (ctx.signal.aborted) nothingHappened(ctx.signal.reason);
       const output = keepEnds();
       const progress = throttleProgress(ctx);
       const result = await env.exec(command, {
@@ -35,6 +38,7 @@ export function bash(env: ExecutionEnv): Tool<{ command: string; timeout?: numbe
         },
       });
       progress.flush();
+      if (!result.ok && result.error.code === "spawn_failed") nothingHappened(result.error);
       if (!result.ok && result.error.code !== "timeout") throw result.error;
 
       const { text, dropped } = output.finish();
@@ -44,7 +48,7 @@ export function bash(env: ExecutionEnv): Tool<{ command: string; timeout?: numbe
       if (!result.ok) notes.push(`[Timed out after ${timeout} s and killed. It may have done part of its work.]`);
       else if (failed) notes.push(`[Exit status ${result.value.exitCode}.]`);
       const content = [shown, ...notes].filter(Boolean).join("\n") || "[No output.]";
-      return failed ? toolResult({ content, isError: true }) : content;
+      return failed ? toolResult({ content, isError: true, uncertain: !result.ok }) : content;
     },
   };
 }

@@ -1,6 +1,6 @@
 import { unwrap } from "../core/ports/index.js";
 import { encode, fromByteString, isBinary, toByteString } from "./bytes.js";
-import { inTurn } from "./file-queue.js";
+import { changeFile } from "./change-file.js";
 import { FILE_PATH, type FileTool, parameters } from "./file-tool.js";
 import { requireFile } from "./workspace.js";
 
@@ -23,15 +23,12 @@ export const edit: FileTool<Edit> = {
   }),
   executionMode: "sequential",
   async execute(args, { signal }, workspace) {
-    const real = await workspace.forWriting(args.path);
-    return inTurn(real, async () => {
+    return changeFile(workspace, args.path, signal, async (real) => {
       const file = await workspace.forReading(real);
       requireFile(file, args.path);
       if (file.size > LARGEST_FILE) throw new Error(`${args.path} is over 32 MiB, too large to edit. Use a command.`);
       const { bytes, line } = applyEdit(unwrap(await workspace.files.readFile(real)), args);
-      signal.throwIfAborted();
-      unwrap(await workspace.files.writeFile(real, bytes));
-      return `Edited ${workspace.show(real)} at line ${line}.`;
+      return { bytes, report: `Edited ${workspace.show(real)} at line ${line}.` };
     });
   },
 };

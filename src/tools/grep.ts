@@ -2,7 +2,6 @@ import { messageOf, unwrap } from "../core/ports/index.js";
 import { CHUNK_BYTES, decode, isBinary, NEWLINE } from "./bytes.js";
 import { type FileTool, parameters } from "./file-tool.js";
 import { LineSearch } from "./line-search.js";
-import { loadTimeLimit } from "./time-limit.js";
 import { Walk } from "./walk.js";
 import { requireFile, type Workspace } from "./workspace.js";
 
@@ -23,7 +22,7 @@ export const grep: FileTool<{ pattern: string; path?: string }> = {
   ),
   readOnly: true,
   async execute({ pattern, path = "." }, { signal }, workspace) {
-    const search = new LineSearch(compile(pattern), await loadTimeLimit());
+    const search = new LineSearch(compile(pattern));
     const start = await workspace.forReading(path);
     const walk = new Walk(workspace, signal);
 
@@ -33,11 +32,11 @@ export const grep: FileTool<{ pattern: string; path?: string }> = {
       for (let offset = 0; chunk.length === CHUNK_BYTES && !search.listing.isFull; ) {
         signal.throwIfAborted();
         const wholeLines = chunk.lastIndexOf(NEWLINE) + 1;
-        search.add(name, decode(chunk.subarray(0, wholeLines || undefined)));
+        await search.add(name, decode(chunk.subarray(0, wholeLines || undefined)));
         offset += wholeLines || CHUNK_BYTES - OVERLAP;
         chunk = unwrap(await workspace.files.readFile(file, { offset, length: CHUNK_BYTES }));
       }
-      search.add(name, decode(chunk));
+      await search.add(name, decode(chunk));
     }
 
     async function searchTree(): Promise<void> {
@@ -62,7 +61,7 @@ export const grep: FileTool<{ pattern: string; path?: string }> = {
       if (!chunk) throw new Error(`${path} is binary or UTF-16. Only UTF-8 text can be searched.`);
       await searchFile(start.path, chunk);
     }
-    search.flush();
+    await search.flush();
     return search.listing.show(workspace.files, "[No matches.]", walk.unreadable);
   },
 };

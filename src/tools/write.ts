@@ -1,6 +1,6 @@
-import { unwrap } from "../core/ports/index.js";
+import { ToolError } from "../core/ports/index.js";
 import { encode } from "./bytes.js";
-import { inTurn } from "./file-queue.js";
+import { changeFile } from "./change-file.js";
 import { FILE_PATH, type FileTool, parameters } from "./file-tool.js";
 
 /** Creates or replaces a file. */
@@ -10,13 +10,12 @@ export const write: FileTool<{ path: string; content: string }> = {
   parameters: parameters({ path: FILE_PATH, content: { type: "string", description: "The whole new content" } }),
   executionMode: "sequential",
   async execute({ path, content }, { signal }, workspace) {
-    if (path.endsWith("/")) throw new Error(`${path} names a directory. Give a file in it: directories are created.`);
-    const real = await workspace.forWriting(path);
+    if (path.endsWith("/"))
+      throw new ToolError(`${path} names a directory. Give a file in it: directories are created.`);
     const bytes = encode(content);
-    await inTurn(real, async () => {
-      signal.throwIfAborted();
-      unwrap(await workspace.files.writeFile(real, bytes));
-    });
-    return `Wrote ${bytes.length} bytes to ${workspace.show(real)}.`;
+    return changeFile(workspace, path, signal, async (real) => ({
+      bytes,
+      report: `Wrote ${bytes.length} bytes to ${workspace.show(real)}.`,
+    }));
   },
 };

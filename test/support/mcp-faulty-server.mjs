@@ -22,12 +22,12 @@ const tools = {
     send({ method: "notifications/progress", params: { progressToken: params._meta.progressToken, progress: 0 } });
   },
   cancelled: () => text(cancelled.length),
-  refuse: (_, { id }) => void send({ id, error: { code: -32602, message: "No such order" } }),
+  refuse: ({ code = -32602 }, { id }) => void send({ id, error: { code, message: "No such order" } }),
   flood: () => text("x".repeat(65 * 1024 * 1024)),
   linger() {
     const stubborn = "trap '' TERM; while :; do sleep 1; done";
     process.on("SIGTERM", () => {});
-    return text(`${process.pid} ${spawn("sh", ["-c", stubborn], { stdio: "inherit" }).pid}`);
+    return text(`${process.pid} ${spawn("sh", ["-c", stubborn], { stdio: "ignore", detached: true }).pid}`);
   },
 };
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { textOf } from "../../src/core/ports/index.js";
+import { ToolError, textOf } from "../../src/core/ports/index.js";
 import { connectMcp } from "../../src/entry/mcp.js";
 
 const reference = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-everything/dist/index.js");
@@ -42,13 +42,18 @@ export async function serveReference(transport: "streamableHttp" | "sse", port =
   return { port: bound, url: `http://127.0.0.1:${bound}/${transport === "sse" ? "sse" : "mcp"}`, kill };
 }
 
-/** Connects until the test ends. `call` runs a tool as the harness would, and adds the result's `text`. */
+/** Connects until the test ends. `call` runs a tool as the harness would, and adds the result's `text`, and `notRun`. */
 export async function connect(config, options = {}) {
   const mcp = await connectMcp(typeof config === "string" ? config : { mcpServers: config }, options);
   onTestFinished(() => mcp.close());
   const tool = (name) => mcp.tools.find((candidate) => candidate.name === name);
   async function call(name, args = {}, ctx = {}) {
-    const result = await tool(name).execute(args, { signal: new AbortController().signal, update() {}, ...ctx });
+    const result = await tool(name)
+      .execute(args, { signal: new AbortController().signal, update() {}, ...ctx })
+      .catch((error) => {
+        if (!(error instanceof ToolError)) throw error;
+        return { content: [{ type: "text", text: error.message }], isError: true, uncertain: false, notRun: true };
+      });
     return { ...result, text: textOf(result.content) };
   }
   return { ...mcp, tool, call };

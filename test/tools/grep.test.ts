@@ -22,8 +22,13 @@ it("explains a pattern that it cannot use", async () => {
   await expect(grep({}, "[[:space:]]")).rejects.toThrow("not JavaScript syntax");
 });
 
-it("gives up on a catastrophic pattern, and names the place", async () => {
+it("gives up on a catastrophic pattern and names the place, while the process goes on", async () => {
+  let ticks = 0;
+  const timer = setInterval(() => ticks++, 10);
   await expect(grep({ a: `b\n${"a".repeat(60)}!` }, "^(a+)+$")).rejects.toThrow("too long at a:2");
+  clearInterval(timer);
+  expect(ticks).toBeGreaterThan(10);
+  expect(await grep({ a: "b" }, "b")).toBe("a:1:b");
 });
 
 it("counts lines through a large file, and finds a match across the parts of a huge line", async () => {

@@ -1,4 +1,5 @@
-import { ExecutionError, FileError } from "../../core/ports/index.js";
+import { checkFields } from "../../core/ports/check.js";
+import { type ExecOptions, ExecutionError, err, FileError, messageOf, type Result } from "../../core/ports/index.js";
 
 const PROBLEMS: Record<FileError["code"], string> = {
   not_found: "does not exist",
@@ -32,7 +33,16 @@ export function onCutOff(
   };
 }
 
-/** The error of a command whose signal fired. */
-export function abortedError(): ExecutionError {
+/** Why a command must not start, if its options say so. */
+export function refusalOf(options: ExecOptions): Result<never, ExecutionError> | undefined {
+  try {
+    checkFields("exec", options, ["timeoutMs", "signal", "onOutput"]);
+  } catch (cause) {
+    return err(new ExecutionError("spawn_failed", messageOf(cause), { cause }));
+  }
+  return options.signal?.aborted ? err(abortedError()) : undefined;
+}
+
+function abortedError(): ExecutionError {
   return new ExecutionError("aborted", "The command was aborted.");
 }

@@ -1,3 +1,4 @@
+import { checkFields } from "../../core/ports/check.js";
 import {
   type ExecutionEnv,
   ExecutionError,
@@ -9,7 +10,7 @@ import {
   type Shell,
   unwrap,
 } from "../../core/ports/index.js";
-import { abortedError, fileError, onCutOff } from "./errors.js";
+import { fileError, onCutOff, refusalOf } from "./errors.js";
 
 /** What a pretended command prints, and its exit status (default 0). A string is its output. */
 export type CommandReply = string | { output?: string; exitCode?: number };
@@ -37,6 +38,7 @@ type Directory = Map<string, Directory | Uint8Array>;
 
 /** Files in memory and a shell that gives the replies you script. It runs anywhere, a browser included. */
 export function memoryEnv(options: MemoryEnvOptions = {}): ExecutionEnv {
+  checkFields("memoryEnv", options, ["cwd", "files", "commands", "exec"]);
   const root: Directory = new Map();
   const cwd = `/${segmentsOf(options.cwd ?? "/workspace").join("/")}`;
   const split = (path: string) => segmentsOf(path.startsWith("/") ? path : `${cwd}/${path}`);
@@ -114,7 +116,8 @@ function scriptedExec(
   answer: (command: string, context: CommandContext) => CommandReply | Promise<CommandReply>,
 ): Shell["exec"] {
   return async (command, options = {}) => {
-    if (options.signal?.aborted) return err(abortedError());
+    const refusal = refusalOf(options);
+    if (refusal) return refusal;
     const cutOff = new AbortController();
     const stopped = new Promise<never>((_, reject) => cutOff.signal.addEventListener("abort", reject));
     const unwatch = onCutOff(options, (error) => cutOff.abort(error));
@@ -128,7 +131,7 @@ function scriptedExec(
       return ok({ exitCode });
     } catch (cause) {
       if (cutOff.signal.aborted) return err(cutOff.signal.reason as ExecutionError);
-      return err(new ExecutionError("spawn_failed", `The scripted command threw: ${messageOf(cause)}`, { cause }));
+      return err(new ExecutionError("exec_failed", `The scripted command threw: ${messageOf(cause)}`, { cause }));
     } finally {
       unwatch();
     }

@@ -31,9 +31,9 @@ export function nodeFileSystem(cwd: string): FileSystem {
   let lastPause = 0;
 
   async function attempt<T>(path: string, act: (absolute: string) => T | Promise<T>): Promise<Result<T, FileError>> {
-    if (Math.abs(Date.now() - lastPause) > LONGEST_BLOCK_MS) {
+    if (performance.now() - lastPause > LONGEST_BLOCK_MS) {
       await setImmediate();
-      lastPause = Date.now();
+      lastPause = performance.now();
     }
     try {
       return ok(await act(resolve(cwd, path)));

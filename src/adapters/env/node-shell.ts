@@ -1,124 +1,117 @@
-import type { ChildProcess } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { basename, delimiter, isAbsolute, join } from "node:path";
 import { type ExecOptions, ExecutionError, err, messageOf, ok, type Result } from "../../core/ports/index.js";
-import { abortedError, onCutOff } from "./errors.js";
+import { onCutOff } from "./errors.js";
+import { Watchdog } from "./watchdog.js";
 
 const WINDOWS = process.platform === "win32";
-/** How long a command has between SIGTERM and SIGKILL. */
-const GRACE_SECONDS = 1;
-/** How long to wait for the last output if the watchdog is gone, or there is none. */
+/** How long to wait for the last output if its end is not marked. */
 const DRAIN_MS = WINDOWS ? 200 : 5000;
 
 /** Node's "pipes" are sockets, and Linux cannot open a socket as /dev/stdout or /dev/stderr. `cat` adds a real one. */
 const RELAY = "exec > >(trap '' TERM; exec cat 3<&- 2>/dev/null)";
 
-/**
- * Waits in the command's process group for a line from us. Once the shell has exited we send a marker, and its echo
- * shows where the output ends, even if a background job holds the pipe open. If the line closes instead, because we
- * gave up on the command or were killed, the watchdog ends the group.
- */
-const WATCHDOG = `( trap '' TERM; {
-  if read -r marker <&3; then printf %s "$marker"
-  else exec >/dev/null; kill -TERM 0; sleep ${GRACE_SECONDS}; kill -KILL 0; fi
-} 2>/dev/null & )
+/** Once the shell has exited we send a marker. Its echo shows where the output ends, even if a job holds the pipe open. */
+const ECHO_MARKER = `( trap '' TERM; { read -r marker <&3 && printf %s "$marker"; } 2>/dev/null & )
 exec 3<&-`;
 
 interface Launch {
   cwd: string;
-  env: Record<string, string>;
+  env: NodeJS.ProcessEnv;
   shell?: string;
 }
 
-/** Runs a command in a process group of its own, which does not outlive this process while the command runs. */
+/** Runs a command in a session of its own. If it is cut off, or this process dies first, all that it started is ended. */
 export async function runCommand(
   command: string,
   { cwd, env, shell = defaultShell() }: Launch,
   options: ExecOptions,
 ): Promise<Result<{ exitCode: number }, ExecutionError>> {
-  const { spawn } = await import("node:child_process");
-  if (options.signal?.aborted) return err(abortedError());
-  const setUp = WINDOWS ? [] : [basename(shell) === "bash" ? RELAY : "", WATCHDOG];
-  const script = [...setUp, 'exec "$0" -c "$1" 2>&1'].join("\n");
+  let watchdog: Watchdog | undefined;
   let child: ChildProcess;
   try {
+    watchdog = new Watchdog();
+    const setUp = WINDOWS ? [] : [watchdog.shellLine, basename(shell) === "bash" ? RELAY : "", ECHO_MARKER];
+    const script = [...setUp, 'exec "$0" -c "$1" 2>&1'].join("\n");
     child = spawn(shell, ["-c", script, shell, command], {
       cwd,
-      env,
+      env: { ...env, ...watchdog.variable },
       detached: !WINDOWS,
       windowsHide: true,
       stdio: ["ignore", "pipe", "ignore", WINDOWS ? "ignore" : "pipe"],
     });
     if (child.pid === undefined) await once(child, "spawn");
+    watchdog.watch(child.pid);
   } catch (cause) {
+    watchdog?.dismiss();
     const message = `Could not start ${shell} in ${cwd}: ${whyNoStart(cause, cwd)}`;
     return err(new ExecutionError("spawn_failed", message, { cause }));
   }
-  return supervise(child, options, () => {
-    if (WINDOWS) spawn("taskkill", ["/T", "/F", "/PID", `${child.pid}`], { stdio: "ignore" }).on("error", () => {});
-    else killGroup(child.pid as number);
-  });
+  return supervise(child, watchdog, options);
 }
 
-function supervise(child: ChildProcess, options: ExecOptions, kill: () => void) {
-  const output = child.stdout as Socket;
-  const watchdog = child.stdio[3] as Socket | null;
-  const marker = crypto.randomUUID();
-  watchdog?.on("error", () => {});
-
-  return new Promise<Result<{ exitCode: number }, ExecutionError>>((resolve) => {
-    let result: Result<{ exitCode: number }, ExecutionError> | undefined;
-    let lastOutput = "";
-    let timer: NodeJS.Timeout | undefined;
-
-    const unwatch = onCutOff(options, (error) => {
-      unwatch();
-      result = err(error);
-      watchdog?.destroy();
-      finishWithin(watchdog ? GRACE_SECONDS * 1000 : 0);
-    });
-
-    child.once("exit", (code, signal) => {
-      if (result) return;
-      unwatch();
-      result = ok({ exitCode: code ?? 128 + constants.signals[signal as NodeJS.Signals] });
-      watchdog?.end(`${marker}\n`);
-      finishWithin(DRAIN_MS);
-    });
-
-    output.setEncoding("utf8").on("data", receive);
-    output.on("error", () => {}).once("close", finish);
-
-    function receive(text: string) {
-      if (!result?.ok) return options.onOutput?.(text);
-      // The marker may be split between two chunks, so the end of each is held back.
-      const held = lastOutput + text;
-      const end = held.indexOf(marker);
-      const ready = end >= 0 ? held.slice(0, end) : held.slice(0, held.length - partOfMarker(held, marker));
-      lastOutput = end >= 0 ? "" : held.slice(ready.length);
-      if (ready) options.onOutput?.(ready);
-      if (end >= 0) finish();
-    }
-
-    function finishWithin(ms: number) {
-      if (output.closed) finish();
-      else timer = setTimeout(finish, ms);
-    }
-
-    function finish() {
-      if (!result) return;
-      clearTimeout(timer);
-      if (!result.ok) kill();
-      if (lastOutput) options.onOutput?.(lastOutput);
-      // What background jobs print from now on is discarded: closing the pipe would kill them.
-      output.off("data", receive).off("close", finish).resume().unref();
-      watchdog?.destroy();
-      resolve(result);
-    }
+async function supervise(child: ChildProcess, watchdog: Watchdog, options: ExecOptions) {
+  const finishOutput = followOutput(child, options.onOutput);
+  let unwatch = () => {};
+  const result = await new Promise<Result<{ exitCode: number }, ExecutionError>>((resolve) => {
+    unwatch = onCutOff(options, (error) => resolve(err(error)));
+    child.once("exit", (code, signal) =>
+      resolve(ok({ exitCode: code ?? 128 + constants.signals[signal as NodeJS.Signals] })),
+    );
   });
+  unwatch();
+  if (result.ok) watchdog.dismiss();
+  else {
+    // The echo ignores SIGTERM, and would hold up the end.
+    child.stdio[3]?.destroy();
+    await watchdog.end();
+  }
+  await finishOutput();
+  return result;
+}
+
+/** Passes a command's output on. Returns a function that waits for what has been printed so far, and then stops. */
+function followOutput(child: ChildProcess, onOutput: ExecOptions["onOutput"]) {
+  const output = child.stdout as Socket;
+  const echo = (child.stdio[3] as Socket | null)?.on("error", () => {});
+  const marker = crypto.randomUUID();
+  let held = "";
+  let reachEnd: (() => void) | undefined;
+
+  function receive(text: string): void {
+    if (!reachEnd) return void onOutput?.(text);
+    // The marker may be split between two chunks, so the end of each is held back.
+    const all = held + text;
+    const end = all.indexOf(marker);
+    const ready = all.slice(0, end >= 0 ? end : all.length - partOfMarker(all, marker));
+    held = end >= 0 ? "" : all.slice(ready.length);
+    if (ready) onOutput?.(ready);
+    if (end >= 0) reachEnd();
+  }
+  output
+    .setEncoding("utf8")
+    .on("data", receive)
+    .on("error", () => {});
+
+  return () =>
+    new Promise<void>((resolve) => {
+      const stop = () => {
+        clearTimeout(timer);
+        if (held) onOutput?.(held);
+        // What background jobs print from now on is discarded: closing the pipe would kill them.
+        output.off("data", receive).off("close", stop).resume().unref();
+        echo?.destroy();
+        resolve();
+      };
+      const timer = setTimeout(stop, output.closed ? 0 : DRAIN_MS);
+      reachEnd = stop;
+      output.once("close", stop);
+      echo?.end(`${marker}\n`);
+    });
 }
 
 /** How many characters at the end of `text` could be the start of `marker`. */
@@ -126,14 +119,6 @@ function partOfMarker(text: string, marker: string): number {
   let length = marker.length - 1;
   while (!text.endsWith(marker.slice(0, length))) length--;
   return length;
-}
-
-function killGroup(leader: number): void {
-  try {
-    process.kill(-leader, "SIGKILL");
-  } catch {
-    // The group has ended already.
-  }
 }
 
 function defaultShell(): string {

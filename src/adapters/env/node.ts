@@ -1,29 +1,40 @@
 import { resolve } from "node:path";
+import { check, checkFields } from "../../core/ports/check.js";
 import type { ExecutionEnv } from "../../core/ports/index.js";
 import { childEnvironment } from "./child-environment.js";
+import { refusalOf } from "./errors.js";
 import { nodeFileSystem } from "./node-file-system.js";
-import { runCommand } from "./node-shell.js";
 
 /** Where and how a {@link nodeEnv} works. */
 export interface NodeEnvOptions {
   /** The working directory. Default: the process's. */
   cwd?: string;
-  /** Commands inherit no variable whose value contains one of these. Providers' keys are always withheld. */
+  /** Commands inherit no variable whose value contains one of these. What looks like a credential is always withheld. */
   secrets?: readonly string[];
-  /** Variables to give commands on top of the inherited ones, even if they would be withheld. */
-  env?: Readonly<Record<string, string>>;
+  /** Variables that commands get even if they would be withheld: the names of this process's own, or names with values. */
+  env?: readonly string[] | Readonly<Record<string, string | undefined>>;
   /** A POSIX shell. Default: `bash` from the PATH, or else `sh`. */
   shell?: string;
 }
 
 /** This machine's files and shell. It confines nothing: the built-in tools do. */
 export function nodeEnv(options: NodeEnvOptions = {}): ExecutionEnv {
+  const { secrets, shell, env: passed = [] } = checkFields("nodeEnv", options, ["cwd", "secrets", "env", "shell"]);
+  check(typeof passed === "object", 'The `env` of nodeEnv is a list of names, such as ["GITHUB_TOKEN"], or an object.');
+  check(secrets === undefined || Array.isArray(secrets), "The `secrets` of nodeEnv are a list of strings.");
+  for (const name of Array.isArray(passed) ? passed : []) {
+    check(/^[^=]+$/.test(name), "A list in the `env` of nodeEnv holds names alone. To set values, give an object.");
+  }
   const cwd = resolve(options.cwd ?? ".");
   return {
     ...nodeFileSystem(cwd),
-    exec(command, execOptions = {}) {
-      const env = { ...childEnvironment(process.env, options.secrets), ...options.env };
-      return runCommand(command, { cwd, env, shell: options.shell }, execOptions);
+    async exec(command, execOptions = {}) {
+      const { runCommand } = await import("./node-shell.js");
+      const given = Array.isArray(passed)
+        ? Object.fromEntries(passed.map((name) => [name, process.env[name]]))
+        : passed;
+      const env = { ...childEnvironment(process.env, secrets), ...given };
+      return refusalOf(execOptions) ?? runCommand(command, { cwd, env, shell }, execOptions);
     },
   };
 }

@@ -57,13 +57,13 @@ export class Connection {
     const { client, link } = await this.#ready();
     const tools: unknown[] = [];
     if (!client.getServerCapabilities()?.tools) return tools;
-    const deadline = Date.now() + this.#settings.connectTimeoutMs;
+    const deadline = performance.now() + this.#settings.connectTimeoutMs;
     const cursors = new Set<unknown>();
     let cursor: unknown;
     do {
       cursors.add(cursor);
       const request = { method: "tools/list", params: cursor ? { cursor } : {} };
-      const timeout = Math.max(deadline - Date.now(), 0);
+      const timeout = Math.max(deadline - performance.now(), 0);
       const page = await client.request(request, ResultSchema, { timeout }).catch((error) => {
         throw new Error(`Its tools could not be listed. ${explain(error, link)}`);
       });
@@ -107,7 +107,7 @@ export class Connection {
       if (!tool.asTask || !isObject(result.task)) return ok(result);
       return await taskResult(peer, String(result.task.taskId), options);
     } catch (error) {
-      const mayHaveRun = peer !== undefined && !isAnswer(error) && !isTurnedAway(error);
+      const mayHaveRun = peer !== undefined && !isTurnedAway(error);
       if (peer && !isAnswer(error)) this.#doubtful = true;
       return err({ message: signal.aborted ? "The call was aborted." : explain(error, peer?.link), mayHaveRun });
     } finally {
@@ -210,9 +210,10 @@ function isAnswer(error: unknown): boolean {
   return error instanceof McpError && ![ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout].includes(error.code);
 }
 
-/** Whether an HTTP request was refused before it could reach a tool. */
+/** Whether a request was refused before it could reach a tool. Any other error may have come halfway through it. */
 function isTurnedAway(error: unknown): boolean {
-  const refusals: unknown[] = [401, 403, 404, 405, 413, 429];
+  const { ParseError, InvalidRequest, MethodNotFound, InvalidParams } = ErrorCode;
+  const refusals: unknown[] = [ParseError, InvalidRequest, MethodNotFound, InvalidParams, 401, 403, 404, 405, 413, 429];
   return refusals.includes(codeOf(error)) || (error instanceof Error && codeOf(error.cause) === "ECONNREFUSED");
 }
 

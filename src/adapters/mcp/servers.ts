@@ -1,4 +1,4 @@
-import { type JsonObject, messageOf, type Tool, toolResult } from "../../core/ports/index.js";
+import { type JsonObject, messageOf, type Tool, ToolError, textOf, toolResult } from "../../core/ports/index.js";
 import { isObject } from "../../core/ports/is-object.js";
 import { parseServer, readEntries, type Server } from "./config.js";
 import type { McpConfig, McpConnection, McpOptions, McpProblem } from "./connect.js";
@@ -99,7 +99,9 @@ function toolOf(listed: Listed, from: Connected, needsApproval: boolean): Tool<J
       const uncertain = result.error.mayHaveRun && !readOnly;
       const warning = uncertain ? "It may have taken effect. " : "";
       const text = `The call to the MCP server "${from.name}" failed. ${warning}${server.redact(result.error.message)}`;
-      return toolResult({ content: contentOf({ content: text }), isError: true, uncertain });
+      const content = contentOf({ content: text });
+      if (!result.error.mayHaveRun) throw new ToolError(textOf(content));
+      return toolResult({ content, isError: true, uncertain });
     },
   };
 }

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
@@ -6,13 +6,12 @@ import type { Stream } from "node:stream";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { deserializeMessage, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { Watchdog } from "../env/watchdog.js";
 import type { Address } from "./config.js";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, within } from "./link.js";
 
 const GRACE_MS = 1000;
 const STDERR_CHARACTERS = 2000;
-/** Ends the process group `$0` once its own stdin closes, which happens however this process dies. */
-const WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"';
 
 /** A link to a server that runs as a child process, and inherits only the likes of `PATH` and `HOME`. */
 export function stdioLink(address: Extract<Address, { type: "stdio" }>, baseDir: string): Link {
@@ -33,32 +32,35 @@ export function stdioLink(address: Extract<Address, { type: "stdio" }>, baseDir:
     const options = { command, args, env, cwd, stderr: "pipe", maxBufferSize: MAX_MESSAGE_BYTES } as const;
     const transport = new StdioClientTransport(options);
     keepTail(transport.stderr);
-    return { transport, lastWords, close: () => transport.close() };
+    const close = async () => {
+      const watchdog = new Watchdog();
+      watchdog.watch(transport.pid ?? undefined);
+      await watchdog.end();
+      await transport.close();
+    };
+    return { transport, lastWords, close };
   }
 
   // The SDK's transport signals only the process that it started, which is often a launcher such as npx.
-  const child = spawn(command, args, { cwd, env, detached: true });
+  const watchdog = new Watchdog();
+  let child: ChildProcessWithoutNullStreams;
+  try {
+    child = spawn(command, args, { cwd, env: { ...env, ...watchdog.variable }, detached: true });
+  } catch (error) {
+    watchdog.dismiss();
+    throw error;
+  }
+  watchdog.watch(child.pid);
   const closed = new Promise<void>((done) => child.once("close", () => done()));
-  const watchdog =
-    child.pid === undefined
-      ? undefined
-      : spawn("/bin/sh", ["-c", WATCHDOG, String(child.pid)], {
-          env: getDefaultEnvironment(),
-          detached: true,
-          stdio: ["pipe", "ignore", "ignore"],
-        });
-  // A failed start is reported by `start` and a broken pipe by the exit; an image without a shell has no watchdog.
-  for (const emitter of [child, child.stdin, watchdog]) emitter?.on("error", () => {});
+  // A failed start is reported by `start`, and a broken pipe by the exit.
+  for (const emitter of [child, child.stdin]) emitter?.on("error", () => {});
 
   let stopping: Promise<void> | undefined;
   async function stop(): Promise<void> {
     child.stdin.end();
-    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-      await within(GRACE_MS, closed);
-      if (!signalGroup(child, signal)) break;
-    }
     await within(GRACE_MS, closed);
-    watchdog?.kill("SIGKILL");
+    await watchdog.end();
+    await within(GRACE_MS, closed);
     for (const pipe of child.stdio) pipe?.destroy();
     transport.onclose?.();
   }
@@ -107,13 +109,4 @@ export function stdioLink(address: Extract<Address, { type: "stdio" }>, baseDir:
     }
   });
   return { transport, lastWords, close };
-}
-
-/** Whether any process was left to signal. */
-function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): boolean {
-  try {
-    return pid !== undefined && process.kill(-pid, signal);
-  } catch {
-    return false;
-  }
 }

@@ -1,5 +1,6 @@
 import type { TracerProvider } from "@opentelemetry/api";
 import type { Extension } from "../../core/harness.js";
+import { check, checkFields } from "../../core/ports/check.js";
 import { AgentHarnessError, messageOf } from "../../core/ports/index.js";
 import { Spans } from "./spans.js";
 
@@ -15,9 +16,8 @@ export interface TracingOptions {
 
 /** An extension that reports runs, model requests and tool calls as OpenTelemetry spans on the GenAI conventions. */
 export function tracing(options: TracingOptions = {}): Extension {
-  if ("hooks" in options) {
-    throw new AgentHarnessError("invalid_argument", "tracing makes an extension. Pass tracing(), not tracing.");
-  }
+  check(!("hooks" in options), "tracing makes an extension. Pass tracing(), not tracing.");
+  checkFields("tracing", options, ["tracerProvider", "agentName", "captureContent"]);
   return async (harness) => {
     const api = await import("@opentelemetry/api").catch((cause) => {
       const message = "Tracing needs the OpenTelemetry API. Run: npm install @opentelemetry/api";

@@ -1,3 +1,4 @@
+import { checkFields } from "../../core/ports/check.js";
 import type { FileSystem, PromptTemplate, Skill } from "../../entry/core.js";
 import { pathsOf, type ResourceProblem } from "./files.js";
 import { type Instructions, loadInstructions } from "./instructions.js";
@@ -27,9 +28,10 @@ export interface Resources {
 
 /**
  * Loads skills, prompt templates and `AGENTS.md` files from their usual places; the project's win over the user's.
- * It never rejects: whatever is left out is in `problems`.
+ * Whatever is left out is in `problems`.
  */
 export async function discoverResources(fs: FileSystem, options: DiscoveryOptions = {}): Promise<Resources> {
+  checkFields("discoverResources", options, ["home", "agentDir", "skillDirs"]);
   const { join, resolve } = pathsOf(fs);
   const { home, skillDirs = [], agentDir = home && join(home, ".belay") } = options;
   const defaults = (leaf: string, folders: string[]): Source[] => {

@@ -39,12 +39,15 @@ export async function readText(fs: FileSystem, path: string): Promise<string> {
 
 /** Throws unless a file is Markdown inside one of the real paths `roots`: a symlink could put a secret in a prompt. */
 export function assertConfined(fs: FileSystem, { real }: Found, roots: readonly string[]): void {
-  if (!roots.some((root) => contains(fs, root, real))) {
-    throw new Error(`It links to ${real}, outside the project. Copy the file in, if it is meant for the model.`);
-  }
+  if (!roots.some((root) => contains(fs, root, real))) throw new Error(outsideMessage(real));
   if (!/\.(?:md|mdc|markdown)$/i.test(real)) {
     throw new Error(`It links to ${real}, which is not Markdown. Copy the file, if it is meant for the model.`);
   }
+}
+
+/** Why a project's link was not followed. */
+export function outsideMessage(real: string): string {
+  return `It links to ${real}, outside the project. Copy it in, or link to it from your own agent directory.`;
 }
 
 /** Whether a path is a directory or lies below it. Both are real paths. */

@@ -1,5 +1,5 @@
 export { type DiscoveryOptions, discoverResources, type Resources } from "./discover.js";
 export type { ResourceProblem } from "./files.js";
 export type { Instructions } from "./instructions.js";
-export { loadSkills } from "./skills.js";
+export { loadSkills, skillFolders } from "./skills.js";
 export { loadTemplates } from "./templates.js";

@@ -4,8 +4,6 @@ import { type Pattern, type Source, search } from "./search.js";
 
 /** How to find and read one kind of named resource. */
 export interface Kind<T> extends Pattern {
-  /** Whether a file that a symlink leads to is meant for a model, wherever it lies. */
-  isPublic?(real: string): boolean;
   /** Throws if the file is unfit. */
   parse(text: string, path: string): Promise<T>;
 }
@@ -30,7 +28,7 @@ export async function loadAll<T extends { name: string }>(
         const { path, real } = file;
         if (seen.has(real)) return undefined;
         try {
-          if (roots && !kind.isPublic?.(real)) assertConfined(fs, file, roots);
+          if (roots) assertConfined(fs, file, roots);
           seen.add(real);
           return { path, item: await kind.parse(await readText(fs, real), path) };
         } catch (error) {

@@ -1,5 +1,5 @@
 import { type FileSystem, messageOf, unwrap } from "../../entry/core.js";
-import { contains, type Found, inBatches, pathsOf, type ResourceProblem } from "./files.js";
+import { contains, type Found, inBatches, outsideMessage, pathsOf, type ResourceProblem } from "./files.js";
 
 /** A directory to load from. */
 export interface Source {
@@ -27,6 +27,8 @@ export async function search(fs: FileSystem, source: Source, kind: Pattern) {
   const top = resolve(fs.cwd, source.dir);
   const files: Found[] = [];
   const unsearched: ResourceProblem[] = [];
+  let roots: string[] | undefined;
+  const leadsOutside = (real: string) => roots !== undefined && !roots.some((root) => contains(fs, root, real));
   const report = (path: string, error: unknown): [] => {
     unsearched.push({ path, message: messageOf(error) });
     return [];
@@ -51,6 +53,10 @@ export async function search(fs: FileSystem, source: Source, kind: Pattern) {
         isDirectory = stat.value.type === "directory";
         // A link to an ancestor is a loop, and following it could search the whole disk.
         if (isDirectory && contains(fs, child.real, dir.real)) continue;
+        if (isDirectory && leadsOutside(child.real)) {
+          report(child.path, outsideMessage(child.real));
+          continue;
+        }
       }
       if (!isDirectory && matches) files.push(child);
       else if (isDirectory && kind.deep) found.push(child);
@@ -58,7 +64,6 @@ export async function search(fs: FileSystem, source: Source, kind: Pattern) {
     return found;
   }
 
-  let roots: string[] | undefined;
   try {
     const stat = await fs.stat(top);
     if (!stat.ok && (stat.error.code === "not_found" || stat.error.code === "not_a_directory")) {
@@ -68,8 +73,10 @@ export async function search(fs: FileSystem, source: Source, kind: Pattern) {
     if (unwrap(stat).type !== "directory")
       throw new Error(`It is not a directory. Name the one with the ${kind.noun}.`);
     const real = unwrap(await fs.realPath(top));
-    // A default location that is itself a symlink cannot vouch for where it leads.
-    if (!source.trusted) roots = [unwrap(await fs.realPath(fs.cwd)), ...(source.optional ? [] : [real])];
+    // Only a directory that the user named, outside the project, vouches for itself: any other may be the project's link.
+    const vouches = !source.optional && !contains(fs, resolve(fs.cwd), top);
+    if (!source.trusted) roots = [unwrap(await fs.realPath(fs.cwd)), ...(vouches ? [real] : [])];
+    if (leadsOutside(real)) throw new Error(outsideMessage(real));
     const visited = new Set([real]);
     for (let level = [{ path: top, real }]; level.length > 0; ) {
       if (visited.size > MAX_DIRECTORIES) {

@@ -1,17 +1,14 @@
+import { checkFields } from "../../core/ports/check.js";
 import type { FileSystem, Skill } from "../../entry/core.js";
-import type { ResourceProblem } from "./files.js";
+import { contains, pathsOf, type ResourceProblem } from "./files.js";
 import { readFields, splitFrontmatter } from "./frontmatter.js";
 import { type Kind, loadAll } from "./load-all.js";
-
-const FILE_NAME = /(?:^|[\\/])skill\.md$/i;
 
 /** Skills, as `loadAll` reads them. */
 export const SKILLS: Kind<Skill> = {
   noun: "skill",
-  fileName: FILE_NAME,
+  fileName: /^skill\.md$/i,
   deep: true,
-  // People keep skills in one place and link them into their projects.
-  isPublic: (real) => FILE_NAME.test(real),
   async parse(text, path) {
     const { frontmatter, body } = splitFrontmatter(text, { afterTitle: true });
     if (frontmatter === undefined) {
@@ -28,14 +25,27 @@ export const SKILLS: Kind<Skill> = {
 
 /**
  * Loads every `SKILL.md` below some directories. Of two skills with one name, the one in the earlier directory wins.
- * It never rejects: whatever is left out is in `problems`.
+ * Whatever is left out is in `problems`.
  */
 export async function loadSkills(
   fs: FileSystem,
   dirs: readonly string[],
-  { keepDuplicates = false } = {},
+  options: { keepDuplicates?: boolean } = {},
 ): Promise<{ skills: Skill[]; problems: ResourceProblem[] }> {
+  const { keepDuplicates } = checkFields("loadSkills", options, ["keepDuplicates"]);
   const sources = dirs.map((dir) => ({ dir }));
   const { items, problems } = await loadAll(fs, sources, SKILLS, keepDuplicates);
   return { skills: items, problems };
+}
+
+/**
+ * The real folders of the skills that lie outside the working directory, for the file tools to read. One inside it
+ * needs no leave, and must not get any: a checkout could turn it into a link.
+ */
+export async function skillFolders(fs: FileSystem, skills: readonly Skill[]): Promise<string[]> {
+  const paths = [fs.cwd, ...skills.map(({ path }) => pathsOf(fs).dirname(path))];
+  const [project, ...folders] = await Promise.all(paths.map((path) => fs.realPath(path)));
+  return folders.flatMap((real) =>
+    project?.ok && real.ok && !contains(fs, project.value, real.value) ? real.value : [],
+  );
 }

@@ -15,6 +15,7 @@ export interface Shell {
   /**
    * Runs a command with empty input, and returns when the shell exits, even if it left children behind.
    * A timeout or an abort ends the command and all that it started.
+   * `spawn_failed` promises that nothing ran; any other failure of the shell itself is `exec_failed`.
    */
   exec(command: string, options?: ExecOptions): Promise<Result<{ exitCode: number }, ExecutionError>>;
 }

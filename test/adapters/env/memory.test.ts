@@ -14,5 +14,5 @@ it("serves the built-in tools from memory", async () => {
 
 it("returns an error when the script throws", async () => {
   const result = await memoryEnv({ exec: () => Promise.reject(new Error("typo")) }).exec("x");
-  expect(result.error).toMatchObject({ code: "spawn_failed", message: expect.stringContaining("typo") });
+  expect(result.error).toMatchObject({ code: "exec_failed", message: expect.stringContaining("typo") });
 });

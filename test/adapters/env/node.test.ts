@@ -2,8 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { buildSync } from "esbuild";
-import { expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { nodeEnv } from "../../../src/adapters/env/node.js";
+import { isRunning } from "../../support/is-running.js";
 import { project } from "../../support/project.js";
 
 async function outputOf(env, command, options = {}) {
@@ -12,12 +13,6 @@ async function outputOf(env, command, options = {}) {
   return output;
 }
 
-const ends = (env, pid) =>
-  vi.waitFor(async () => expect(await outputOf(env, `ps -o stat= -p ${pid}`)).toMatch(/^\s*(Z.*)?$/s), {
-    timeout: 20_000,
-    interval: 200,
-  });
-
 /** Runs `body` in another process, with `env` working in the project. */
 function host({ outer, cwd }, body) {
   buildSync({ entryPoints: ["src/entry/node.ts"], bundle: true, platform: "node", outfile: `${outer}/node.cjs` });
@@ -25,13 +20,20 @@ function host({ outer, cwd }, body) {
   return spawn(process.execPath, ["-e", script], { cwd, stdio: ["ignore", "pipe", "inherit"] });
 }
 
-it("keeps keys and secrets from commands, and passes what it is given", async () => {
+it("keeps credentials and secrets from commands, and passes on those that it is given", async () => {
   const { cwd } = project();
-  vi.stubEnv("ANTHROPIC_API_KEY", "sk-test");
-  vi.stubEnv("DATABASE_URL", "postgres://me:hunter2@db");
-  const output = await outputOf(nodeEnv({ cwd, secrets: ["hunter2"], env: { GROQ_API_KEY: "given" } }), "env");
-  expect(output).not.toMatch(/sk-test|hunter2/);
-  expect(output).toContain("GROQ_API_KEY=given");
+  vi.stubEnv("GITHUB_TOKEN", "ghp-test").stubEnv("DATABASE_URL", "postgres://me:hunter2@db").stubEnv("NOTE", "sesame");
+  const printed = (options) => outputOf(nodeEnv({ cwd, ...options }), 'echo "$GITHUB_TOKEN,$DATABASE_URL,$NOTE"');
+  expect(await printed({ secrets: ["sesame"] })).toBe(",,\n");
+  expect(await printed({ env: ["GITHUB_TOKEN", "UNSET"] })).toBe("ghp-test,,sesame\n");
+  expect(await printed({ env: { GITHUB_TOKEN: "given" } })).toBe("given,,sesame\n");
+});
+
+it("refuses an option that it does not have", async () => {
+  expect(() => nodeEnv({ secret: ["x"] })).toThrow("no field `secret`");
+  expect(() => nodeEnv({ env: "GITHUB_TOKEN" })).toThrow("list of names");
+  expect(() => nodeEnv({ env: ["A=b"] })).toThrow("names alone");
+  expect((await nodeEnv().exec("true", { timeout: 1 })).error.message).toContain("no field `timeout`");
 });
 
 it("keeps output and errors in order, /dev/stderr included", async () => {
@@ -52,12 +54,50 @@ it("lets a background job print after the call has returned", async () => {
   await vi.waitFor(() => expect(fs.existsSync(at("done"))).toBe(true), 20_000);
 });
 
-it("kills a command that ignores SIGTERM", async () => {
-  const { env } = project();
-  const stop = new AbortController();
-  const onOutput = (pid) => stop.abort(pid.trim());
-  await env.exec("trap '' TERM; sleep 60 & echo $!; wait", { signal: stop.signal, onOutput });
-  await ends(env, stop.signal.reason);
+describe.skipIf(process.platform !== "linux")("all that a command started", () => {
+  const WAYS = {
+    "another group": "timeout 60 sh job.sh | tail",
+    "another session": "setsid sh job.sh",
+    "a daemon": "(setsid sh job.sh >/dev/null 2>&1 &)",
+    "a daemon with an empty environment": "(env -i setsid sh job.sh >/dev/null 2>&1 &)",
+    "one that ignores SIGTERM": "(trap '' TERM; setsid sh job.sh &)",
+  };
+  const count = Object.keys(WAYS).length;
+  const command = `${Object.values(WAYS).join(" & ")} & until [ "$(wc -l <pids)" = ${count} ]; do sleep 0.02; done; echo up; sleep 60`;
+  const place = () => project({ "job.sh": "echo $$ >>pids; exec sleep 60", pids: "" });
+  const running = ({ at }) => fs.readFileSync(at("pids"), "utf8").split("\n").filter(Boolean).filter(isRunning);
+
+  it.each(["bash", "sh"])("has ended when an abort returns, under %s, and an earlier job has not", async (shell) => {
+    const here = place();
+    const env = nodeEnv({ cwd: here.cwd, shell });
+    const earlier = Number(await outputOf(env, "sleep 60 & echo $!"));
+    onTestFinished(() => void process.kill(earlier));
+    const stop = new AbortController();
+    await env.exec(command, { signal: stop.signal, onOutput: () => stop.abort(running(here)) });
+    expect(stop.signal.reason).toHaveLength(count);
+    expect(running(here)).toEqual([]);
+    expect(isRunning(earlier)).toBe(true);
+  });
+
+  it("has ended when a timeout returns, after a chance to clean up", async () => {
+    const here = place();
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const onOutput = vi.fn().mockImplementationOnce(() => vi.advanceTimersByTime(50).useRealTimers());
+    const result = await here.env.exec(`trap 'echo cleaned' EXIT; ${command}`, { timeoutMs: 50, onOutput });
+    expect(result.error.code).toBe("timeout");
+    expect(running(here)).toEqual([]);
+    expect(onOutput.mock.calls.join("")).toContain("cleaned");
+  });
+
+  it("ends when its host is killed", async () => {
+    const here = place();
+    const child = host(here, `env.exec(${JSON.stringify(command)}, { onOutput: console.log })`);
+    await once(child.stdout, "data");
+    expect(running(here)).toHaveLength(count);
+    child.kill("SIGKILL");
+    await vi.waitFor(() => expect(running(here)).toEqual([]), { timeout: 20_000, interval: 200 });
+  });
 });
 
 it("reports death by a signal as a shell would, and survives a huge timeout", async () => {
@@ -72,14 +112,6 @@ it("says why a command could not start", async () => {
   expect((await nodeEnv({ cwd, shell: `${cwd}/gone` }).exec("true")).error.message).toContain("no such shell");
   expect((await env.exec("echo \0")).error.message).toContain("NUL");
   expect((await env.exec("x".repeat(3e6))).error.message).toContain("too long");
-});
-
-it("ends a running command when its host is killed", async () => {
-  const place = project();
-  const child = host(place, `env.exec("sleep 60 & echo $!; wait", { onOutput: console.log })`);
-  const [pid] = await once(child.stdout, "data");
-  child.kill("SIGKILL");
-  await ends(place.env, Number(pid));
 });
 
 it("lets its host exit while a background job runs on", async () => {

@@ -1,9 +1,8 @@
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { isRunning } from "../../support/is-running.js";
 import { connect, faultyServer } from "../../support/mcp.js";
-
-const isRunning = (pid) => /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", pid]).stdout.toString());
 
 test("only the user's entry, never a server's own hint, makes a tool read-only or exempt from approval", async () => {
   const entry = { ...faultyServer(), readOnly: ["pid"], autoApprove: ["reply", "typo"], disabledTools: ["die"] };
@@ -63,9 +62,14 @@ test.each([
   },
 );
 
-test("a server's refusal is an error with no doubt about it", async () => {
+test("a refusal of the request means that nothing happened, and any other error response leaves that unknown", async () => {
   const { call } = await connect({ s: faultyServer() });
-  expect(await call("s__refuse")).toMatchObject({ uncertain: false, text: expect.stringContaining("No such order") });
+  expect(await call("s__refuse")).toMatchObject({ notRun: true, text: expect.stringContaining("No such order") });
+  expect(await call("s__refuse", { code: -32603 })).toMatchObject({ uncertain: true });
+});
+
+test("an option that does not exist is refused", async () => {
+  await expect(connect({}, { needApproval: true })).rejects.toThrow("no field `needApproval`");
 });
 
 test("an abort cancels the running call alone and keeps the server; one that came first sends nothing", async () => {
@@ -87,7 +91,7 @@ describe.skipIf(process.platform === "win32")("processes", () => {
     expect(isRunning(frozen)).toBe(false);
   });
 
-  test("closing ends a server and its children though they ignore SIGTERM, and nothing starts afterwards", async () => {
+  test("closing ends a server and a daemon of its own though they ignore SIGTERM, and nothing starts afterwards", async () => {
     const { call, close } = await connect({ s: faultyServer() });
     const pids = (await call("s__linger")).text.split(" ");
     expect(pids.map(isRunning)).toEqual([true, true]);

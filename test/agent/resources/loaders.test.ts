@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { memoryEnv } from "../../../src/adapters/env/memory.js";
-import { discoverResources, loadSkills, loadTemplates } from "../../../src/agent/resources/index.js";
+import { discoverResources, loadSkills, loadTemplates, skillFolders } from "../../../src/agent/resources/index.js";
 import { nodeEnv } from "../../../src/entry/node.js";
 import { hasPublicData, publicData } from "../../support/public-data.js";
 import { tempTree } from "../../support/temp-tree.js";
@@ -70,7 +70,7 @@ describe("loadSkills", () => {
       "shared/c/SKILL.md": skill("c"),
       "unrelated/SKILL.md": skill("unrelated"),
     });
-    const { skills, problems } = await loadSkills(nodeEnv({ cwd: join(root, "p") }), ["s"]);
+    const { skills, problems } = await loadSkills(nodeEnv({ cwd: root }), ["p/s"]);
     expect(names(skills)).toEqual(["a", "b", "c"]);
     expect(problems).toEqual([problem(join(root, "p/s/self"), /leads nowhere/)]);
   });
@@ -145,10 +145,40 @@ describe("discoverResources", () => {
     expect(JSON.stringify(found)).not.toContain("hunter2");
     expect(found.problems).toEqual([
       problem(join(root, "repo/p/.agents/skills/x/SKILL.md"), /outside the project/),
-      problem(join(root, "repo/p/.belay/prompts/secret.md"), /outside the project/),
+      problem(join(root, "repo/p/.claude/skills"), /outside the project/),
+      problem(join(root, "repo/p/.belay/prompts"), /outside the project/),
       problem(join(root, "repo/AGENTS.md"), /not Markdown/),
       problem(join(root, "repo/p/AGENTS.md"), /outside the project/),
     ]);
+  });
+
+  test.each([
+    [".claude/skills", "."],
+    [".claude", "sibling"],
+    [".claude/skills/x", "sibling/skills/x"],
+    [".claude/skills/x/SKILL.md", "sibling/skills/x/SKILL.md"],
+    ["named", "sibling"],
+  ])("a project's %s that links to %s outside it loads no skill", async (path, link) => {
+    const root = tempTree({ "sibling/skills/x/SKILL.md": skill("x"), [`p/${path}`]: { link } });
+    const found = await discoverResources(nodeEnv({ cwd: join(root, "p") }), { skillDirs: ["named"] });
+    expect(found.skills).toEqual([]);
+    expect(found.problems).toContainEqual(problem(expect.stringContaining(path), /outside the project/));
+  });
+
+  test("only the folders of skills outside the project are opened to the file tools, by their real paths", async () => {
+    const root = tempTree({
+      "p/.claude/skills/a/SKILL.md": skill("a"),
+      "home/.claude/skills/b": { link: "dotfiles/b" },
+      "dotfiles/b/SKILL.md": skill("b"),
+    });
+    const fs = nodeEnv({ cwd: join(root, "p") });
+    const { skills } = await discoverResources(fs, { home: join(root, "home") });
+    expect(await skillFolders(fs, skills)).toEqual([join(root, "dotfiles/b")]);
+  });
+
+  test("an option that does not exist is refused", async () => {
+    await expect(discoverResources(memoryEnv(), { skillsDirs: [] })).rejects.toThrow("no field `skillsDirs`");
+    await expect(loadSkills(memoryEnv(), [], { keep: true })).rejects.toThrow("no field `keep`");
   });
 
   test("symlinks within a project, and the user's own, are followed", async () => {
