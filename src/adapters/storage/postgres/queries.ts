@@ -72,6 +72,14 @@ export async function deleteSession(connection: Connection, session: number): Pr
   );
 }
 
+/** Removes all that a pool was sent for a session. False if there was nothing. */
+export async function deleteRequests(connection: Connection, id: string): Promise<boolean> {
+  const [[hasPool] = []] = await connection.query<[boolean]>("SELECT to_regclass('belay_requests') IS NOT NULL");
+  if (!hasPool) return false;
+  const sql = "DELETE FROM belay_requests WHERE session = $1 RETURNING 1";
+  return (await connection.query(sql, [JSON.stringify(id)])).length > 0;
+}
+
 /** Takes a session's lock for as long as the connection lasts, unless another has it. */
 export async function tryLock(connection: Connection, session: number): Promise<boolean> {
   return (await connection.query<[boolean]>(`SELECT pg_try_advisory_lock(${LOCK})`, [session]))[0]?.[0] === true;

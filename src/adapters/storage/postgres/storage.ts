@@ -54,9 +54,18 @@ export function postgresStorage(url: string): Storage {
       ),
     delete: (id) =>
       borrow(url, async (connection) => {
-        const session = await find(connection, id);
-        if (!(await queries.tryLock(connection, session))) throw refusals.locked(id);
-        await queries.deleteSession(connection, session);
+        const look = async () =>
+          (await ensureSchema(connection, false)) ? queries.findSession(connection, id) : undefined;
+        let session = await look();
+        // A prompt may have been sent that no worker has come for. One that comes just now creates the session.
+        const hadRequests = session === undefined && (await queries.deleteRequests(connection, id));
+        session ??= await look();
+        if (session === undefined && !hadRequests) throw refusals.notFound(id, connection.place);
+        if (session !== undefined) {
+          if (!(await queries.tryLock(connection, session))) throw refusals.locked(id);
+          await queries.deleteRequests(connection, id);
+          await queries.deleteSession(connection, session);
+        }
         await giveBack(url, connection);
       }),
     explain: (cause) =>
