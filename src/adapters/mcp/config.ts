@@ -15,6 +15,7 @@ export interface Server {
   readOnly: true | string[];
   autoApprove: true | string[];
   disabledTools: string[];
+  enabledTools: true | string[];
   /** Takes the entry's secrets out of an error message, which may be stored or shown to a model. */
   redact(text: string): string;
 }
@@ -35,21 +36,35 @@ const entrySchema = z.object({
   cwd: z.string().optional(),
   url: z.string().optional(),
   headers: z.record(z.string(), text).default({}),
-  disabled: z.boolean().optional(),
+  disabled: z.boolean().default(false),
+  enabled: z.boolean().default(true),
   timeout: z.number(SECONDS).positive(SECONDS).max(3600, SECONDS).optional(),
   readOnly: selection.default([]),
   autoApprove: selection.default([]),
   disabledTools: names.default([]),
+  enabledTools: names.default(["*"]).transform((list) => list.includes("*") || list),
 });
 
-/** What other programs' files call the same fields. */
-const SYNONYMS: Record<string, string> = { transport: "type", serverUrl: "url", alwaysAllow: "autoApprove" };
+/** Each field by its name in lower case, and by what other programs' files call it. */
+const FIELDS = new Map([
+  ...Object.keys(entrySchema.shape).map((field) => [field.toLowerCase(), field] as const),
+  ["transport", "type"],
+  ["serverurl", "url"],
+  ["httpurl", "url"],
+  ["alwaysallow", "autoApprove"],
+  ["excludetools", "disabledTools"],
+  ["includetools", "enabledTools"],
+  ["allowedtools", "enabledTools"],
+  ["tools", "enabledTools"],
+]);
+/** Other programs have fields of their own, but to ignore one like this would offer tools that were meant to be off. */
+const RESTRICTION = /tools$|disab|exclu|deny|block/i;
 const VARIABLE = /\$\{(?:env:)?(\w+|input:[\w-]+)(?::-([^}]*))?\}/g;
 const SECRET_NAME = /auth|key|token|secret|pass|cookie/i;
 /** Anything shorter is as likely to be a port or a word. */
 const MIN_SECRET_LENGTH = 8;
 
-/** The names and unchecked entries of the enabled servers in a configuration, or in the file at a path. */
+/** The names and unchecked entries of the servers in a configuration, or in the file at a path. */
 export async function readEntries(source: unknown): Promise<[string, unknown][]> {
   const config = typeof source === "string" ? await readJson(source) : source;
   const servers = isObject(config) ? (config.mcpServers ?? config.servers) : undefined;
@@ -58,7 +73,7 @@ export async function readEntries(source: unknown): Promise<[string, unknown][]>
     const shape = '{ "mcpServers": { "NAME": { "command": "…" } } }';
     throw new AgentHarnessError("invalid_argument", `${what} has no "mcpServers" object. Write it as ${shape}.`);
   }
-  return Object.entries(servers).filter(([, entry]) => !(isObject(entry) && entry.disabled === true));
+  return Object.entries(servers);
 }
 
 async function readJson(file: string): Promise<unknown> {
@@ -78,16 +93,22 @@ async function readJson(file: string): Promise<unknown> {
   }
 }
 
-/** Checks one server's entry and fills in its variables. Throws, saying what to mend. */
-export function parseServer(raw: unknown, variables: Record<string, string | undefined>): Server {
+/** Checks one server's entry and fills in its variables, unless it is switched off. Throws, saying what to mend. */
+export function parseServer(raw: unknown, variables: Record<string, string | undefined>): Server | undefined {
   if (!isObject(raw)) throw new Error('Its entry is not an object. Give it a "command" or a "url".');
-  const fields = Object.entries(raw).filter(([, value]) => value !== null);
-  const parsed = entrySchema.safeParse(Object.fromEntries(fields.map(([key, value]) => [SYNONYMS[key] ?? key, value])));
+  const fieldOf = (key: string) => FIELDS.get(key.toLowerCase().replace(/[-_\s]/g, ""));
+  const given = Object.entries(raw).filter(([, value]) => value !== null);
+  const fields = Object.fromEntries(given.map(([key, value]) => [fieldOf(key), value]));
+  if (fields.disabled === true || fields.enabled === false) return undefined;
+  const [unknown] = given.find(([key]) => !fieldOf(key) && RESTRICTION.test(key)) ?? [];
+  if (unknown)
+    throw new Error(`Its entry has no field "${unknown}". Use "disabled", "disabledTools" or "enabledTools".`);
+  const parsed = entrySchema.safeParse(fields);
   if (!parsed.success) {
     const issues = parsed.error.issues.map(({ path, message }) => `"${path.join(".")}": ${message}`);
     throw new Error(`Mend its entry. ${issues.join("; ")}.`);
   }
-  const { command, url, cwd, timeout, readOnly, autoApprove, disabledTools, ...entry } = parsed.data;
+  const { command, url, cwd, timeout, readOnly, autoApprove, disabledTools, enabledTools, ...entry } = parsed.data;
 
   const secrets = new Map<string, string>();
   const expand = (template: string) =>
@@ -120,7 +141,7 @@ export function parseServer(raw: unknown, variables: Record<string, string | und
   const hidden = [...secrets].filter(([secret]) => secret.length >= MIN_SECRET_LENGTH);
   hidden.sort(([a], [b]) => b.length - a.length);
   const redact = (message: string) => hidden.reduce((rest, [secret, mask]) => rest.split(secret).join(mask), message);
-  return { address, timeoutMs: timeout && timeout * 1000, readOnly, autoApprove, disabledTools, redact };
+  return { address, timeoutMs: timeout && timeout * 1000, readOnly, autoApprove, disabledTools, enabledTools, redact };
 }
 
 function httpUrl(href: string): URL {

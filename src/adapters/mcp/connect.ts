@@ -21,6 +21,8 @@ export interface McpServerConfig {
   autoApprove?: boolean | readonly string[];
   /** Tools to leave out. */
   disabledTools?: readonly string[];
+  /** The only tools to offer. Default: all. */
+  enabledTools?: readonly string[];
 }
 
 /** What an `mcpServers` file holds. */

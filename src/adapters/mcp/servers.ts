@@ -23,11 +23,12 @@ export async function connectServers(source: string | McpConfig, options: McpOpt
   const { cwd = process.cwd(), env = process.env, timeoutMs = 60_000, connectTimeoutMs = 30_000 } = options;
   const connections: Connection[] = [];
 
-  async function connect([name, entry]: [string, unknown]): Promise<Connected | McpProblem> {
+  async function connect([name, entry]: [string, unknown]): Promise<Connected | McpProblem | undefined> {
     let server: Server | undefined;
     let connection: Connection | undefined;
     try {
       server = parseServer(entry, env);
+      if (!server) return undefined;
       connection = new Connection(server, { cwd, timeoutMs, connectTimeoutMs });
       connections.push(connection);
       return { name, server, connection, listed: await connection.listTools() };
@@ -40,6 +41,7 @@ export async function connectServers(source: string | McpConfig, options: McpOpt
   const tools = new Map<string, Tool>();
   const problems: McpProblem[] = [];
   for (const attempt of await Promise.all((await readEntries(source)).map(connect))) {
+    if (!attempt) continue;
     if ("message" in attempt) {
       problems.push(attempt);
       continue;
@@ -50,13 +52,14 @@ export async function connectServers(source: string | McpConfig, options: McpOpt
       (tool): tool is Listed => isObject(tool) && typeof tool.name === "string" && !!tool.name,
     );
     if (named.length < listed.length) report("A tool with no name was left out.");
-    for (const description of named.filter(({ name }) => !server.disabledTools.includes(name))) {
+    const isOffered = (name: string) => among(server.enabledTools, name) && !among(server.disabledTools, name);
+    for (const description of named.filter(({ name }) => isOffered(name))) {
       const tool = toolOf(description, attempt, options.needsApproval ?? false);
       if (!tool) report(`The tool "${description.name}" was left out: its input schema does not describe an object.`);
       else if (tools.has(tool.name)) report(`The tool "${description.name}" was left out: "${tool.name}" is taken.`);
       else tools.set(tool.name, tool);
     }
-    for (const field of ["readOnly", "autoApprove", "disabledTools"] as const) {
+    for (const field of ["readOnly", "autoApprove", "disabledTools", "enabledTools"] as const) {
       const unknown = server[field] === true ? [] : server[field].filter((name) => !named.some((t) => t.name === name));
       for (const name of unknown) report(`"${field}" names "${name}", which is not one of its tools.`);
     }
@@ -71,14 +74,17 @@ export async function connectServers(source: string | McpConfig, options: McpOpt
   };
 }
 
+function among(names: true | string[], name: string): boolean {
+  return names === true || names.includes(name);
+}
+
 function toolOf(listed: Listed, from: Connected, needsApproval: boolean): Tool<JsonObject> | undefined {
   const { server, connection } = from;
   const { name, execution } = listed;
   const schema = listed.inputSchema ?? {};
   if (!isObject(schema) || (schema.type ?? "object") !== "object") return undefined;
-  const among = (names: true | string[]) => names === true || names.includes(name);
   // Only the user's file can say so: a server's own `readOnlyHint` would let it switch off its guards.
-  const readOnly = among(server.readOnly);
+  const readOnly = among(server.readOnly, name);
   const asTask = isObject(execution) && execution.taskSupport === "required";
   return {
     // Always prefixed, so that a stored call means the same tool whichever servers are up when it resumes.
@@ -92,7 +98,7 @@ function toolOf(listed: Listed, from: Connected, needsApproval: boolean): Tool<J
       },
     },
     ...(readOnly ? { readOnly } : { executionMode: "sequential" }),
-    ...(needsApproval && !readOnly && !among(server.autoApprove) && { needsApproval }),
+    ...(needsApproval && !readOnly && !among(server.autoApprove, name) && { needsApproval }),
     async execute(args, ctx) {
       const result = await connection.call({ name, asTask }, args, ctx);
       if (result.ok) return toolResult({ content: contentOf(result.value), isError: result.value.isError === true });

@@ -10,7 +10,7 @@ import { tempTree } from "../../support/temp-tree.js";
 const fileWith = (content) => join(tempTree({ "mcp.json": content }), "mcp.json");
 
 test.each(["mcpServers", "servers"])("a file with a BOM, CRLF and %s reads as a clean one", async (key) => {
-  const file = fileWith(`\uFEFF\r\n{"${key}": {\r\n"a": {"command": "x"}, "b": {"disabled": true}}}\r\n`);
+  const file = fileWith(`\uFEFF\r\n{"${key}": {\r\n"a": {"command": "x"}}}\r\n`);
   expect(await readEntries(file)).toEqual([["a", { command: "x" }]]);
 });
 
@@ -42,10 +42,19 @@ test("other programs' spellings are understood", () => {
   expect(parseServer(entry, {})).toMatchObject({ address: { type: "http" }, autoApprove: ["a"] });
 });
 
+test.each([{ disabled: true }, { Disabled: true }, { enabled: false }])("%j switches a server off", (off) => {
+  expect(parseServer({ command: "x", ...off }, {})).toBeUndefined();
+});
+
+test.each(["disabled_tools", "excludeTools"])("%s leaves tools out", (field) => {
+  expect(parseServer({ command: "x", [field]: ["pay"] }, {}).disabledTools).toEqual(["pay"]);
+});
+
 test.each([
   ["x", /not an object/],
   [{}, /"command"/],
   [{ command: "x", url: "http://127.0.0.1/" }, /both/],
+  [{ command: "x", disableTools: ["pay"] }, /no field "disableTools"/],
   [{ command: "x", args: "-y" }, /"args"/],
   [{ command: "x", disabled: "true" }, /"disabled"/],
   [{ command: "x", readOnly: "yes" }, /"readOnly": expected true or a list/],

@@ -23,8 +23,9 @@ test("bad servers and bad tools are reported, and never block the rest", async (
     off: { command: "belay-no-such-command", disabled: true },
     odd: faultyServer("odd"),
     circular: faultyServer("circular"),
+    few: { ...faultyServer(), includeTools: ["reply"] },
   });
-  expect(tools.map(({ name }) => name)).toEqual(["odd__a.b", "odd__bare", "odd__pid", "circular__pid"]);
+  expect(tools.map(({ name }) => name)).toEqual(["odd__a.b", "odd__bare", "odd__pid", "circular__pid", "few__reply"]);
   expect(tools.some((tool) => tool.needsApproval)).toBe(false);
   expect(problems.map(({ server, message }) => `${server}: ${message}`)).toEqual([
     expect.stringMatching(/^missing: .*"belay-no-such-command" could not be started \(ENOENT\)/),
