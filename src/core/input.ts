@@ -1,13 +1,9 @@
 import { toJson } from "./json.js";
-import {
-  AgentHarnessError,
-  type Content,
-  type ContentBlock,
-  isToolResult,
-  type ToolResult,
-  type UserMessage,
-} from "./ports/index.js";
+import { check, checkFields } from "./ports/check.js";
+import { type Content, type ContentBlock, isToolResult, type ToolResult, type UserMessage } from "./ports/index.js";
 import { isObject } from "./ports/is-object.js";
+
+export { check, checkFields } from "./ports/check.js";
 
 /** A user's message, on its way in. */
 export interface MessageInput {
@@ -17,11 +13,6 @@ export interface MessageInput {
 
 /** What a user can say: a string, content blocks, or whole messages. */
 export type Input = Content | MessageInput | MessageInput[];
-
-/** Refuses a call with `invalid_argument` unless `condition` holds. */
-export function check(condition: unknown, message: string): asserts condition {
-  if (!condition) throw new AgentHarnessError("invalid_argument", message);
-}
 
 /** Refuses anything but a string with something in it. */
 export function checkName(value: unknown, what: string): asserts value is string {
@@ -64,12 +55,15 @@ export function toMessages(input: unknown): UserMessage[] {
   });
 }
 
-/** A tool's answer, with its content as blocks. */
-export type Answer = Omit<ToolResult, "content"> & { content: ContentBlock[] };
+/** A tool's answer, with its content as blocks. `notRun` is the tool's word that nothing happened. */
+export type Answer = Omit<ToolResult, "content"> & { content: ContentBlock[]; notRun?: boolean };
 
 /** Whatever a tool returned, as an answer. */
 export function toAnswer(output: unknown): Answer {
-  if (isToolResult(output)) return { ...output, content: toBlocks(output.content) };
+  if (isToolResult(output)) {
+    checkFields("toolResult", output, ["content", "isError", "uncertain", "terminate"]);
+    return { ...output, content: toBlocks(output.content) };
+  }
   if (output === undefined) return { content: [] };
   if (output instanceof Error) return errorAnswer(output.message);
   const isContent = typeof output === "string" || (Array.isArray(output) && output.length > 0 && output.every(isBlock));
@@ -81,11 +75,7 @@ export function errorAnswer(text: string): Answer {
   return { content: [{ type: "text", text }], isError: true };
 }
 
-/** Refuses an option that does not exist, since a misspelt limit or guard would silently be none. */
-export function checkFields<Options extends object>(what: string, options: Options, names: readonly string[]): Options {
-  check(isObject(options), `${what} takes an object with any of ${names.join(", ")}.`);
-  for (const [name, value] of Object.entries(options)) {
-    check(value === undefined || names.includes(name), `${what} has no field \`${name}\`. It has ${names.join(", ")}.`);
-  }
-  return options;
+/** Refuses options that were given to a method that has none. */
+export function checkNoOptions(what: string, rest: readonly unknown[]): void {
+  for (const options of rest) if (isObject(options)) checkFields(what, options, []);
 }

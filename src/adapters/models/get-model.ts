@@ -1,3 +1,4 @@
+import { checkFields } from "../../core/ports/check.js";
 import { AgentHarnessError, type DeferredRequests, type Model } from "../../core/ports/index.js";
 import { type Endpoint, type EndpointOptions, resolveEndpoint } from "./endpoint.js";
 import type { Protocol } from "./protocol.js";
@@ -48,8 +49,7 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
   }
   if (!id?.trim()) throw refuse(`The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
   // A misspelt `baseURL` would send the key and the prompts to the default address.
-  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
-  if (unknown) throw refuse(`A model has no option \`${unknown}\`. It has ${OPTIONS.join(", ")}.`);
+  checkFields("A model", options, OPTIONS);
   const { service, load } = PROVIDERS[provider];
   const baseURL = options.baseURL || (service && (process.env[service.baseURLVariable]?.trim() || service.baseURL));
   if (!baseURL) {

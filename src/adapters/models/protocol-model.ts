@@ -1,3 +1,4 @@
+import { checkFields } from "../../core/ports/check.js";
 import {
   AgentHarnessError,
   type DeferredRequests,
@@ -129,6 +130,7 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
 
   return {
     ...ref,
+    ...(endpoint.baseURL && { server: endpoint.baseURL.replace(/\/v1$/, "") }),
     ...(limits.contextWindow && { contextWindow: limits.contextWindow }),
     ...(limits.price && { priced: true }),
     async describe() {
@@ -190,6 +192,7 @@ function checkLimits(model: string, { contextWindow, maxTokens, price }: ModelLi
     }
   }
   if (!price) return;
+  checkFields("A price", price, ["input", "output", "cacheRead", "cacheWrite"]);
   const { input, output, cacheRead = 0, cacheWrite = 0 } = price;
   for (const [field, value] of Object.entries({ input, output, cacheRead, cacheWrite })) {
     if (!(Number.isFinite(value) && value >= 0)) throw refuse(`${field} price`, "0 or more", value);
