@@ -15,6 +15,13 @@ export const refusals = {
   closed: (id: string) => new SessionError("session_closed", `${named(id)} is closed. Open it again to use it.`),
   readOnly: (id: string) =>
     new SessionError("session_read_only", `${named(id)} was opened read-only. Open it as a writer to change it.`),
+  corrupt: (id: string, problem: string) =>
+    new SessionError("session_corrupt", `${named(id)} is damaged: ${problem}. Restore it from a backup, or delete it.`),
+  oldWriter: (place: string) =>
+    new SessionError(
+      "session_locked",
+      `${place} is in format 1, and an older Belay is writing to it. Stop that one, and this one will upgrade the store.`,
+    ),
   notAStore: (place: string, why: string) =>
     new SessionError("not_a_store", `${place} is not a Belay store: ${why}. It is unchanged. Choose another location.`),
   newerFormat: (place: string, found: number, known: number) =>
