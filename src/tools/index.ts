@@ -1,5 +1,7 @@
+import { checkFields } from "../core/ports/check.js";
 import { AgentHarnessError, type ExecutionEnv, type Tool } from "../core/ports/index.js";
 import { bash } from "./bash.js";
+import { nothingHappened } from "./change-file.js";
 import { edit } from "./edit.js";
 import type { FileTool } from "./file-tool.js";
 import { find } from "./find.js";
@@ -23,11 +25,12 @@ export interface BuiltinToolsOptions extends Boundaries {
 
 /** The built-in tools, working in `env`. The file tools stay inside its working directory; `bash` is not confined. */
 export function builtinTools(env: ExecutionEnv, options: BuiltinToolsOptions = {}): Tool[] {
+  checkFields("builtinTools", options, ["names", "readable", "hidden"]);
   const bind = <Args>(tool: FileTool<Args>): Tool<Args> => ({
     ...tool,
     async execute(args, ctx) {
-      ctx.signal.throwIfAborted();
-      return tool.execute(args, ctx, await Workspace.open(env, options));
+      if (ctx.signal.aborted) nothingHappened(ctx.signal.reason);
+      return tool.execute(args, ctx, await Workspace.open(env, options).catch(nothingHappened));
     },
   });
   const tools = [bind(read), bind(write), bind(edit), bash(env), bind(grep), bind(find), bind(ls)];

@@ -19,6 +19,10 @@ it("makes the named tools once each, and refuses an unknown name", () => {
   expect(() => builtinTools(memoryEnv(), { names: ["cat"] })).toThrow(/no built-in tool "cat". Choose from read, /);
 });
 
+it("refuses an option that it does not have", () => {
+  expect(() => builtinTools(memoryEnv(), { name: ["read"] })).toThrow("no field `name`");
+});
+
 it.each(BUILTIN_TOOL_NAMES)("%s throws once its signal has fired", async (name) => {
   const call = caller(memoryEnv({ files: { a: "a" } }));
   const args = { path: "a", content: "", oldText: "a", newText: "b", command: "true", pattern: "a" };

@@ -1,3 +1,4 @@
+import { checkFields } from "../../core/ports/check.js";
 import type { FileSystem, PromptTemplate } from "../../entry/core.js";
 import type { ResourceProblem } from "./files.js";
 import { readFields, splitFrontmatter } from "./frontmatter.js";
@@ -18,12 +19,14 @@ export const TEMPLATES: Kind<PromptTemplate> = {
 
 /**
  * Loads the `*.md` files in some directories, each named after its file. Of two with one name, the one in the earlier
- * directory wins. It never rejects: whatever is left out is in `problems`.
+ * directory wins. Whatever is left out is in `problems`.
  */
 export async function loadTemplates(
   fs: FileSystem,
   dirs: readonly string[],
+  options: Record<string, never> = {},
 ): Promise<{ templates: PromptTemplate[]; problems: ResourceProblem[] }> {
+  checkFields("loadTemplates", options, []);
   const sources = dirs.map((dir) => ({ dir }));
   const { items, problems } = await loadAll(fs, sources, TEMPLATES);
   return { templates: items, problems };
