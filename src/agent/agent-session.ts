@@ -34,6 +34,8 @@ export interface AgentSessionOptions extends Omit<Partial<HarnessOptions>, "tool
   env?: ExecutionEnv;
   /** Values that must not reach the shell's environment, besides the providers' keys and the store's password. */
   secrets?: readonly string[];
+  /** Variables that the default shell passes on although they look like credentials. */
+  passEnv?: readonly string[];
   /** More directories of skills. */
   skillDirs?: readonly string[];
   /** False loads no skills, templates or `AGENTS.md` from their usual places. */
@@ -92,14 +94,15 @@ export async function createAgentSession(
 }
 
 function harnessOptions(options: AgentSessionOptions) {
-  const { cwd, agentDir, storage, sessionId, env, secrets, skillDirs, discover, ...rest } = options;
+  const { cwd, agentDir, storage, sessionId, env, secrets, passEnv, skillDirs, discover, ...rest } = options;
   return rest;
 }
 
 /** The tools, skills, templates and system prompt for a directory. */
 async function equip(options: AgentSessionOptions, agentDir: string, storage: Storage) {
   const secrets = [...(options.secrets ?? []), ...(storage.secrets ?? [])];
-  const env = options.env ?? (await import("../entry/node.js")).nodeEnv({ cwd: options.cwd, secrets });
+  const { nodeEnv } = await import("../entry/node.js");
+  const env = options.env ?? nodeEnv({ cwd: options.cwd, secrets, env: options.passEnv });
   const cwd = await env.stat(env.cwd);
   if (!cwd.ok || cwd.value.type !== "directory") {
     throw new AgentHarnessError("invalid_argument", `The working directory ${env.cwd} is not a directory that exists.`);

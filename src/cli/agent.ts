@@ -99,6 +99,7 @@ export async function equip(
       thinkingLevel: settings.thinking,
       systemPrompt: settings.systemPrompt,
       cwd: settings.cwd,
+      passEnv: options.env,
       skillDirs: settings.skills,
       tools: [...(settings.tools ?? BUILTIN_TOOL_NAMES), ...mcp.tools],
       extensions: options.yes ? extensions : [requireConsent, ...extensions],

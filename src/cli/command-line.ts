@@ -21,5 +21,6 @@ export function commandLine(words: readonly string[], session: string, options: 
     ...each("--extension", options.extension),
     ...(options.extensions === false ? ["--no-extensions"] : []),
     ...each("--mcp", options.mcp),
+    ...each("--env", options.env),
   ].join(" ");
 }

@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { resolve } from "node:path";
+import { extname, resolve } from "node:path";
 import type { Extension } from "../entry/index.js";
 import { explain, UsageError } from "./errors.js";
-import { reserveStdout } from "./terminal.js";
 
 /** Loads JavaScript or TypeScript extensions. */
 export async function loadExtensions(files: readonly string[] = []): Promise<Extension[]> {
@@ -18,11 +17,17 @@ export async function loadExtensions(files: readonly string[] = []): Promise<Ext
 /** The function that a module exports by default. Wherever it lies, it can import this copy of Belay and its zod. */
 export async function loadFunction<T>(file: string, what: string, duty: string): Promise<T> {
   if (!existsSync(file)) throw new UsageError(`The ${what} ${file} does not exist.`);
-  reserveStdout();
   const { createJiti } = await import("jiti");
   // jiti's cache would be in a directory that other users can write to.
   const jiti = createJiti(import.meta.url, { fsCache: false, virtualModules: providedModules() });
-  const found = await jiti.import(resolve(file), { default: true }).catch(failure(what, file));
+  const [filename, ext] = [resolve(file), extname(file).toLowerCase()];
+  const load = async () => {
+    if (file.endsWith(ext)) return jiti.import(filename);
+    // Neither Node nor jiti knows a suffix in capitals.
+    return jiti.evalModule(readFileSync(filename, "utf8"), { filename, ext, async: true, forceTranspile: true });
+  };
+  const loaded = (await load().catch(failure(what, file))) as { default?: unknown } | undefined;
+  const found = loaded?.default ?? loaded;
   if (typeof found !== "function") failure(what, file)(`its default export must be a function that ${duty}.`);
   return found as T;
 }

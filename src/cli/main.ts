@@ -2,7 +2,8 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { COMMANDS } from "./commands.js";
 import { EXIT, reportError } from "./errors.js";
-import { exit, note, watchOutput } from "./terminal.js";
+import { exit, reserveStdout, watchOutput } from "./stdout.js";
+import { note } from "./terminal.js";
 
 /** Runs one command, and ends the process with its status. */
 export async function main(argv: string[]): Promise<void> {
@@ -35,6 +36,8 @@ async function dispatch(argv: string[]): Promise<number> {
     const command = program.command(usage).description(summary);
     for (const option of options) command.addOption(option);
     command.action(async () => {
+      const { extension, app } = command.opts();
+      if (extension || app) await reserveStdout();
       const run = (await load()).default as (options: object, ...args: unknown[]) => Promise<number | undefined>;
       status = (await run(command.opts(), ...command.processedArgs)) ?? status;
     });

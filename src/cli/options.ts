@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { Budget, ThinkingLevel } from "../entry/index.js";
+import { UsageError } from "./errors.js";
 
 /** The values of the options that commands share. */
 export interface Options {
@@ -19,6 +20,7 @@ export interface Options {
   /** False with `--no-extensions`. */
   extensions?: boolean;
   mcp?: string[];
+  env?: string[];
   yes?: boolean;
   json?: boolean;
   deferred?: boolean;
@@ -48,6 +50,13 @@ function filled(text: string): string {
 }
 
 const repeatable = (text: string, earlier: string[] = []) => [...earlier, filled(text)];
+const variable = (text: string, earlier?: string[]) => {
+  // The complaint must not quote the value.
+  if (text.includes("="))
+    throw new UsageError("--env takes a variable's name alone. Set its value in the environment.");
+  if (process.env[filled(text)] === undefined) throw new UsageError(`--env ${text}: that variable is not set.`);
+  return repeatable(text, earlier);
+};
 const list = (text: string, earlier: string[] = []) => [...earlier, ...text.split(/[,\s]+/).filter(Boolean)];
 
 /** An option with a value, which by default is any text but none. */
@@ -79,6 +88,7 @@ export const OPTION = {
   extension: valued("--extension <file>", "a JavaScript or TypeScript extension (repeatable)", repeatable),
   noExtensions: new Option("--no-extensions", "go on without an extension that the session ran with"),
   mcp: valued("--mcp <file>", "a JSON file of mcpServers (repeatable)", repeatable),
+  env: valued("--env <name>", "let commands see this variable, though it looks secret (repeatable)", variable),
   yes: new Option("-y, --yes", "run write, edit and bash without asking"),
 
   runId: valued("--run-id <id>", "makes the command safe to repeat on the same session"),
@@ -97,7 +107,7 @@ const pick = (...names: (keyof typeof OPTION)[]) => names.map((name) => OPTION[n
 /** The options that `openAgent` reads, besides the store and the session. */
 export const AGENT_OPTIONS = [
   ...pick("model", "baseUrl", "contextWindow", "thinking", "systemPrompt"),
-  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "mcp", "yes"),
+  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "mcp", "env", "yes"),
 ];
 
 /** The options of one prompt. */

@@ -1,15 +1,48 @@
+import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Schema } from "../entry/index.js";
 import { explain, UsageError } from "./errors.js";
+import { note } from "./terminal.js";
 
-/** The prompt in a command's arguments, where `-` stands for stdin. With no arguments it is stdin, unless a terminal. */
-export async function readPrompt(words: readonly string[]): Promise<string> {
-  const parts = words.length === 0 && !process.stdin.isTTY ? ["-"] : words;
-  const place = parts.indexOf("-");
-  if (place < 0) return parts.join(" ");
-  const piped = (await text(process.stdin)).trimEnd();
-  return [parts.slice(0, place).join(" "), piped, parts.slice(place + 1).join(" ")].filter(Boolean).join("\n\n");
+/** A slow command in a pipe looks like a parent that left stdin open, so input gets this long to begin. */
+const STDIN_WAIT_SECONDS = 5;
+
+/** What a command was given to say. */
+export interface Prompt {
+  text: string;
+  /** The arguments, with what stdin held as one of them. */
+  parts: string[];
+  /** What stdin will hold, if it was still silent when the command went on. */
+  late?: Promise<string>;
+}
+
+/**
+ * The prompt in a command's arguments and stdin, which goes in place of a `-`, or else last. Stdin is waited for without
+ * limit where it must hold the prompt: for a `-`, and for a command that has no arguments and is not `optional`.
+ */
+export async function readPrompt(words: readonly string[], { optional = false } = {}): Promise<Prompt> {
+  const place = words.includes("-") ? words.indexOf("-") : words.length;
+  const [before, after] = [words.slice(0, place), words.slice(place + 1)];
+  const around = (piped: string) => ({
+    text: [before.join(" "), piped, after.join(" ")].filter(Boolean).join("\n\n"),
+    parts: [...before, ...(piped ? [piped] : []), ...after],
+  });
+  const asked = place < words.length;
+  if (process.stdin.isTTY && !asked) return around("");
+
+  const begun = once(process.stdin, "readable").then(() => true);
+  const piped = text(process.stdin).then((all) => all.trimEnd());
+  const silence = sleep(STDIN_WAIT_SECONDS * 1000, false, { ref: false });
+  if ((await Promise.race([begun, piped.then(() => true), silence])) || asked) return around(await piped);
+  if (words.length === 0 && !optional) {
+    note("Waiting for the prompt on stdin.", "dim");
+    return around(await piped);
+  }
+  const advice = "To wait for it, add the argument -. To skip it, add </dev/null.";
+  note(`Going on without stdin, which was silent for ${STDIN_WAIT_SECONDS} seconds. ${advice}`, "yellow");
+  return { ...around(""), late: piped };
 }
 
 /** The JSON Schema in the file that `--output-schema` names. */

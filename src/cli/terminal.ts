@@ -1,13 +1,5 @@
-import { Writable } from "node:stream";
 import picocolors from "picocolors";
-
-const writeStdout = process.stdout.write.bind(process.stdout);
-let lostOutput = false;
-
-/** The real stdout, even after {@link reserveStdout}. */
-export const stdout: NodeJS.WriteStream = new Proxy(process.stdout, {
-  get: (stream, name) => (name === "write" ? writeStdout : Reflect.get(stream, name)),
-});
+import { stdout } from "./stdout.js";
 
 /** Controls other than tab and line feed, and the marks that reorder text. */
 const UNSAFE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
@@ -36,7 +28,7 @@ export function coloursOf(stream: NodeJS.WriteStream) {
 
 /** Writes a line to stdout, as it is. Pass what a model, a tool or a file said through {@link safe}. */
 export function print(line: string): void {
-  writeStdout(`${line}\n`);
+  stdout.write(`${line}\n`);
 }
 
 /** A value as one line of JSON, in which no character is a control or a line break. */
@@ -54,27 +46,4 @@ export function printJson(value: unknown): void {
 /** Writes safe text to stderr. */
 export function note(text: string, style?: "dim" | "bold" | "yellow" | "red"): void {
   process.stderr.write(`${style ? coloursOf(process.stderr)[style](safe(text)) : safe(text)}\n`);
-}
-
-/** Sends whatever other code prints to stderr. Only {@link print} and the stream returned still reach stdout. */
-export function reserveStdout(): Writable {
-  process.stdout.write = process.stderr.write.bind(process.stderr);
-  return new Writable({ write: (chunk, _, done) => void writeStdout(chunk, () => done()) });
-}
-
-/** A reader that goes away, as `head` does, is no error. Any other loss of output is. */
-export function watchOutput(): void {
-  process.stderr.on("error", () => {});
-  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code === "EPIPE" || lostOutput) return;
-    lostOutput = true;
-    note(`belay: The output could not be written (${error.message}).`);
-  });
-}
-
-/** Ends the process, whatever an extension has left running, once a slow reader has had all the output. */
-export async function exit(status: number): Promise<never> {
-  await new Promise((flushed) => writeStdout("", () => setImmediate(flushed)));
-  await new Promise((flushed) => process.stderr.write("", flushed));
-  process.exit(status || Number(lostOutput));
 }

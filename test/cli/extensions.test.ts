@@ -28,6 +28,17 @@ describe.concurrent("code and instructions from outside", { timeout: 120_000 }, 
     expect(cli.server.requests.at(-1).tools).not.toContain("shout");
   });
 
+  test("only events reach stdout, though an extension named in capitals lets a child inherit it", async (context) => {
+    const noisy = `import { execSync } from "node:child_process";
+      export default () => execSync("echo noise", { stdio: "inherit" });`;
+    const cli = await agentSandbox(context, ["Done."], { files: { "NOISY.MJS": noisy } });
+    const args = ["run", "Go", "--json", "--extension", "NOISY.MJS", ...cli.flags];
+    const { status, stdout } = await cli.run(args, { shell: '"$@" 2>>err' });
+    expect(status).toBe(0);
+    expect(stdout).toMatch(/^(\{"type".*\}\n)+$/);
+    expect(cli.read("err")).toContain("noise\n");
+  });
+
   test.for([
     ["export const other = 1;", /default export must be a function/],
     ["export default (", /failed to load/],

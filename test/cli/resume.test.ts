@@ -5,7 +5,7 @@ import { agentSandbox, bash, call, offered, SLOW } from "../support/cli-agent.js
 
 /** Starts a run, and waits until it is in the middle of `SLOW`. */
 async function midCommand(cli) {
-  const child = cli.start(["run", "Go", "--yes", ...cli.flags]);
+  const child = cli.start(["run", "Go", "--yes", ...cli.flags], { input: "" });
   await eventually(() => expect(cli.read("starts")).toBe("started\n"));
   return child;
 }

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { agentSandbox, bash, call } from "../support/cli-agent.js";
+import { agentSandbox, bash, call, offered, SLOW } from "../support/cli-agent.js";
 
 const ONE_LINE = /^belay: [^\n]+\n$/;
 const posix = process.platform !== "win32";
@@ -42,6 +42,32 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
     expect(cli.server.requests[0].messages[0].text).toBe("Read:\n\nFrom stdin");
     const [, id] = /^Session (\w+)\n↻ /.exec(stderr);
     expect((await cli.run(["show", "--session", id])).stdout).toMatch(/ From stdin\n\nWhole\.\n$/);
+  });
+
+  test("adds what is piped in to the prompt in the arguments", async (context) => {
+    const cli = await agentSandbox(context, ["Fine."]);
+    await cli.run(["run", "Review this", ...cli.flags], { shell: '{ sleep 1; echo DIFF; } | "$@"' });
+    expect(cli.server.requests[0].messages[0].text).toBe("Review this\n\nDIFF");
+  });
+
+  test("goes on past a silent stdin, and gives the model what comes later", async (context) => {
+    const cli = await agentSandbox(context, [bash(SLOW), "Fine."]);
+    const child = cli.start(["run", "Review this", "--yes", "--json", ...cli.flags]);
+    await child.until(/tool_start/);
+    expect(child.output.stderr).toContain("Going on without stdin");
+    child.process.stdin.end("DIFF");
+    await child.until(/DIFF/);
+    cli.write("go", "");
+    expect((await child.done).status).toBe(0);
+    expect(cli.server.requests[1].messages.at(-1).text).toBe("DIFF");
+  });
+
+  test("passes a credential to commands only with --env, which the offered command repeats", async (context) => {
+    const cli = await agentSandbox(context, [bash('echo "[$GITHUB_TOKEN|$NPM_TOKEN]"'), "Seen."]);
+    Object.assign(cli.env, { GITHUB_TOKEN: "wanted", NPM_TOKEN: "withheld" });
+    const { stderr } = await cli.prompt("Look", "--env", "GITHUB_TOKEN");
+    await cli.run(offered(stderr, "approve")[0]);
+    expect(cli.results()[0]).toContain("[wanted|]");
   });
 
   test("with --json prints one event a line, and for a repeated --run-id the stored outcome", async (context) => {
@@ -137,6 +163,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
     [["--model", "openai-compatible/x"], 2, /Give --base-url/],
     [["--base-url", "http://127.0.0.1:9/v1"], 2, /needs --model/],
     [["--max-turns", "1,000"], 2, /whole number/],
+    [["--env", "TOKEN=hunter2"], 2, /^(?!.*hunter2).*name alone/],
     [["--session", ""], 2, /empty/],
     [["--store", "postgress://me:hunter2@db/x"], 2, /^(?!.*hunter2).*does not name a store/],
     [["--db=postgres://me:hunter2@db/x"], 2, /^(?!.*hunter2).*unknown option/],

@@ -1,7 +1,8 @@
 import { createInterface, type Interface, type Key } from "node:readline";
 import { Writable } from "node:stream";
 import { createLogUpdate } from "log-update";
-import { coloursOf, oneLine, safe, stdout } from "../terminal.js";
+import { stdout } from "../stdout.js";
+import { coloursOf, oneLine, safe } from "../terminal.js";
 
 const { cyan, dim, inverse, yellow } = coloursOf(process.stdout);
 const FRAME_MS = 30;

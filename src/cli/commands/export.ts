@@ -2,8 +2,9 @@ import { pipeline } from "node:stream/promises";
 import type { Session } from "../../entry/index.js";
 import { writeNewFile } from "../new-file.js";
 import type { Options } from "../options.js";
+import { outputStream } from "../stdout.js";
 import { readSession } from "../store.js";
-import { jsonLine, reserveStdout } from "../terminal.js";
+import { jsonLine } from "../terminal.js";
 
 const CHUNK_LENGTH = 64 * 1024;
 
@@ -18,9 +19,16 @@ async function* chunksOf(session: Session): AsyncGenerator<string> {
   yield chunk;
 }
 
+/** Stops early if stdout closes. Whether that lost any output is settled on exit. */
+async function printAll(chunks: AsyncIterable<string>): Promise<void> {
+  await pipeline(chunks, outputStream()).catch((error) => {
+    if (error.code !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
+  });
+}
+
 /** `belay export`. */
 export default function exportSession({ out, ...options }: Options & { out?: string }): Promise<void> {
   return readSession(options, (session) =>
-    out === undefined ? pipeline(chunksOf(session), reserveStdout()) : writeNewFile(out, chunksOf(session)),
+    out === undefined ? printAll(chunksOf(session)) : writeNewFile(out, chunksOf(session)),
   );
 }

@@ -1,7 +1,3 @@
-import { once } from "node:events";
-import { closeSync, openSync } from "node:fs";
-import { devNull } from "node:os";
-import type { Writable } from "node:stream";
 import { AgentHarnessError } from "../../entry/index.js";
 import { openRpcDocument, type RpcOptions, serveRpc } from "../../entry/rpc.js";
 import { checkExtensions, connectServers } from "../agent.js";
@@ -9,7 +5,8 @@ import { explain } from "../errors.js";
 import { loadExtensions } from "../extensions.js";
 import { budgetOf, type Options } from "../options.js";
 import { modelOf, resolveSettings, saveSettings } from "../settings.js";
-import { print, reserveStdout } from "../terminal.js";
+import { outputStream } from "../stdout.js";
+import { print } from "../terminal.js";
 
 /** How long a signal waits for a host that does not read. */
 const SIGNAL_GRACE_MS = 3000;
@@ -17,13 +14,11 @@ const SIGNAL_GRACE_MS = 3000;
 /** Speaks JSON-RPC on stdio until stdin closes. */
 export default async function rpc(options: Options & Pick<RpcOptions, "framing"> & { schema?: boolean }) {
   if (options.schema) return print(JSON.stringify(openRpcDocument(), null, 2));
-  const relay = options.extension && process.platform !== "win32" ? await takeDescriptor() : undefined;
-  const stdout = protectStdout();
   const extensions = await loadExtensions(options.extension);
   const mcp = await connectServers(options, { cwd: options.cwd });
   const server = serveRpc({
     input: process.stdin,
-    output: relay?.stdin ?? stdout,
+    output: outputStream(),
     framing: options.framing,
     lane: options.lane,
     defaults: defaultsOf(options),
@@ -36,10 +31,7 @@ export default async function rpc(options: Options & Pick<RpcOptions, "framing">
     setTimeout(() => process.exit(1), SIGNAL_GRACE_MS);
   };
   process.on("SIGTERM", stop).on("SIGINT", stop).on("SIGHUP", stop);
-  await server.closed.finally(async () => {
-    relay?.stdin.end();
-    await Promise.all([mcp.close(), relay?.ended]);
-  });
+  await server.closed.finally(mcp.close);
 }
 
 function defaultsOf(options: Options): RpcOptions["defaults"] {
@@ -49,6 +41,7 @@ function defaultsOf(options: Options): RpcOptions["defaults"] {
     sessionId: options.session,
     thinkingLevel: options.thinking,
     skillDirs: options.skills,
+    passEnv: options.env,
     budget: budgetOf(options),
   };
 }
@@ -78,29 +71,4 @@ function keepingSettings(options: Options): RpcOptions["prepare"] {
       throw (cause as Error).name === "Error" ? new AgentHarnessError("invalid_argument", explain(cause)) : cause;
     }
   };
-}
-
-/** Stdout for the protocol alone. It fails when the host stops reading it for good. */
-function protectStdout(): Writable {
-  const output = reserveStdout();
-  process.stdout.on("error", () => output.destroy());
-  return output;
-}
-
-/**
- * An extension can also write to descriptor 1 itself, or hand it to a child. Node cannot duplicate a descriptor, so
- * `cat` holds the real one and passes the protocol on, while ours is pointed elsewhere.
- */
-async function takeDescriptor() {
-  const { spawn } = await import("node:child_process");
-  const relay = spawn("/bin/sh", ["-c", "command -p cat"], { stdio: ["pipe", 1, "ignore"], detached: true });
-  await once(relay, "spawn");
-  closeSync(1);
-  // A new descriptor takes the lowest free number. A socket cannot be opened by name.
-  try {
-    openSync("/dev/stderr", "a");
-  } catch {
-    openSync(devNull, "w");
-  }
-  return { stdin: relay.stdin as Writable, ended: once(relay, "exit") };
 }

@@ -1,6 +1,6 @@
 import type { Lane } from "../../entry/index.js";
 import { laneOf } from "../agent.js";
-import { EXIT, UsageError } from "../errors.js";
+import { EXIT, explain, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
 import { Runner } from "../runner.js";
@@ -9,8 +9,8 @@ import { note } from "../terminal.js";
 /** `belay run`. */
 export default async function run(options: Options, words: string[]): Promise<number> {
   const { skill, template, runId, deferred } = options;
-  const prompt = words.length === 0 && (skill || template) ? "" : await readPrompt(words);
-  if (!prompt.trim() && !skill && !template) {
+  const { text, parts, late } = await readPrompt(words, { optional: Boolean(skill || template) });
+  if (!text.trim() && !skill && !template) {
     throw new UsageError("There is no prompt. Give one as an argument or on stdin, or use `belay resume`.");
   }
   const how = { runId, deferred, outputSchema: await readSchema(options.outputSchema), budget: budgetOf(options) };
@@ -22,14 +22,22 @@ export default async function run(options: Options, words: string[]): Promise<nu
     if (!(await clearTheWay(runner, lane))) return EXIT.suspended;
     return runner.drive(lane, () => {
       sent = true;
-      if (skill) return lane.skill(skill, prompt, how);
-      if (template) return lane.promptFromTemplate(template, words.length > 1 ? words : prompt, how);
-      return lane.prompt(prompt, how);
+      if (late) steerWhenItComes(lane, late);
+      if (skill) return lane.skill(skill, text, how);
+      if (template) return lane.promptFromTemplate(template, parts.length > 1 ? parts : text, how);
+      return lane.prompt(text, how);
     });
   });
   // `suspended` would tell a script that resuming will answer this prompt.
   if (status !== EXIT.suspended || sent) return status;
   throw new Error("The new prompt was not accepted. Finish or abort the earlier run, and then give it again.");
+}
+
+/** Gives the run the input of a command that was slow to begin its output. */
+function steerWhenItComes(lane: Lane, input: Promise<string>): void {
+  input
+    .then((text) => (text ? lane.steer(text) : undefined))
+    .catch((error) => note(`The input on stdin came too late for this run: ${explain(error)}`, "yellow"));
 }
 
 /** Resumes what a crash left open, and whatever else holds this lane. False if the lane is still not free. */

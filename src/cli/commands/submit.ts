@@ -57,8 +57,9 @@ async function requestOf(options: SubmitOptions, words: string[]) {
   if (options.reason && !deny) throw new UsageError("--reason goes with --deny.");
   const takesText = !WITHOUT_TEXT.includes(action as never);
   if (!takesText && words.length > 0) throw new UsageError(`--${action} takes no prompt.`);
-  const text = takesText ? await readPrompt(words) : "";
-  const onlyWaits = !action && words.length === 0 && !text && runId && options.wait;
+  const mayOnlyWait = !action && words.length === 0 && runId !== undefined && options.wait;
+  const text = takesText ? (await readPrompt(words, { optional: mayOnlyWait })).text : "";
+  const onlyWaits = mayOnlyWait && !text;
   if (takesText && !text.trim() && !onlyWaits) {
     throw new UsageError("There is no prompt. Give one as an argument or on stdin.");
   }
