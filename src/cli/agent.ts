@@ -1,8 +1,9 @@
 import {
-  type AgentHarness,
+  AgentHarness,
   type AgentSessionOptions,
   createAgentSession,
   type Lane,
+  type Model,
   type ModelRef,
   Session,
   type Storage,
@@ -75,6 +76,29 @@ export async function withAgent<T>(options: Options, create: boolean, work: (age
     return await work(agent);
   } finally {
     await agent.close();
+  }
+}
+
+const NO_MODEL: Model = {
+  provider: "none",
+  id: "none",
+  generate: () => Promise.reject(new Error("There is no model.")),
+};
+
+/** Lends `work` a harness that needs no key, tool or directory, and so can start nothing. */
+export async function withBareHarness<T>(
+  options: Options,
+  work: (made: Pick<Agent, "harness" | "suspended">) => Promise<T>,
+): Promise<T> {
+  const session = await openExisting(await openStorage(options), options.session);
+  try {
+    const settings = await resolveSettings(session, options);
+    // A model is looked up only to cancel a deferred request.
+    const models = (ref: ModelRef) => modelOf(settings, nameOf(ref));
+    const made = await AgentHarness.create({ session, model: NO_MODEL, models });
+    return await work(made).finally(() => made.harness.close());
+  } finally {
+    await session.close();
   }
 }
 

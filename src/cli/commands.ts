@@ -47,6 +47,17 @@ export const COMMANDS: CommandEntry[] = [
     load: () => import("./commands/abort.js"),
   },
   {
+    usage: "settle [call]",
+    summary: "say whether an uncertain call took effect",
+    options: [
+      new Option("--done", "it took effect").conflicts("notRun"),
+      new Option("--not-run", "it had no effect, and may run again"),
+      valued("--result <text>", "with --done: what the call would have returned").conflicts("notRun"),
+      ...[OPTION.by, store, existingSession],
+    ],
+    load: () => import("./commands/settle.js"),
+  },
+  {
     usage: "chat",
     summary: "talk with the agent in a terminal",
     options: [store, session, lane, ...AGENT_OPTIONS],

@@ -23,6 +23,7 @@ export interface Options {
   env?: string[];
   yes?: boolean;
   json?: boolean;
+  by?: string;
   deferred?: boolean;
   outputSchema?: string;
   skill?: string;
@@ -75,6 +76,7 @@ export const OPTION = {
   existingSession: valued("--session <id>", "the session, as `belay sessions` lists it").makeOptionMandatory(),
   importedSession: valued("--session <id>", "the new session (default: the id in the file)"),
   lane: valued("--lane <name>", "the lane"),
+  by: valued("--by <name>", "who answers, for the record"),
   json: new Option("--json", "print JSON"),
 
   model: valued("--model <provider/id>", "anthropic/ID, openai/ID or openai-compatible/ID"),

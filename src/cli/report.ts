@@ -1,4 +1,4 @@
-import type { Outcome } from "../entry/index.js";
+import type { CallInfo, Outcome, Session } from "../entry/index.js";
 import { commandLine } from "./command-line.js";
 import { describeCall, describeUsage } from "./describe.js";
 import { EXIT, explain } from "./errors.js";
@@ -16,22 +16,43 @@ export function printAnswer({ status, output, text }: Outcome): void {
   if (status === "completed" && answer) print((process.stdout.isTTY ? safe(answer) : answer).replace(/\n$/, ""));
 }
 
+/** The command that settles a call, up to its verdict. */
+export function settleCommand(session: string, { store }: Options) {
+  return (callId: string) => `${commandLine(["settle", callId], session, { store })} --done   # or --not-run`;
+}
+
+/** Each uncertain call, and the command that settles it. */
+export function uncertainLines(calls: readonly CallInfo[], command: (callId: string) => string): string[] {
+  return calls.flatMap((call) => [
+    `Uncertain: ${describeCall(call, 300)} may or may not have taken effect. Check, and then say which:`,
+    `  ${command(call.callId)}`,
+  ]);
+}
+
 /** What an outcome holds that a user must not miss, however the run ended. */
-export function warningsOf({ uncertain = [], unconsumed = [], stopReason }: Outcome): string[] {
+export function warningsOf(outcome: Outcome, settle: (callId: string) => string): string[] {
+  const { uncertain = [], unconsumed = [], stopReason } = outcome;
   return [
-    ...uncertain.map(
-      (call) => `Uncertain: ${describeCall(call, 300)} was cut off, and may or may not have taken effect.`,
-    ),
+    ...uncertainLines(uncertain, settle),
     ...(unconsumed.length > 0 ? [`Queued messages that were dropped: ${unconsumed.length}.`] : []),
     ...(stopReason === "length" ? ["The reply was cut off by the model's output limit."] : []),
   ];
+}
+
+/** The outcome with the calls that are uncertain now: its own, and those of earlier runs that it waits to repeat. */
+export async function withUnsettled(session: Session, outcome: Outcome): Promise<Outcome> {
+  const { uncertain = [], pending = [] } = outcome;
+  if (uncertain.length + pending.length === 0) return outcome;
+  const concerns = ({ callId, toolName }: CallInfo) =>
+    uncertain.some((call) => call.callId === callId) || pending.some((call) => call.toolName === toolName);
+  return { ...outcome, uncertain: (await session.uncertainCalls()).filter(concerns) };
 }
 
 /** Says on stderr how an operation ended and what to do next, and returns the exit status for it. */
 export function reportOutcome(outcome: Outcome, session: string, options: Options): number {
   const { status, reason, pending = [], usage, error } = outcome;
   const offer = (...words: string[]) => note(`  ${commandLine(words, session, options)}`, "bold");
-  for (const warning of warningsOf(outcome)) note(warning, "yellow");
+  for (const warning of warningsOf(outcome, settleCommand(session, options))) note(warning, "yellow");
   if (error) note(`belay: ${explain(error)}`, "red");
   if (status === "completed") note(usage.input + usage.output > 0 ? `Done: ${describeUsage(usage)}.` : "Done.", "dim");
   else if (status === "aborted") note("Aborted.");

@@ -7,7 +7,7 @@ import type { Options } from "./options.js";
 import { preview } from "./preview.js";
 import { Progress } from "./progress.js";
 import { askOnTerminal } from "./question.js";
-import { printAnswer, reportOutcome, STOPPING } from "./report.js";
+import { printAnswer, reportOutcome, STOPPING, withUnsettled } from "./report.js";
 import { note, printJson } from "./terminal.js";
 
 /** Runs a command's operations in the foreground: shows them, asks their questions, and answers to signals. */
@@ -64,7 +64,7 @@ export class Runner {
       if (answer) printAnswer(outcome);
       else if (outcome.status === "completed") note(outcome.text);
     }
-    return reportOutcome(outcome, harness.session.id, options);
+    return reportOutcome(await withUnsettled(harness.session, outcome), harness.session.id, options);
   }
 
   /** Answers requests for approval for as long as `--yes` or a user at a terminal can. */

@@ -1,4 +1,4 @@
-import { type LaneStatus, Session, type SessionInfo, type Storage, unwrap } from "../entry/index.js";
+import { type CallInfo, type LaneStatus, Session, type SessionInfo, type Storage, unwrap } from "../entry/index.js";
 import { explain } from "./errors.js";
 
 /** A session in a list. */
@@ -6,6 +6,7 @@ export interface SessionSummary extends SessionInfo {
   name?: string;
   /** The lanes that have an open operation. */
   open: LaneStatus[];
+  uncertain: CallInfo[];
   /** Why it could not be read. */
   error?: string;
 }
@@ -15,7 +16,7 @@ const AT_ONCE = 16;
 /** The store's sessions, newest first, each with what it waits for. One that cannot be read stops no other. */
 export async function surveySessions(storage: Storage, limit?: number): Promise<SessionSummary[]> {
   const listed = unwrap(await storage.list()).sort((a, b) => b.updatedAt - a.updatedAt);
-  const summaries: SessionSummary[] = listed.slice(0, limit).map((info) => ({ ...info, open: [] }));
+  const summaries: SessionSummary[] = listed.slice(0, limit).map((info) => ({ ...info, open: [], uncertain: [] }));
   const waiting = summaries.values();
   const work = async () => {
     for (const summary of waiting) await read(storage, summary).catch((error) => (summary.error = explain(error)));
@@ -31,6 +32,7 @@ async function read(storage: Storage, summary: SessionSummary): Promise<void> {
   const session = await Session.open(storage, summary.id, { readOnly: true });
   try {
     summary.name = await session.getName();
+    summary.uncertain = await session.uncertainCalls();
     for (const lane of await session.lanes({ open: true })) {
       const status = await session.status(lane);
       // A subagent's questions are its parent's.

@@ -45,7 +45,7 @@ export function entryLines(entry: Entry): string[] {
 /** What an open operation waits for, as safe lines. */
 export function waitingLines({ lane, operation }: LaneStatus): string[] {
   if (!operation) return [];
-  const { reason, pending = [], uncertain, calls, turns, kind } = operation;
+  const { reason, pending = [], calls, turns, kind } = operation;
   const running = calls.find(({ replay }) => replay);
   const lines = pending.map((call) => `waits for approval of ${call.callId}: ${describeCall(call, 80)}`);
   if (reason === "budget") lines.push(`waits for a higher budget, after ${counted(turns, "turn")}`);
@@ -53,6 +53,5 @@ export function waitingLines({ lane, operation }: LaneStatus): string[] {
   else if (reason !== "approval") {
     lines.push(`${kind} at work, or cut off${running ? `, in: ${describeCall(running, 60)}` : ""}`);
   }
-  lines.push(...uncertain.map((call) => `uncertain: ${describeCall(call, 80)}`));
   return lines.map((line) => (lane === "main" ? line : `[${oneLine(lane, 40)}] ${line}`));
 }

@@ -36,14 +36,20 @@ describe.skipIf(process.platform === "win32").concurrent("going on with a run", 
     },
   );
 
-  test("--yes does not cover the repeat of an uncertain command", async (context) => {
-    const cli = await agentSandbox(context, [bash(SLOW), bash(SLOW)]);
+  test("--yes does not cover the repeat of an uncertain command, until settle says it had not run", async (context) => {
+    const cli = await agentSandbox(context, [bash(SLOW), bash(SLOW), "Finished."], { provider: "openai" });
     await kill(await midCommand(cli));
-    expect(await cli.on("resume", "--yes")).toMatchObject({
-      status: 3,
-      stderr: expect.stringMatching(/It repeats call/),
-    });
+    const { status, stderr } = await cli.on("resume", "--yes");
+    expect(status).toBe(3);
     expect(cli.read("starts")).toBe("started\n");
+    const [[, callId]] = offered(stderr, "settle");
+    expect((await cli.on("show")).stdout).toContain(`belay settle ${callId} --session s --done`);
+
+    const settle = ["settle", callId, "--not-run", "--session", "s"];
+    expect((await cli.run(settle, { env: { OPENAI_API_KEY: undefined } })).status).toBe(0);
+    cli.write("go", "");
+    expect(await cli.on("resume", "--yes")).toMatchObject({ status: 0, stderr: expect.not.stringMatching(/Uncertain/) });
+    expect(cli.read("starts")).toBe("started\nstarted\n");
   });
 
   test("run first finishes what a crash left open, and prints only its own answer", async (context) => {

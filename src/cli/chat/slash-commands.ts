@@ -43,6 +43,15 @@ export async function slashCommands(agent: Agent, lane: Lane, screen: Screen): P
   operation("resume", "[TURNS] go on with a suspended run, up to this many turns", (turns) =>
     lane.resume({ budget: { turns: turns ? count(turns) : undefined } }),
   );
+  add("settle", {
+    help: "CALL done|not-run say whether an uncertain call took effect",
+    async run(rest) {
+      const [, callId, verdict] = /^(\S+)\s+(done|not-run)$/i.exec(rest) ?? [];
+      if (!callId) throw new Error("Write /settle CALL done, or /settle CALL not-run.");
+      await lane.settle(callId, { status: verdict?.toLowerCase() === "done" ? "done" : "not_run" });
+      note("Settled.", "dim");
+    },
+  });
   add("exit", { help: "leave; an open run stays resumable (Ctrl-D)", run: () => screen.controls?.quit() });
   add("help", {
     help: "this list",

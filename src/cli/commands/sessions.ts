@@ -1,5 +1,5 @@
 import { Session, type Storage, textOf } from "../../entry/index.js";
-import { counted } from "../describe.js";
+import { counted, describeCall } from "../describe.js";
 import type { Options } from "../options.js";
 import { openStorage } from "../store.js";
 import { surveySessions } from "../survey.js";
@@ -17,10 +17,11 @@ export default async function sessions(options: Options & { all?: boolean }): Pr
   const { dim, red, yellow } = coloursOf(process.stdout);
   const shown = all.filter(({ open, error }, index) => options.all || index < NEWEST || open.length > 0 || error);
   const width = shown.reduce((widest, { id }) => Math.min(36, Math.max(widest, id.length)), 0);
-  for (const { id, updatedAt, name, open, error } of shown) {
+  for (const { id, updatedAt, name, open, uncertain, error } of shown) {
     const title = name ?? (await firstPrompt(storage, id).catch(() => ""));
     print(`${safe(id).replaceAll("\n", "\\n").padEnd(width)}  ${dim(localTime(updatedAt))}  ${oneLine(title, 60)}`);
     for (const line of open.flatMap(waitingLines)) print(`  ${yellow(line)}`);
+    for (const call of uncertain) print(`  ${yellow(`uncertain: ${describeCall(call, 80)}`)}`);
     if (error) print(`  ${red(safe(error))}`);
   }
   if (all.length === 0) note("There are no sessions yet.");

@@ -1,26 +1,28 @@
 import type { Options } from "../options.js";
+import { settleCommand, uncertainLines } from "../report.js";
 import { readSettings } from "../settings.js";
 import { readSession } from "../store.js";
-import { coloursOf, oneLine, print, printJson } from "../terminal.js";
+import { coloursOf, oneLine, print, printJson, safe } from "../terminal.js";
 import { entryLines, waitingLines } from "../transcript.js";
 
 /** `belay show`. */
 export default function show(options: Options): Promise<void> {
   return readSession(options, async (session) => {
     const { lane, leafId } = await session.status(options.lane);
-    const [name, settings, entries] = await Promise.all([
+    const [name, settings, entries, uncertain] = await Promise.all([
       session.getName(),
       readSettings(session),
       session.getBranch(leafId),
+      session.uncertainCalls(),
     ]);
     const lanes = await Promise.all((await session.lanes()).map((other) => session.status(other)));
-    if (options.json) return printJson({ id: session.id, name, settings, lanes, lane, entries });
+    if (options.json) return printJson({ id: session.id, name, settings, lanes, lane, entries, uncertain });
 
     const { dim, yellow } = coloursOf(process.stdout);
     print(dim(oneLine([`Session ${session.id}`, name, settings.model, settings.cwd].filter(Boolean).join(" · "), 300)));
     if (lanes.length > 1) print(dim(oneLine(`Lane ${lane}, of ${lanes.map((other) => other.lane).join(", ")}`, 300)));
     for (const entry of entries) for (const line of entryLines(entry)) print(line);
-    const waiting = lanes.flatMap(waitingLines);
-    if (waiting.length > 0) print(`\n${yellow(waiting.join("\n"))}`);
+    const waiting = [...lanes.flatMap(waitingLines), ...uncertainLines(uncertain, settleCommand(session.id, options))];
+    if (waiting.length > 0) print(`\n${yellow(safe(waiting.join("\n")))}`);
   });
 }

@@ -6,7 +6,7 @@ import { describeCall, describeUsage } from "../describe.js";
 import { EXIT, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
-import { printAnswer, reportOutcome, warningsOf } from "../report.js";
+import { printAnswer, reportOutcome, settleCommand, warningsOf } from "../report.js";
 import { note, print, printJson, safe } from "../terminal.js";
 
 interface SubmitOptions extends Options {
@@ -89,7 +89,7 @@ function report(outcome: Outcome, lane: PoolLane, options: Options): number {
 
   const where = options.lane ? ["--lane", lane.name] : [];
   const command = (...words: string[]) => `  ${commandLine(["submit", ...words, ...where], lane.session, options)}`;
-  for (const warning of warningsOf(outcome)) note(warning, "yellow");
+  for (const warning of warningsOf(outcome, settleCommand(lane.session, options))) note(warning, "yellow");
   for (const call of pending ?? []) {
     note(`Suspended until you answer for ${describeCall(call, 2000)}. ${call.reason ?? ""}`.trim());
     for (const verb of ["--approve", "--deny"]) note(command(verb, call.callId), "bold");
