@@ -56,7 +56,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
     await child.until(/tool_start/);
     expect(child.output.stderr).toContain("Going on without stdin");
     child.process.stdin.end("DIFF");
-    await child.until(/DIFF/);
+    await child.until(/queue_update/);
     cli.write("go", "");
     expect((await child.done).status).toBe(0);
     expect(cli.server.requests[1].messages.at(-1).text).toBe("DIFF");

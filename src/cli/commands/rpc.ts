@@ -41,7 +41,7 @@ function defaultsOf(options: Options): RpcOptions["defaults"] {
     sessionId: options.session,
     thinkingLevel: options.thinking,
     skillDirs: options.skills,
-    passEnv: options.env,
+    env: options.env,
     budget: budgetOf(options),
   };
 }

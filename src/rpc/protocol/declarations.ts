@@ -105,7 +105,6 @@ export const openFields = {
   ...optional({
     models: z.array(ModelChoice).describe("How to reach other models that the session has stored."),
     cwd: name.describe("Where the built-in tools work."),
-    passEnv: names.describe("Variables that the server's shell passes on although they look like credentials."),
     systemPrompt: text,
     dynamicSystemPrompt: flag.describe("Asks `host/systemPrompt` before each request."),
     hooks,
