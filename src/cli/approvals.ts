@@ -1,8 +1,17 @@
-import type { Lane, Outcome } from "../entry/index.js";
+import type { CallInfo, Lane, Outcome } from "../entry/index.js";
 import { describeCall } from "./describe.js";
 import { UsageError } from "./errors.js";
 import type { Options } from "./options.js";
 import { Runner } from "./runner.js";
+
+/** The call that is meant when a command names none. */
+export function onlyCall(calls: readonly CallInfo[], state: string): CallInfo {
+  const [call, other] = calls;
+  if (!call) throw new Error(`No call of this session is ${state}.`);
+  if (!other) return call;
+  const choices = calls.map((choice) => `${choice.callId} (${describeCall(choice, 60)})`);
+  throw new UsageError(`Several calls are ${state}. Name one of: ${choices.join(", ")}.`);
+}
 
 /** Finds the call that is named, or the only one that waits, answers it, and goes on with its run. */
 export function answerCall(
@@ -18,12 +27,7 @@ export function answerCall(
       const { operation } = await harness.session.status(lane.name);
       for (const call of operation?.pending ?? []) waiting.push({ lane, ...call });
     }
-    if (callId === undefined && waiting.length > 1) {
-      const choices = waiting.map((call) => `${call.callId} (${describeCall(call, 60)})`);
-      throw new UsageError(`Several calls wait. Name one of: ${choices.join(", ")}.`);
-    }
-    const id = callId ?? waiting[0]?.callId;
-    if (id === undefined) throw new Error(`No call waits for approval in session ${harness.session.id}.`);
+    const id = callId ?? onlyCall(waiting, "waiting for approval").callId;
     // A call that is not listed may have been answered just before a crash, and the lane knows.
     const lane = waiting.find((call) => call.callId === id)?.lane ?? lanes[0] ?? harness;
     return runner.drive(lane, () => answer(lane, id));

@@ -16,21 +16,23 @@ export function printAnswer({ status, output, text }: Outcome): void {
   if (status === "completed" && answer) print((process.stdout.isTTY ? safe(answer) : answer).replace(/\n$/, ""));
 }
 
-/** The command that settles a call, up to its verdict. */
-export function settleCommand(session: string, { store }: Options) {
-  return (callId: string) => `${commandLine(["settle", callId], session, { store })} --done   # or --not-run`;
+/** Gives the command that settles a call. */
+type SettleCommand = (callId: string, verdict: string) => string;
+
+export function settleCommand(session: string, { store }: Options): SettleCommand {
+  return (callId, verdict) => commandLine(["settle", callId, `--${verdict}`], session, { store });
 }
 
-/** Each uncertain call, and the command that settles it. */
-export function uncertainLines(calls: readonly CallInfo[], command: (callId: string) => string): string[] {
+/** Each uncertain call, and the commands that settle it. */
+export function uncertainLines(calls: readonly CallInfo[], command: SettleCommand): string[] {
   return calls.flatMap((call) => [
     `Uncertain: ${describeCall(call, 300)} may or may not have taken effect. Check, and then say which:`,
-    `  ${command(call.callId)}`,
+    ...["done", "not-run"].map((verdict) => `  ${command(call.callId, verdict)}`),
   ]);
 }
 
 /** What an outcome holds that a user must not miss, however the run ended. */
-export function warningsOf(outcome: Outcome, settle: (callId: string) => string): string[] {
+export function warningsOf(outcome: Outcome, settle: SettleCommand): string[] {
   const { uncertain = [], unconsumed = [], stopReason } = outcome;
   return [
     ...uncertainLines(uncertain, settle),
@@ -43,8 +45,8 @@ export function warningsOf(outcome: Outcome, settle: (callId: string) => string)
 export async function withUnsettled(session: Session, outcome: Outcome): Promise<Outcome> {
   const { uncertain = [], pending = [] } = outcome;
   if (uncertain.length + pending.length === 0) return outcome;
-  const concerns = ({ callId, toolName }: CallInfo) =>
-    uncertain.some((call) => call.callId === callId) || pending.some((call) => call.toolName === toolName);
+  const concerns = ({ callId }: CallInfo) =>
+    uncertain.some((call) => call.callId === callId) || pending.some((call) => call.repeats === callId);
   return { ...outcome, uncertain: (await session.uncertainCalls()).filter(concerns) };
 }
 

@@ -43,7 +43,7 @@ describe.skipIf(process.platform === "win32").concurrent("going on with a run", 
     expect(status).toBe(3);
     expect(cli.read("starts")).toBe("started\n");
     const [[, callId]] = offered(stderr, "settle");
-    expect((await cli.on("show")).stdout).toContain(`belay settle ${callId} --session s --done`);
+    expect((await cli.on("show")).stdout).toContain(`belay settle ${callId} --done --session s`);
 
     const settle = ["settle", callId, "--not-run", "--session", "s"];
     expect((await cli.run(settle, { env: { OPENAI_API_KEY: undefined } })).status).toBe(0);

@@ -98,7 +98,8 @@ export class Chat implements Controls {
     }
     screen.endStream();
     if (!outcome) return;
-    for (const warning of warningsOf(outcome, (id) => `/settle ${id} done, or /settle ${id} not-run`)) note(warning, "yellow");
+    for (const warning of warningsOf(outcome, (id, verdict) => `/settle ${id} ${verdict}`))
+      note(warning, "yellow");
     if (outcome.error) note(explain(outcome.error), "red");
     if (outcome.status === "aborted") note("Aborted.", "yellow");
     if (outcome.status === "declined") note("A hook declined it.", "yellow");

@@ -130,6 +130,11 @@ class Timeline {
         doubted.started ??= note;
         break;
       }
+      case "tool_settled": {
+        const title = `Settled as ${record.status === "done" ? "done" : "not run"}`;
+        this.#begin("note", title, { tone: "good", detail: record.by, entryId: record.callId });
+        break;
+      }
       case "approval_requested":
         this.#begin("note", `${call?.name} needs approval`, { tone: "warn", detail: brief(record.reason) });
         break;
