@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { modelFromEnvironment } from "../adapters/models/get-model.js";
 import {
   AgentHarness,
@@ -15,7 +15,7 @@ import {
   type Storage,
   type Tool,
 } from "../entry/core.js";
-import { discoverResources, loadSkills, type ResourceProblem } from "./resources/index.js";
+import { discoverResources, loadSkills, type ResourceProblem, skillFolders } from "./resources/index.js";
 import { defaultSystemPrompt, instructionsText } from "./system-prompt.js";
 
 /** The harness's options, with a default for each. */
@@ -121,7 +121,7 @@ async function equip(options: AgentSessionOptions, agentDir: string, storage: St
   const wanted = options.tools ?? READ_ONLY_TOOL_NAMES;
   const builtin = builtinTools(env, {
     names: wanted.filter((tool) => typeof tool === "string"),
-    readable: found.skills.map((skill) => dirname(skill.path)),
+    readable: await skillFolders(env, found.skills),
     // The default store is hidden even when another is in use: it holds the user's other sessions.
     hidden: [...(storage.paths ?? []), join(agentDir, "sessions.db")],
   });

@@ -52,7 +52,7 @@ export class Agent {
   static async create(host: Host, storage: Storage, session: Session, equipment: Equipment, secrets: string[]) {
     const { params, extensions = [], tools = [] } = equipment;
     const models = new SessionModels(host, session.id, params);
-    const local = nodeEnv({ cwd: params.cwd, secrets });
+    const local = nodeEnv({ cwd: params.cwd, secrets, env: params.env });
     const env = hostedEnv(host, session.id, params, local);
     const mcp = await connectServers(params);
     let agent!: Agent;
@@ -73,7 +73,7 @@ export class Agent {
     try {
       const { suspended, problems } = await createAgentSession({
         ...harnessOptions(host, session.id, params),
-        ...{ storage, session, env, secrets, model: models.main, models: models.find },
+        ...{ storage, session, env, secrets, passEnv: params.env, model: models.main, models: models.find },
         tools: BUILTIN_TOOL_NAMES,
         extensions: [equip, ...extensions, guard],
       });

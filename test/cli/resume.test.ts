@@ -48,7 +48,10 @@ describe.skipIf(process.platform === "win32").concurrent("going on with a run", 
     const settle = ["settle", callId, "--not-run", "--session", "s"];
     expect((await cli.run(settle, { env: { OPENAI_API_KEY: undefined } })).status).toBe(0);
     cli.write("go", "");
-    expect(await cli.on("resume", "--yes")).toMatchObject({ status: 0, stderr: expect.not.stringMatching(/Uncertain/) });
+    expect(await cli.on("resume", "--yes")).toMatchObject({
+      status: 0,
+      stderr: expect.not.stringMatching(/Uncertain/),
+    });
     expect(cli.read("starts")).toBe("started\nstarted\n");
   });
 

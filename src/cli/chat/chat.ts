@@ -98,8 +98,7 @@ export class Chat implements Controls {
     }
     screen.endStream();
     if (!outcome) return;
-    for (const warning of warningsOf(outcome, (id, verdict) => `/settle ${id} ${verdict}`))
-      note(warning, "yellow");
+    for (const warning of warningsOf(outcome, (id, verdict) => `/settle ${id} ${verdict}`)) note(warning, "yellow");
     if (outcome.error) note(explain(outcome.error), "red");
     if (outcome.status === "aborted") note("Aborted.", "yellow");
     if (outcome.status === "declined") note("A hook declined it.", "yellow");

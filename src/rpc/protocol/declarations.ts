@@ -105,6 +105,7 @@ export const openFields = {
   ...optional({
     models: z.array(ModelChoice).describe("How to reach other models that the session has stored."),
     cwd: name.describe("Where the built-in tools work."),
+    env: names.describe("Variables of the server that `bash` gets although they look like credentials."),
     systemPrompt: text,
     dynamicSystemPrompt: flag.describe("Asks `host/systemPrompt` before each request."),
     hooks,
