@@ -13,7 +13,7 @@ const RULES = [
   { from: "tools/", may: ["core/ports/"] },
   { from: "agent/", may: ["entry/", "core/", "adapters/models/get-model"] },
   { from: "cli/", may: ["entry/"] },
-  { from: "rpc/", may: ["entry/"] },
+  { from: "rpc/", may: ["entry/", "core/ports/"] },
   { from: "worker/", may: ["entry/"] },
   { from: "testing/", may: ["entry/", "core/"] },
   { from: "entry/", may: [""] },

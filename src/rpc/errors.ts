@@ -15,7 +15,7 @@ export const RPC_ERRORS = {
   unknown_method: [-32601, "There is no such method."],
   invalid_params: [-32602, "A parameter is missing, unknown or of the wrong type."],
   internal: [-32603, "A fault in the server or in an extension."],
-  cancelled: [-32800, "The host cancelled a request that was only waiting."],
+  cancelled: [-32800, "The host cancelled its wait. The work goes on."],
   host_failed: [-32001, "The host answered a request of the server's with an error."],
   bad_answer: [-32002, "The host's answer to a request of the server's does not fit its schema."],
   host_gone: [-32003, "The input has closed, so the host cannot be asked."],

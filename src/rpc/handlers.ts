@@ -1,10 +1,10 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { CancellationToken } from "vscode-jsonrpc/node";
 import manifest from "../../package.json" with { type: "json" };
 import { BelayError, type Lane, messageOf, type PromptOptions, Session, SessionError, unwrap } from "../entry/core.js";
 import type { Agent } from "./agent.js";
 import { invalidArgument, rpcError } from "./errors.js";
 import { callKey, type Host } from "./host/host.js";
+import { hostOutputSchema } from "./host/output.js";
 import { exportTo, piecesFrom } from "./host/transfer.js";
 import { type METHODS, PROTOCOL_VERSION } from "./protocol/methods.js";
 import type { ParamsOf, ResultOf } from "./protocol/table.js";
@@ -20,12 +20,7 @@ type Handler<Params, Result> = (params: Params, token: CancellationToken) => Res
 /** One function for each method of the table, held to its schemas by the compiler. */
 export type Handlers = { [Name in keyof Methods]: Handler<ParamsOf<Methods[Name]>, Sent<ResultOf<Methods[Name]>>> };
 
-const runOptions = ({ runId, deferred, outputSchema, budget }: PromptOptions) => ({
-  runId,
-  deferred,
-  outputSchema,
-  budget,
-});
+type RunParams = Omit<ParamsOf<Methods["lane/prompt"]>, "prompt">;
 
 export function createHandlers(host: Host, sessions: Sessions, defaultLane = "main"): Handlers {
   const onSession =
@@ -45,16 +40,26 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
 
   const laneOf = (agent: Agent, { lane = defaultLane }: Target) => agent.harness.lane(lane);
 
-  /** `watch` says what a cancellation does to the call. */
-  const onLane = <Params extends Target, Result>(
-    call: (lane: Lane, params: Params, agent: Agent) => Promise<Result>,
-    watch?: <T>(work: Promise<T>, token: CancellationToken, lane: Lane) => Promise<T>,
-  ) =>
-    onAgent((agent, params: Params, token) => {
-      const lane = laneOf(agent, params);
-      const work = call(lane, params, agent);
-      return watch ? watch(work, token, lane) : work;
-    });
+  const onLane = <Params extends Target, Result>(call: (lane: Lane, params: Params, agent: Agent) => Promise<Result>) =>
+    onAgent((agent, params: Params) => call(laneOf(agent, params), params, agent));
+
+  /** A method that can take as long as a run does. Cancelling it ends the wait, and leaves the lane at work. */
+  const waitOn = <Params extends Target, Result>(call: (lane: Lane, params: Params) => Promise<Result>) =>
+    onAgent((agent, params: Params, token) => untilCancelled(call(laneOf(agent, params), params), token));
+
+  const runOptions = ({
+    sessionId,
+    runId,
+    deferred,
+    budget,
+    outputSchema,
+    validateOutput,
+  }: RunParams): PromptOptions => ({
+    runId,
+    deferred,
+    budget,
+    outputSchema: validateOutput ? hostOutputSchema(host, sessionId, runId, outputSchema) : outputSchema,
+  });
 
   const leafOf = async (session: Session, { lane = defaultLane, leafId }: Target & { leafId?: string | null }) =>
     leafId === undefined ? (await session.status(lane)).leafId : leafId;
@@ -102,10 +107,11 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "session/getEntry": onSession((session, { entryId }) => session.getEntry(entryId)),
     "session/getBranch": onSession(async (session, params) => session.getBranch(await leafOf(session, params))),
     "session/buildContext": onSession(async (session, params) => session.buildContext(await leafOf(session, params))),
-    "session/entries": onSession((session, query) => session.entries(query)),
-    "session/records": onSession((session, query) => session.records(query)),
+    "session/entries": onSession((session, { sessionId: _, ...query }) => session.entries(query)),
+    "session/records": onSession((session, { sessionId: _, ...query }) => session.records(query)),
     "session/status": onSession((session, { lane = defaultLane }) => session.status(lane)),
     "session/getOutcome": onSession((session, { runId, lane = defaultLane }) => session.getOutcome(runId, lane)),
+    "session/uncertainCalls": onSession((session) => session.uncertainCalls()),
     "session/getName": onSession((session) => session.getName()),
     "session/setName": onSession((session, { name }) => session.setName(name)),
     "session/getLabels": onSession((session) => session.getLabels()),
@@ -115,20 +121,21 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "session/getConfig": onSession((session) => session.getConfig()),
     "session/setConfig": onSession((session, { config }) => session.setConfig(config)),
 
-    "lane/prompt": onLane((lane, params) => lane.prompt(params.prompt, runOptions(params)), aborting),
-    "lane/skill": onLane((lane, params) => lane.skill(params.name, params.instructions, runOptions(params)), aborting),
-    "lane/promptFromTemplate": onLane(
-      (lane, params) => lane.promptFromTemplate(params.name, params.args, runOptions(params)),
-      aborting,
+    "lane/prompt": waitOn((lane, params) => lane.prompt(params.prompt, runOptions(params))),
+    "lane/skill": waitOn((lane, params) => lane.skill(params.name, params.instructions, runOptions(params))),
+    "lane/promptFromTemplate": waitOn((lane, params) =>
+      lane.promptFromTemplate(params.name, params.args, runOptions(params)),
     ),
-    "lane/resume": onLane((lane, { budget }) => lane.resume({ budget }), aborting),
+    "lane/resume": waitOn((lane, { budget }) => lane.resume({ budget })),
     "lane/abort": onLane((lane, { error }) => lane.abort({ error })),
-    "lane/approve": onLane((lane, { callId }) => lane.approve(callId), aborting),
-    "lane/deny": onLane((lane, { callId, reason }) => lane.deny(callId, reason), aborting),
-    "lane/compact": onLane((lane, { instructions }) => lane.compact({ instructions }), aborting),
-    "lane/navigateTree": onLane(
-      (lane, { entryId, summarize, instructions }) => lane.navigateTree(entryId, { summarize, instructions }),
-      aborting,
+    "lane/approve": waitOn((lane, { callId }) => lane.approve(callId)),
+    "lane/deny": waitOn((lane, { callId, reason }) => lane.deny(callId, reason)),
+    "lane/settle": onLane((lane, { callId, status, result, by }) =>
+      lane.settle(callId, { status, ...(result != null && { result }) }, { by }),
+    ),
+    "lane/compact": waitOn((lane, { instructions }) => lane.compact({ instructions })),
+    "lane/navigateTree": waitOn((lane, { entryId, summarize, instructions }) =>
+      lane.navigateTree(entryId, { summarize, instructions }),
     ),
     "lane/steer": onLane((lane, { prompt, id }) => lane.steer(prompt, { id })),
     "lane/followUp": onLane((lane, { prompt, id }) => lane.followUp(prompt, { id })),
@@ -141,10 +148,10 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "lane/snapshot": onLane((lane) => lane.snapshot()),
     "lane/watch": onLane((lane, _, agent) => agent.watch(lane)),
     "lane/unwatch": onAgent((agent, { watchId }) => agent.unwatch(watchId)),
-    "lane/waitForIdle": onLane((lane) => lane.waitForIdle(), abandoning),
-    "lane/peekAction": onLane((lane) => lane.peekAction(), abandoning),
+    "lane/waitForIdle": waitOn((lane) => lane.waitForIdle()),
+    "lane/peekAction": waitOn((lane) => lane.peekAction()),
     "lane/executeAction": onLane((lane, { result }) => lane.executeAction({ result })),
-    "lane/runToCompletion": onLane((lane) => lane.runToCompletion(), aborting),
+    "lane/runToCompletion": waitOn((lane) => lane.runToCompletion()),
 
     "tool/delegate": onAgent(({ tools }, { sessionId, callId, prompt, ...child }) => {
       const call = host.calls.get(callKey(sessionId, callId));
@@ -157,25 +164,11 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
   };
 }
 
-/** Cancelling a request that drives an operation aborts that operation. */
-function aborting<T>(work: Promise<T>, token: CancellationToken, lane: Lane): Promise<T> {
-  let isSettled = false;
-  const listener = token.onCancellationRequested(async () => {
-    // A request that is about to be refused must not abort the run that keeps its lane busy.
-    await lane.snapshot().catch(() => {});
-    await nextTurn();
-    if (!isSettled) await lane.abort().catch(() => {});
-  });
-  return work.finally(() => {
-    isSettled = true;
-    listener.dispose();
-  });
-}
-
-/** Cancelling a request that only waits ends the wait. */
-function abandoning<T>(work: Promise<T>, token: CancellationToken): Promise<T> {
+function untilCancelled<T>(work: Promise<T>, token: CancellationToken): Promise<T> {
   return new Promise((resolve, reject) => {
-    const listener = token.onCancellationRequested(() => reject(rpcError("cancelled", "The request was cancelled.")));
+    const listener = token.onCancellationRequested(() =>
+      reject(rpcError("cancelled", "The wait was cancelled. The run goes on, unless you call lane/abort.")),
+    );
     work.then(resolve, reject).finally(() => listener.dispose());
   });
 }

@@ -1,7 +1,8 @@
 import type { Readable, Writable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { CancellationToken, createMessageConnection } from "vscode-jsonrpc/node";
-import { rpcError, toResponseError } from "./errors.js";
+import { checkFields } from "../core/ports/check.js";
+import { invalidArgument, rpcError, toResponseError } from "./errors.js";
 import { createHandlers, type Handlers } from "./handlers.js";
 import { callKey, Host } from "./host/host.js";
 import { METHODS, PROGRESS } from "./protocol/methods.js";
@@ -35,6 +36,18 @@ export interface RpcServer {
 
 /** Serves the harness over JSON-RPC 2.0 until the input ends. Whoever can write to `input` can run any command. */
 export function serveRpc(options: RpcOptions): RpcServer {
+  checkFields("serveRpc", options, [
+    "input",
+    "output",
+    "framing",
+    "lane",
+    "defaults",
+    "extensions",
+    "tools",
+    "prepare",
+  ]);
+  const { problem } = parseParams(METHODS["session/open"], options.defaults);
+  if (problem) throw invalidArgument(`The defaults of serveRpc are not valid: ${problem}`);
   return new Server(options);
 }
 

@@ -82,8 +82,10 @@ test("only the tools that are named are offered, and a project's skills only on 
 });
 
 test.each([
-  ["an error response", {}, () => new ResponseError(-32002, "Declined"), "Declined", false],
-  ["an uncertain error", {}, () => new ResponseError(1, "Lost", { uncertain: true }), "Lost", true],
+  ["an error response", {}, () => new ResponseError(-32002, "Declined"), "Declined", true],
+  ["an error that says nothing ran", {}, () => new ResponseError(1, "No order", { notRun: true }), "No order", false],
+  ["a safe tool's error", { replay: "safe" }, () => new ResponseError(1, "Busy"), "Busy", false],
+  ["an uncertain error", { replay: "safe" }, () => new ResponseError(1, "Lost", { uncertain: true }), "Lost", true],
   ["an uncertain result", {}, () => ({ content: "Lost", isError: true, uncertain: true }), "Lost", true],
   ["null", {}, () => null, "not valid", true],
   ["a misspelt field", {}, () => ({ content: "x", is_error: true }), "is_error", true],
@@ -135,22 +137,21 @@ test("the ready-made guards ask and block", async () => {
   expect((await host.results())[0]).toContain(".env is protected");
 });
 
-test("cancelling a prompt aborts its run and cancels the host's tool, but never another's run", async () => {
+test("cancelling a prompt ends only the wait, and an abort cancels the host's tool", async () => {
   const host = connect({
     ...replies(["pay"]),
     "tool/execute": (_, token) => cancelled(token).then(() => new ResponseError(-32800, "Cancelled")),
   });
   await host.open({ hostTools: [PAY] });
-  const [mine, other] = [new CancellationTokenSource(), new CancellationTokenSource()];
-  const run = host.prompt({}, mine.token);
+  const source = new CancellationTokenSource();
+  const waits = [host.prompt({ runId: "r" }, source.token), host.call("lane/waitForIdle", {}, source.token)];
   await eventually(() => expect(host.asked("tool/execute")).toHaveLength(1));
-  const refused = [host.prompt({}, other.token), host.call("lane/waitForIdle", {}, other.token)];
-  other.cancel();
-  const errors = await Promise.all(refused.map((request) => request.catch(({ data }) => data.code)));
-  expect(errors).toEqual(["lane_busy", "cancelled"]);
+  source.cancel();
+  for (const wait of await Promise.allSettled(waits)) expect(wait.reason.data.code).toBe("cancelled");
   expect(await host.call("lane/snapshot")).toMatchObject({ status: "running" });
-  mine.cancel();
-  expect(await run).toMatchObject({ status: "aborted", uncertain: [{ toolName: "pay" }] });
+  const again = host.prompt({ runId: "r" });
+  await host.call("lane/abort");
+  expect(await again).toMatchObject({ status: "aborted", uncertain: [{ toolName: "pay" }] });
 });
 
 test("many sessions and lanes work at once", async () => {
@@ -282,4 +283,14 @@ test("a deferred request with an output schema is redeemed after the session is 
   server.finishJobs();
   expect((await host.open(options)).suspended).toEqual(["main"]);
   expect(await host.call("lane/resume")).toMatchObject({ output: { total: 3 } });
+});
+
+test("the host's repeat key says which calls are the same", async () => {
+  const host = connect({
+    ...replies(["pay", { order: 1 }], ["pay", { order: 2 }], ["pay", { order: 1, note: "Again" }]),
+    "tool/execute": ({ args }) => (args.order === 1 ? new ResponseError(1, "Timed out") : "Paid"),
+    "tool/repeatKey": ({ args }) => args.order,
+  });
+  await host.open({ hostTools: [{ ...PAY, repeatKey: true }] });
+  expect((await host.prompt()).pending).toMatchObject([{ args: { order: 1, note: "Again" } }]);
 });

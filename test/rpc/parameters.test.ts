@@ -1,3 +1,4 @@
+import { openRpcDocument } from "belay-harness/rpc";
 import { expect, test } from "vitest";
 import { connect, raw, replies } from "./host.js";
 
@@ -33,4 +34,21 @@ test("a message with an integer that would be rounded is refused", async () => {
   const server = raw("lines");
   server.send('{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"clientInfo":1234567890123456789}}');
   expect(await server.end()).toMatchObject([{ id: 1, error: { message: expect.stringContaining("as a string") } }]);
+});
+
+test("an id that would be rounded is not answered as another's", async () => {
+  const server = raw("lines");
+  server.send('{"jsonrpc":"2.0","id":9007199254740993,"method":"initialize"}');
+  expect(await server.end()).toMatchObject([{ id: null, error: { data: { code: "invalid_request" } } }]);
+});
+
+test("every method refuses a parameter that it does not have", async () => {
+  const host = connect();
+  const requests = openRpcDocument().methods.filter((method) => method["x-handled-by"] === "server" && method.result);
+  for (const { name } of requests) await expect(host.call(name, { startAfter: 1 })).rejects.toThrow("startAfter");
+});
+
+test("serveRpc refuses an option or a default that it does not have", () => {
+  expect(() => raw("lines", { extension: [] })).toThrow("extension");
+  expect(() => raw("lines", { defaults: { requireAproval: true } })).toThrow("requireAproval");
 });

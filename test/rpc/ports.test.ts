@@ -132,3 +132,14 @@ test("a model may answer with a Result, and content may be a string", async () =
   await host.open({ retry: { baseDelayMs: 1 }, hostTools: [{ name: "pay" }] });
   expect([(await host.prompt()).text, await host.results()]).toEqual(["Done", ["Paid"]]);
 });
+
+test.each([
+  [undefined, true],
+  [{ code: "spawn_failed" }, false],
+])("when the host's shell fails with %j, that the command is uncertain is %s", async (data, uncertain) => {
+  const fail = () => new ResponseError(1, "The connection dropped", data);
+  const host = connect({ ...replies(["bash", { command: "deploy" }], "Done"), "shell/exec": fail });
+  await host.open({ hostAdapters: ["shell", "model"], tools: ["bash"] });
+  await host.prompt();
+  expect(host.events.find(({ type }) => type === "tool_end")).toMatchObject({ isError: true, uncertain });
+});

@@ -4,12 +4,13 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
 from conftest import script
 
-from belay_harness import AsyncBelay, Belay, Recovery, ToolContext, tool
+from belay_harness import AsyncBelay, Belay, Recovery, tool
 
 LEDGER = Path("ledger")
 
@@ -33,9 +34,18 @@ def open_session(belay, refund, retries=0):
     return belay.open("customer", model=script(*calls, "Done."), tools=[refund])
 
 
-def refund_until_cancelled(order: str, ctx: ToolContext) -> None:
-    LEDGER.write_text(f"{order}\n")
-    ctx.cancelled.wait(600)
+async def serve_until_signalled():
+    """Stops as uvicorn does: it cancels the handlers that are still at work, and then ends the lifespan."""
+    stop, stopped = asyncio.Event(), threading.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop.set)
+    async with AsyncBelay(store="sqlite:agent.db") as belay:
+        print(belay.pid, flush=True)
+        session = await open_session(belay, refund_tool(stopped.wait))
+        handler = asyncio.create_task(session.prompt("Refund 1042", run_id="run"))
+        await stop.wait()
+        handler.cancel()
+        await asyncio.wait([handler])
+        threading.Timer(0.1, stopped.set).start()
 
 
 async def die_of_cancellation():
@@ -57,6 +67,9 @@ if __name__ == "__main__":
     if "asyncio" in sys.argv:
         asyncio.run(die_of_cancellation())
         sys.exit()
+    if "shutdown" in sys.argv:
+        asyncio.run(serve_until_signalled())
+        sys.exit()
     belay = Belay(store="sqlite:agent.db")
     print(belay.pid, flush=True)
     if "fork" in sys.argv and os.fork() == 0:
@@ -64,7 +77,11 @@ if __name__ == "__main__":
         os._exit(0)
     if "interrupt" in sys.argv:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        stopped = threading.Event()
         with belay:
-            open_session(belay, tool(refund_until_cancelled, name="refund")).prompt("Refund 1042", run_id="run")
+            try:
+                open_session(belay, refund_tool(stopped.wait)).prompt("Refund 1042", run_id="run")
+            finally:
+                threading.Timer(0.1, stopped.set).start()
     elif "forget" not in sys.argv:
         open_session(belay, refund_tool(lambda: time.sleep(600))).prompt("Refund 1042")

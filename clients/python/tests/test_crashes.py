@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import signal
@@ -76,14 +77,48 @@ def test_a_tool_that_the_end_of_asyncio_cancels_is_interrupted_and_not_failed():
     assert_recovered()
 
 
-def test_ctrl_c_aborts_the_run_and_leaves_no_server(belay):
-    with start_host("interrupt") as host:
+@pytest.mark.parametrize("how", ["interrupt", "shutdown"], ids=["Ctrl-C", "a web server's graceful shutdown"])
+def test_a_host_that_is_told_to_stop_keeps_its_run_and_leaves_no_server(how):
+    with start_host(how) as host:
         server = int(host.stdout.readline())
         eventually(LEDGER.exists)
         host.send_signal(signal.SIGINT)
     assert not is_running(server)
-    with belay.open("customer", store=f"sqlite:{Path('agent.db').resolve()}", read_only=True) as session:
-        assert session.get_outcome("run").status == "aborted"
+    with Belay(store=STORE) as belay:
+        session = open_session(belay, refund_tool())
+        assert session.prompt("Refund 1042", run_id="run").status == "completed"
+        assert results(session) == ["Refunded."]
+    assert LEDGER.read_text() == "1042\n"
+
+
+@pytest.mark.parametrize("cause", ["exception", "timeout", "crash"])
+def test_a_refund_that_is_in_doubt_is_not_repeated_and_can_be_settled(cause):
+    release = threading.Event()
+
+    def fail():
+        if cause == "exception":
+            raise TimeoutError("The bank did not answer.")
+        if cause == "crash":
+            os.kill(belay.pid, signal.SIGKILL)
+            eventually(lambda: not is_running(belay.pid))
+        else:
+            release.wait(60)
+
+    refund = refund_tool(fail, timeout_ms=200 if cause == "timeout" else None)
+    with Belay(store=STORE) as belay, contextlib.suppress(ServerError):
+        open_session(belay, refund, retries=1).prompt("Refund 1042", run_id="run")
+        release.set()
+
+    with Belay(store=STORE) as belay:
+        session = open_session(belay, refund, retries=1)
+        assert session.prompt("Refund 1042", run_id="run").reason == "approval"
+        [call] = session.uncertain_calls()
+        assert (call.lane, call.tool_name, call.args) == ("main", "refund", {"order": "1042"})
+        session.settle(call.call_id, "done", {"id": 2**63 - 1}, by="ana")
+        assert session.uncertain_calls() == []
+        assert session.resume().status == "completed"
+        assert str(2**63 - 1) in results(session)[-1]
+    assert LEDGER.read_text() == "1042\n"
 
 
 def test_a_program_that_forgets_to_close_leaves_no_server():

@@ -1,7 +1,9 @@
+import os
 import posixpath
+import signal
 
 import pytest
-from conftest import results, script
+from conftest import eventually, results, script
 
 from belay_harness import Belay, HostModel, ModelError, SessionError
 
@@ -107,3 +109,11 @@ def test_a_deferred_request_is_redeemed_later(belay):
     assert session.prompt("Hi", deferred=True).reason == session.resume().reason == "deferred"
     jobs["job"] = {"status": "done", "reply": "Later."}
     assert session.resume().text == "Later."
+
+
+def test_a_server_that_dies_releases_the_hosts_storage():
+    storage = ListStorage()
+    with Belay(storage=storage) as belay:
+        belay.open("s", model=script())
+        os.kill(belay.pid, signal.SIGKILL)
+        eventually(lambda: not storage.locked)

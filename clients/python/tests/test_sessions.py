@@ -9,7 +9,18 @@ import pytest
 from conftest import ROOT, results, script
 
 import belay_harness
-from belay_harness import AgentHarnessError, AsyncBelay, HostModel, Model, RpcError, SessionError, ToolContext, tool
+from belay_harness import (
+    AgentHarnessError,
+    AsyncBelay,
+    Belay,
+    HostModel,
+    Model,
+    RpcError,
+    SessionError,
+    Subagent,
+    ToolContext,
+    tool,
+)
 
 ping = tool(lambda: "pong", name="ping", read_only=True)
 
@@ -143,7 +154,7 @@ def test_fork_export_import_list_and_delete(belay):
     assert [id in stored for id in copies] == [False, True]
 
 
-def test_asyncio_runs_lanes_side_by_side_and_cancelling_aborts():
+def test_asyncio_runs_lanes_side_by_side_and_only_abort_aborts():
     async def main():
         waiting, cancelled = asyncio.Event(), asyncio.Event()
 
@@ -164,9 +175,15 @@ def test_asyncio_runs_lanes_side_by_side_and_cancelling_aborts():
             task.cancel()
             with pytest.raises(asyncio.CancelledError):
                 await task
+            joined = s.stream("Go", run_id="r")
+            for waiting_again in (s.prompt("Go", run_id="r"), s.wait_for_idle(), joined.outcome()):
+                with pytest.raises(asyncio.TimeoutError):
+                    await asyncio.wait_for(waiting_again, 0.02)
+            assert (await s.snapshot())["status"] == "running"
+            assert not cancelled.is_set()
+            await s.abort()
             assert cancelled.is_set()
-            outcome = await s.get_outcome("r")
-            assert (outcome.status, len(outcome.uncertain)) == ("aborted", 1)
+            assert (await joined.outcome()).status == "aborted"
 
     asyncio.run(main())
 
@@ -176,3 +193,34 @@ def test_an_abort_with_an_error_fails_the_run(belay):
     assert session.prompt("Hi").reason == "budget"
     with pytest.raises(AgentHarnessError, match="Enough"):
         session.abort(AgentHarnessError("attempts_exhausted", "Enough.")).raise_for_status()
+
+
+def test_an_option_that_a_call_does_not_have_is_refused(belay):
+    session = belay.open(model=script())
+    for call in (
+        lambda: belay.open(session_id="other"),
+        lambda: session.prompt("Hi", lane="side"),
+        lambda: session.stream("Hi", start_after=None),
+        lambda: tool(lambda: 1, needs_aproval=True),
+        lambda: Subagent("s", "", budget={}),
+    ):
+        with pytest.raises(TypeError, match="has no option"):
+            call()
+
+
+def test_an_iterator_that_is_not_read_stops_growing(belay, monkeypatch):
+    monkeypatch.setattr("belay_harness._events._MAX_UNREAD", 2)
+    session = belay.open(model=script("Hello."))
+    events = session.events()
+    assert session.prompt("Hi").text == "Hello."
+    assert next(events).type == "run_start"
+    with pytest.raises(RpcError, match="unread"):
+        list(events)
+
+
+def test_a_credential_reaches_the_shell_only_if_it_is_passed_on():
+    model = script(("bash", {"command": "echo $A_TOKEN-$B_TOKEN"}), "Done.")
+    with Belay(store="memory", env={"A_TOKEN": "first", "B_TOKEN": "second"}) as belay:
+        session = belay.open(model=model, tools=["bash"], env=["B_TOKEN"])
+        session.prompt("Go")
+        assert results(session)[0].strip() == "-second"

@@ -9,7 +9,7 @@ import pytest
 from conftest import results, script
 from pydantic import BaseModel, Field, field_validator
 
-from belay_harness import HostModel, Subagent, ToolContext, ToolResult, Uncertain, tool
+from belay_harness import HostModel, RpcError, Subagent, ToolContext, ToolError, ToolResult, Uncertain, tool
 
 
 class Speed(enum.Enum):
@@ -34,6 +34,7 @@ def test_the_schema_comes_from_the_type_hints():
     assert ship.declaration == {
         "name": "ship",
         "description": "Ship it.",
+        "repeatKey": True,
         "parameters": {
             "type": "object",
             "additionalProperties": False,
@@ -95,8 +96,9 @@ def circular():
 @pytest.mark.parametrize(
     ("function", "text", "is_uncertain"),
     [
-        (lambda: raises(KeyError("order")), "KeyError: 'order'", False),
-        (lambda: next(iter([])), "StopIteration", False),
+        (lambda: raises(KeyError("order")), "KeyError: 'order'", True),
+        (lambda: next(iter([])), "StopIteration", True),
+        (lambda: raises(ToolError("No such order.")), "No such order.", False),
         (lambda: raises(Uncertain("Timed out.")), "Timed out.", True),
         (lambda: ToolResult("Lost.", is_error=True, uncertain=True), "Lost.", True),
         (lambda: sys.exit(1), "SystemExit", True),
@@ -203,15 +205,55 @@ class Due(BaseModel, strict=True):
         return day
 
 
-def test_a_strict_model_is_read_from_json_and_a_refused_answer_is_a_failed_outcome(belay):
+def test_a_strict_model_is_read_from_json_and_a_refused_answer_is_asked_for_again(belay):
     def remind(due: Due):
         return due.day.year
 
     assert results(run(belay, remind, {"due": {"day": "2030-01-02"}})[1]) == ["2030"]
-    session = belay.open(model=script('{"day": "2030-01-02"}', '{"day": "1999-01-02"}'))
+    session = belay.open(model=script('{"day": "1999-01-02"}', '{"day": "2030-01-02"}'))
     assert session.prompt("When?", output_schema=Due).output == Due(day=datetime.date(2030, 1, 2))
-    refused = session.prompt("When?", output_schema=Due)
-    assert (refused.status, refused.error.code) == ("failed", "output_invalid")
+
+
+def test_an_answer_keeps_its_type_through_an_approval(belay):
+    ask = tool(lambda: "Soon.", name="ask", needs_approval=True)
+    session = belay.open(model=script(("ask", {}), '{"day": "1999-01-02"}', '{"day": "2030-01-02"}'), tools=[ask])
+    [call] = session.prompt("When?", output_schema=Due).pending
+    assert session.approve(call.call_id).output == Due(day=datetime.date(2030, 1, 2))
+
+
+def test_arguments_that_a_validator_refuses_leave_no_doubt(belay):
+    def remind(due: Due):
+        raise SystemExit
+
+    outcome, session = run(belay, remind, {"due": {"day": "1999-01-02"}})
+    assert results(session)[0].startswith("Not run")
+    assert outcome.uncertain == []
+
+
+@pytest.mark.parametrize(
+    ("repeat", "options"),
+    [({"note": None}, {}), ({"note": "Again"}, {"repeat_key": lambda order: order})],
+    ids=["a default spelt out", "the same repeat key"],
+)
+def test_a_repeat_in_other_words_waits(belay, repeat, options):
+    def pay(order: str, note: str | None = None):
+        raise TimeoutError
+
+    model = script(("pay", {"order": "a"}), ("pay", {"order": "b"}), ("pay", {"order": "a", **repeat}))
+    [call] = belay.open(model=model, tools=[tool(pay, **options)]).prompt("Pay").pending
+    assert call.args == {"order": "a", **repeat}
+
+
+def test_a_large_integer_is_exact_or_refused(belay):
+    big = 1234567890123456789
+
+    def successor(id: int):
+        return {"id": id + 1}
+
+    _, session = run(belay, successor, {"id": str(big)}, once=lambda id: id)
+    assert results(session) == [f'{{"id":{big + 1}}}']
+    with pytest.raises(RpcError, match="as a string"):
+        session.set_fact("id", big)
 
 
 def test_a_method_is_a_tool_of_its_object_and_its_context_may_be_optional(belay):

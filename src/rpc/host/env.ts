@@ -11,7 +11,7 @@ const fileResult = portResult(FileError, [
   "invalid_path",
   "too_large",
 ]);
-const shellResult = portResult(ExecutionError, ["spawn_failed", "timeout", "aborted"]);
+const shellResult = portResult(ExecutionError, ["exec_failed", "spawn_failed", "timeout", "aborted"]);
 
 /** The longest delay that a timer can hold. */
 const MAX_DELAY_MS = 2 ** 31 - 1;

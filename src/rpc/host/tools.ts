@@ -1,5 +1,4 @@
-import { type JsonObject, messageOf, type Tool, type ToolContext, toolResult } from "../../entry/core.js";
-import { isRpcError } from "../errors.js";
+import { type JsonObject, messageOf, type Tool, type ToolContext, ToolError, toolResult } from "../../entry/core.js";
 import type { HostTool } from "../protocol/declarations.js";
 import { callKey, type Host } from "./host.js";
 import { dataOf } from "./port.js";
@@ -29,6 +28,9 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
     }
   }
 
+  const keyFrom = (method: "tool/once" | "tool/repeatKey") => async (args: JsonObject) =>
+    String(await host.ask(method, { sessionId, name, args }));
+
   return {
     name,
     description,
@@ -37,16 +39,18 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
     replay: declared.replay,
     executionMode: declared.executionMode,
     needsApproval: approvalOf(host, sessionId, declared),
-    once: declared.once ? async (args) => String(await host.ask("tool/once", { sessionId, name, args })) : undefined,
+    timeoutMs: declared.timeoutMs,
+    once: declared.once ? keyFrom("tool/once") : undefined,
+    repeatKey: declared.repeatKey ? keyFrom("tool/repeatKey") : undefined,
     recover: declared.recover ? (args, ctx) => ask("tool/recover", args, ctx) : undefined,
     async execute(args, ctx) {
       try {
         const answer = await ask("tool/execute", args, ctx);
         return toolResult(typeof answer === "string" ? { content: answer } : answer);
       } catch (thrown) {
-        if (readOnly || (isRpcError(thrown, "host_failed") && !dataOf(thrown).uncertain)) throw thrown;
-        const content = `${messageOf(thrown)} The call may have taken effect, so do not simply repeat it.`;
-        return toolResult({ content, isError: true, uncertain: true });
+        const { notRun, uncertain } = dataOf(thrown);
+        if (uncertain && !readOnly) return toolResult({ content: messageOf(thrown), isError: true, uncertain: true });
+        throw notRun === true ? new ToolError(messageOf(thrown)) : thrown;
       }
     },
   };

@@ -73,7 +73,7 @@ const ModelReply = named(
 /** What the server can ask of the host. Each is asked only of a host that has declared it. */
 export const CALLBACKS = {
   "tool/execute": method(
-    "Runs a tool. An error response is a throw, and with `data: { uncertain: true }` one that may have taken effect.",
+    "Runs a tool. An error response leaves its effect unknown, unless it has `data: { notRun: true }`.",
     call,
     () =>
       z.union([
@@ -100,6 +100,11 @@ export const CALLBACKS = {
   "tool/once": method("Asks for a call's business key. In a session the tool takes effect once a key.", proposal, () =>
     z.union([text, z.number()]),
   ),
+  "tool/repeatKey": method(
+    "Asks what makes calls the same. One with the key of an uncertain call waits for approval.",
+    proposal,
+    () => z.union([text, z.number()]),
+  ),
   "tool/needsApproval": method("Asks whether a call must wait for approval.", proposal, () => flag),
   "hook/run": method(
     "Runs a hook. Its event and result are the library's, and an error response is a throw.",
@@ -115,6 +120,11 @@ export const CALLBACKS = {
     "Asks whether to end the run without asking the model again. `messages` holds the turn's reply and results.",
     ({ Message }) => ({ ...session, lane: text, runId: text, turn: count, messages: z.array(Message) }),
     () => flag,
+  ),
+  "host/validateOutput": method(
+    "Asks what is wrong with a run's answer, in words for the model, which then tries again. Null accepts it.",
+    () => ({ ...session, runId: text, output: Json }),
+    () => text.nullable(),
   ),
   "export/write": method("Hands over the next pieces.", () => ({ ...session, pieces: z.array(Exported) }), nothing),
   "import/read": method(

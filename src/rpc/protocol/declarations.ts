@@ -51,6 +51,8 @@ export const HostTool = named(
       needsApproval,
       recover: flag.describe("The host answers `tool/recover`."),
       once: flag.describe("The host answers `tool/once`."),
+      repeatKey: flag.describe("The host answers `tool/repeatKey`."),
+      timeoutMs: z.number().positive().describe("After this long the server cancels the call, which is uncertain."),
     }),
   }),
 );

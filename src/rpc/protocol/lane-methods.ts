@@ -12,9 +12,18 @@ const runFields = () =>
     runId: name.describe("Makes the call safe to repeat: the lane joins that run, resumes it, or gives its outcome."),
     deferred: flag.describe("Uses the provider's batch or background API, and suspends until `lane/resume`."),
     outputSchema: JsonObject.describe("A JSON Schema for the answer, which becomes the outcome's `output`."),
+    validateOutput: flag.describe("Has `host/validateOutput` check the answer in place of the server. Needs `runId`."),
     budget: Budget.describe("Replaces these limits of the session's budget, for this run."),
   });
 const queued = on(() => ({ prompt: Input, id: name.optional().describe("Makes the call safe to repeat.") }));
+const settleFields = {
+  callId: name,
+  status: z.enum(["done", "not_run"]),
+  ...optional({
+    result: Json.describe("With `done`: what the tool would have returned."),
+    by: name.describe("Who says so."),
+  }),
+};
 
 /** What the host can ask of a lane. */
 export const LANE_METHODS = {
@@ -42,7 +51,7 @@ export const LANE_METHODS = {
     "Ends the open operation, if there is one.",
     on(() =>
       optional({
-        error: z.object({ name, code: name, message: name }).describe("Ends it as failed, with this error."),
+        error: z.strictObject({ name, code: name, message: name }).describe("Ends it as failed, with this error."),
       }),
     ),
     ({ Outcome }) => Outcome.nullable(),
@@ -56,6 +65,11 @@ export const LANE_METHODS = {
     "Tells the model that a pending call may not run, and goes on with the run.",
     on(() => ({ callId: name, reason: text.optional() })),
     outcome,
+  ),
+  "lane/settle": method(
+    "Says what became of an uncertain call. It answers once that is stored, and resumes nothing.",
+    on(() => settleFields),
+    nothing,
   ),
   "lane/compact": method(
     "Replaces the older part of the context with a summary.",

@@ -129,6 +129,9 @@ export const METHODS = {
     on(() => ({ runId: name })),
     ({ Outcome }) => Outcome.nullable(),
   ),
+  "session/uncertainCalls": method("Lists the uncertain calls of every lane that nobody has settled.", bare, () =>
+    z.array(z.object({ lane: text, callId: text, toolName: text, args: JsonObject })),
+  ),
   "session/getName": method("Gives the session's name.", bare, () => text.nullable()),
   "session/setName": method(
     "Names the session. Null removes the name.",

@@ -56,8 +56,8 @@ function build() {
   const messages = z.array(Message);
   const Call = named(
     "Call",
-    "A tool call. One that waits for approval may have a `reason`.",
-    z.object({ ...call, reason: text.optional() }),
+    "A tool call. One that waits for approval may have a `reason`, and name the uncertain call that it `repeats`.",
+    z.object({ ...call, reason: text.optional(), repeats: text.optional() }),
   );
   const calls = z.array(Call);
   const ErrorInfo = named(
@@ -178,6 +178,13 @@ function build() {
       variant("tool_start", { ...call, ...at }),
       variant("tool_update", { callId: text, toolName: text, progress: Json, ...at }),
       variant("tool_end", { callId: text, toolName: text, content: blocks, isError: flag, uncertain: flag, ...at }),
+      variant("tool_settled", {
+        callId: text,
+        toolName: text,
+        status: z.enum(["done", "not_run"]),
+        by: text.optional(),
+        ...at,
+      }),
       variant("retry", { step, attempt: count, delayMs: count, error: ErrorInfo, ...at }),
       variant("entry_added", { entry: Entry, ...at }),
       variant("queue_update", { queue: z.array(z.object({ id: text, queue })), ...at }),

@@ -32,7 +32,9 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 }
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
-export const isId = (id: unknown) => typeof id === "string" || typeof id === "number";
+/** A larger number would come back rounded, as the id of another request. */
+export const isId = (id: unknown): id is string | number =>
+  typeof id === "string" || (typeof id === "number" && Math.abs(id) <= Number.MAX_SAFE_INTEGER);
 
 /** Reads one frame. What is wrong with it is said without quoting it, since it may hold a key. */
 export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Flaw } {
@@ -73,7 +75,7 @@ function numberProblem(text: string): string | undefined {
 function requestProblem({ jsonrpc, id, method }: Record<string, unknown>): string | undefined {
   if (typeof method !== "string") return "A message needs a `method`, a `result` or an `error`.";
   if (jsonrpc !== "2.0") return '`jsonrpc` must be "2.0".';
-  return id === undefined || id === null || isId(id) ? undefined : "`id` must be a string or a number.";
+  return id === undefined || id === null || isId(id) ? undefined : "`id` must be a string, or a number below 2^53.";
 }
 
 function responseProblem({ result, error }: Record<string, unknown>): string | undefined {
@@ -101,7 +103,8 @@ export function identify(head: Buffer): Identity {
   const identity: Identity = {};
   const text = head.toString("utf8", 0, HEAD_BYTES);
   for (const [, name, scalar] of text.matchAll(/\s*[{,]\s*"(\w+)"\s*:\s*(-?\d+(?=[\s,}])|"[^"\\]*")?/gy)) {
-    if (name === "id" && scalar) identity.id = scalar.startsWith('"') ? scalar.slice(1, -1) : Number(scalar);
+    const value = scalar?.startsWith('"') ? scalar.slice(1, -1) : Number(scalar);
+    if (name === "id" && isId(value)) identity.id = value;
     if (name === "result" || name === "error") identity.isResponse = true;
     if (!scalar) break;
   }

@@ -13,12 +13,13 @@ from ._errors import (
     RpcError,
     ServerError,
     SessionError,
+    ToolError,
     Uncertain,
 )
 from ._events import AsyncEvents, AsyncRun, AsyncWatch, Event
 from ._lane import AsyncLane
 from ._options import Budget, HookName, Model, ThinkingLevel
-from ._outcome import Call, Outcome, Usage
+from ._outcome import Call, Outcome, UncertainCall, Usage
 from ._ports import FileSystem, HostModel, Progress, Shell, Storage, StorageHandle
 from ._session import AsyncSession
 from ._tools import Recovery, Subagent, Tool, ToolContext, ToolResult, tool
@@ -28,5 +29,6 @@ __all__ = [
     "BelayError", "BranchSummaryError", "Budget", "Call", "CompactionError", "Event", "Events", "ExecutionError",
     "FileError", "FileSystem", "HookName", "HostModel", "Lane", "Model", "ModelError", "Outcome", "Progress",
     "Recovery", "RpcError", "Run", "ServerError", "Session", "SessionError", "Shell", "Storage", "StorageHandle",
-    "Subagent", "ThinkingLevel", "Tool", "ToolContext", "ToolResult", "Uncertain", "Usage", "Watch", "tool",
+    "Subagent", "ThinkingLevel", "Tool", "ToolContext", "ToolError", "ToolResult", "Uncertain", "UncertainCall",
+    "Usage", "Watch", "tool",
 ]  # fmt: skip

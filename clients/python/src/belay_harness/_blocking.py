@@ -14,9 +14,10 @@ from typing_extensions import Self, Unpack
 from ._client import AsyncBelay, OpenOptions, ServerOptions
 from ._errors import ServerError
 from ._events import AsyncEvents, AsyncRun, AsyncWatch, Event
-from ._lane import AsyncLane, OutputSchema
+from ._lane import AsyncLane
 from ._options import Input, RunOptions
 from ._outcome import Outcome, Output
+from ._output import OutputSchema
 from ._session import AsyncSession
 
 P = ParamSpec("P")
@@ -44,19 +45,12 @@ class _Loop:
             raise RuntimeError("An async tool or hook cannot make a blocking call. Make it a plain function.")
         if not self.close.alive or os.getpid() != self._pid:
             raise ServerError("closed", "This client is closed, or belongs to the parent process.")
-        over = threading.Lock()
-
-        async def work() -> R:
-            with over:
-                return await call()
-
-        future = asyncio.run_coroutine_threadsafe(work(), self._loop)
+        future = asyncio.run_coroutine_threadsafe(call(), self._loop)
         try:
             return future.result()
         finally:
-            # After Ctrl-C, this aborts the run, and waits until the lane is free.
-            if future.cancel() and over.acquire(timeout=10):
-                over.release()
+            # After Ctrl-C this ends the wait. The run goes on.
+            future.cancel()
 
 
 def _serve(loop: asyncio.AbstractEventLoop, belay: AsyncBelay) -> None:
@@ -153,6 +147,7 @@ class Lane(_Twin):
     abort = _blocking(AsyncLane.abort)
     approve = _blocking(AsyncLane.approve)
     deny = _blocking(AsyncLane.deny)
+    settle = _blocking(AsyncLane.settle)
     compact = _blocking(AsyncLane.compact)
     navigate_tree = _blocking(AsyncLane.navigate_tree)
     steer = _blocking(AsyncLane.steer)
@@ -212,6 +207,7 @@ class Session(Lane):
     records = _blocking(AsyncSession.records)
     status = _blocking(AsyncSession.status)
     get_outcome = _blocking(AsyncSession.get_outcome)
+    uncertain_calls = _blocking(AsyncSession.uncertain_calls)
     get_name = _blocking(AsyncSession.get_name)
     set_name = _blocking(AsyncSession.set_name)
     get_labels = _blocking(AsyncSession.get_labels)

@@ -12,6 +12,7 @@ from typing import Any
 
 from ._connection import Connection, Json
 from ._options import HookName, Model, on_wire
+from ._output import problem_with
 from ._ports import FileSystem, HostModel, Progress, Shell, Soon, Storage, StorageHandle
 from ._tools import AnyTool, Child, Recovery, Subagent, Tool, ToolContext, to_answer
 
@@ -56,6 +57,8 @@ class Callbacks:
         self.functions: dict[str, Callable[[Json], Any]] = {}
         self.file_system: FileSystem | None = None
         self.shell: Shell | None = None
+        self.output_types: dict[str, type[Any]] = {}
+        """By run, so that a type still applies after an approval or a resume."""
         self._threads = threads
         self._tools: dict[str, Tool[..., Any]] = {}
         self._models: dict[str, HostModel] = {}
@@ -101,6 +104,8 @@ class Callbacks:
             return await self._answer_tool(name, params, cancelled)
         if port == "hook":
             return await run(partial(self.hooks[params["hook"]], params["event"]))
+        if method == "host/validateOutput":
+            return await run(partial(problem_with, self.output_types[params["runId"]], params["output"]))
         if port == "model":
             progress = Progress(self.connection, "model/update", params["streamId"], cancelled)
             function = getattr(self._models[params["model"]["id"]], name)
@@ -115,14 +120,17 @@ class Callbacks:
     async def _answer_tool(self, name: str, params: Json, cancelled: threading.Event) -> Any:
         tool = self._tools[params["name"]]
         ctx = ToolContext(self, params, cancelled) if "callId" in params else None
-        options: Mapping[str, Any] = tool.options
-        function = tool.function if name == "execute" else options[name.replace("needsApproval", "needs_approval")]
+        options: Mapping[str, Any] = {**tool.options, "execute": tool.function}
+        function = options.get({"needsApproval": "needs_approval", "repeatKey": "repeat_key"}.get(name, name))
+        if function is None:
+            return tool.default_repeat_key(params["args"])
         value = await invoke(self._threads, tool.bind(function, params["args"], ctx))
         if name == "execute":
             return to_answer(value)
         if isinstance(value, Recovery):
             return {"status": value.status, "result": to_answer(value.result)["content"]}
-        return value
+        # As a JSON number, a 64-bit key would be refused.
+        return str(value) if name in ("once", "repeatKey") and type(value) is int else value
 
     async def _answer_files(self, files: FileSystem, name: str, params: Json) -> Any:
         run, path = partial(invoke, self._threads), params["path"]

@@ -16,7 +16,7 @@ from ._callbacks import AnyModel, Callbacks, Hook, StorageCallbacks, invoke
 from ._connection import Connection, Json
 from ._errors import BelayError, ServerError, SessionError
 from ._locate import Command, find_command
-from ._options import HookName, Path, SessionOptions, on_wire
+from ._options import HookName, Path, SessionOptions, check_options, on_wire
 from ._ports import FileSystem, Shell, Soon, Storage
 from ._session import AsyncSession
 from ._tools import AnyTool
@@ -61,10 +61,7 @@ class AsyncBelay:
     """A Belay server, for asyncio. Enter it with `async with`. Leaving ends the server, with open runs resumable."""
 
     def __init__(self, **options: Unpack[ServerOptions]) -> None:
-        if unknown := set(options) - set(ServerOptions.__annotations__):
-            raise TypeError(
-                f"There is no option {min(unknown)}. There are: {', '.join(ServerOptions.__annotations__)}."
-            )
+        check_options("Belay", options, ServerOptions)
         if "store" in options and "storage" in options:
             raise TypeError("Give either store or storage, and not both.")
         self._options = options
@@ -100,6 +97,7 @@ class AsyncBelay:
 
     async def open(self, id: str | None = None, **options: Unpack[OpenOptions]) -> AsyncSession:
         """Opens a session as its one writer, and creates it if it is new. It starts nothing: see `suspended`."""
+        check_options("open", options, OpenOptions)
         id = uuid.uuid4().hex if id is None else id
         sessions = self._host.sessions
         if id in sessions:
@@ -195,6 +193,7 @@ class _Host:
         self.threads = ThreadPoolExecutor(_MAX_THREADS, "belay")
         self._storage_thread = ThreadPoolExecutor(1, "belay-storage")
         self.storage = None if storage is None else StorageCallbacks(storage, self._storage_thread)
+        self._releasing: asyncio.Future[None] | None = None
 
     async def answer(self, method: str, params: Json, cancelled: threading.Event) -> Any:
         if self.storage and method.startswith("storage/"):
@@ -210,12 +209,16 @@ class _Host:
     def lost(self, error: ServerError) -> None:
         for session in list(self.sessions.values()):
             session._end(error)
+        if self.storage:
+            self._releasing = asyncio.ensure_future(self.storage.release())
 
     def forget(self, session: AsyncSession) -> None:
         if self.sessions.get(session.id) is session:
             del self.sessions[session.id]
 
     async def release(self) -> None:
+        if self._releasing:
+            await asyncio.wait([self._releasing])
         if self.storage:
             await self.storage.release()
         self.threads.shutdown(wait=False)

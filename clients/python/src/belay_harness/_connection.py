@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import logging
 import os
 import sys
 import threading
@@ -17,7 +18,7 @@ Json = dict[str, Any]
 
 _MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _EXIT_SECONDS = 10
-_CANCEL_SECONDS = 10
+_LOG = logging.getLogger("belay_harness")
 
 
 class Listener(Protocol):
@@ -26,27 +27,6 @@ class Listener(Protocol):
     def answer(self, method: str, params: Json, cancelled: threading.Event) -> Awaitable[Any]: ...
     def hear(self, method: str, params: Json) -> None: ...
     def lost(self, error: ServerError) -> None: ...
-
-
-class _Request(asyncio.Future[Any]):
-    """A response on its way. A `patient` one is cancelled only once the server has answered, or if asked twice."""
-
-    def __init__(self, tell_server: Callable[[], None], patient: bool) -> None:
-        super().__init__()
-        self.is_cancelling = False
-        self._tell_server = tell_server
-        self._patient = patient
-
-    def cancel(self, msg: Any = None) -> bool:
-        if self.done() or self.is_cancelling:
-            return super().cancel(msg)
-        self.is_cancelling = True
-        self._tell_server()
-        if not self._patient:
-            return super().cancel(msg)
-        limit = self.get_loop().call_later(_CANCEL_SECONDS, self.cancel)
-        self.add_done_callback(lambda _: limit.cancel())
-        return True
 
 
 class Connection:
@@ -59,7 +39,7 @@ class Connection:
         self._stdin = process.stdin
         self._listener = listener
         self._ids = itertools.count(1)
-        self._waiting: dict[int, tuple[_Request, Callable[[Any], Any] | None]] = {}
+        self._waiting: dict[int, tuple[asyncio.Future[Any], Callable[[Any], Any] | None]] = {}
         self._answering: dict[int, tuple[asyncio.Task[None], threading.Event]] = {}
         self._error: ServerError | None = None
         self._reader = self.loop.create_task(self._read(process.stdout))
@@ -79,15 +59,14 @@ class Connection:
             raise ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}") from error
         return cls(process, listener)
 
-    def request(
-        self, method: str, params: Json, convert: Callable[[Any], Any] | None = None, *, patient: bool = False
-    ) -> "asyncio.Future[Any]":
-        """Sends at once. `convert` sees the result before any later message. Cancelling the future tells the server."""
+    def request(self, method: str, params: Json, convert: Callable[[Any], Any] | None = None) -> "asyncio.Future[Any]":
+        """Sends at once. `convert` sees the result before any later message. Cancelling the future ends the wait."""
         if self._error:
             raise ServerError(self._error.code, self._error.message)
         id = next(self._ids)
         self._send({"id": id, "method": method, "params": params})
-        future = _Request(lambda: self.notify("$/cancelRequest", {"id": id}), patient)
+        future = self.loop.create_future()
+        future.add_done_callback(lambda _: self.notify("$/cancelRequest", {"id": id}) if future.cancelled() else None)
         self._waiting[id] = future, convert
         return future
 
@@ -138,9 +117,7 @@ class Connection:
             self._stdin.close()
             self._error = error = self._error or ServerError("server_gone", f"The Belay server {problem}.")
             for future, _ in self._waiting.values():
-                if future.is_cancelling:
-                    future.cancel()
-                elif not future.done():
+                if not future.done():
                     future.set_exception(ServerError(error.code, error.message))
             for id in list(self._answering):
                 self._cancel(id)
@@ -161,10 +138,10 @@ class Connection:
 
     def _settle(self, id: Any, response: Json) -> None:
         future, convert = self._waiting.pop(id, (None, None))
-        if future is None:
-            return
-        if future.is_cancelling:
-            future.cancel()
+        if id is None:
+            # The refusal of a message that had no id of its own, such as a report of progress.
+            _LOG.warning("The Belay server refused a message: %s", response["error"]["message"])
+        if future is None or future.cancelled():
             return
         try:
             if error := response.get("error"):
@@ -182,12 +159,7 @@ class Connection:
 
     async def _answer(self, id: int, method: str, params: Json, cancelled: threading.Event) -> None:
         try:
-            result = await self._listener.answer(method, params, cancelled)
-            try:
-                self._send({"id": id, "result": result})
-            except (TypeError, ValueError, RpcError) as error:
-                failure = {**to_wire(error), "data": {"uncertain": True}}
-                self._send({"id": id, "error": failure})
+            self._send({"id": id, "result": await self._listener.answer(method, params, cancelled)})
         except BaseException as error:
             if isinstance(error, GeneratorExit):
                 raise

@@ -44,12 +44,20 @@ class RpcError(BelayError):
     """The server could not take a message, as when a parameter is wrong."""
 
 
+class UnknownOptionError(RpcError, TypeError):
+    """A call was given an option that it does not have. It is a `TypeError`, as for any other function."""
+
+
 class ServerError(BelayError):
     """The server could not be started, or has gone. Its open runs can be resumed on a new one."""
 
 
+class ToolError(Exception):
+    """Raise it from a tool that knows that nothing happened. Any other exception leaves the effect unknown."""
+
+
 class Uncertain(Exception):
-    """Raise it from a tool that failed but may have taken effect. A repeat of the call then needs approval."""
+    """Makes a call uncertain even if its tool is `replay="safe"`. A repeat of the call then needs approval."""
 
 
 class ModelError(Exception):
@@ -89,11 +97,12 @@ def to_wire(error: BaseException) -> dict[str, Any]:
     data: Mapping[str, Any]
     if isinstance(error, ModelError):
         data = error.failure
-    elif isinstance(error, Uncertain) or not isinstance(error, Exception):
-        # Cancellation and sys.exit() can strike after the effect.
+    elif isinstance(error, ToolError):
+        data = {"notRun": True}
+    elif isinstance(error, Uncertain):
         data = {"uncertain": True}
     else:
         data = {"code": error.code if isinstance(error, BelayError) else _FILE_CODES.get(type(error))}
-    is_ours = isinstance(error, BelayError | ModelError | Uncertain)
+    is_ours = isinstance(error, BelayError | ModelError | ToolError | Uncertain)
     message = str(error) if is_ours else f"{type(error).__name__}: {error}"
     return {"code": -32000, "message": message, "data": data}

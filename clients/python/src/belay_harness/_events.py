@@ -9,7 +9,10 @@ from typing import Any, Generic
 from typing_extensions import Self
 
 from ._connection import Json
+from ._errors import RpcError
 from ._outcome import Outcome, Output
+
+_MAX_UNREAD = 100_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,11 @@ class AsyncEvents:
         raise self._error or end
 
     def _push(self, event: Event) -> None:
-        if not self._is_ended and self._wants(event):
+        if self._is_ended or not self._wants(event):
+            return
+        if len(self._ready) >= _MAX_UNREAD:
+            self._end(RpcError("events_unread", f"This iterator ended, since {_MAX_UNREAD:,} events were unread."))
+        else:
             self._ready.append(event)
             self._changed.set()
 
@@ -97,8 +104,8 @@ class AsyncRun(AsyncEvents, Generic[Output]):
     _result: "asyncio.Future[Outcome[Output]]"
 
     async def outcome(self) -> Outcome[Output]:
-        """Waits for the run to end or suspend. Cancelling this aborts it."""
-        return await self._result
+        """Waits for the run to end or suspend. Cancelling this ends only the wait."""
+        return await asyncio.shield(self._result)
 
     def _follow(self, result: "asyncio.Future[Outcome[Output]]") -> None:
         self._result = result

@@ -1,29 +1,27 @@
 """The calls of one lane."""
 
 import asyncio
-import dataclasses
-import json
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from typing_extensions import Unpack
 
 from ._callbacks import AnyModel
 from ._connection import Json
-from ._errors import AgentHarnessError, BelayError
+from ._errors import BelayError
 from ._events import AsyncRun, AsyncWatch, Event
-from ._options import Budget, Input, RunOptions, ThinkingLevel, on_wire
+from ._options import Budget, Input, RunOptions, ThinkingLevel, check_options, on_wire
 from ._outcome import Outcome, Output, to_outcome
+from ._output import OutputSchema, schema_of, to_typed_outcome
+from ._tools import settlement
 
 if TYPE_CHECKING:
     from ._session import AsyncSession
 
-OutputSchema = type[Output] | Mapping[str, Any] | None
-
 
 class AsyncLane:
-    """A place in a session's tree where work happens, one operation at a time. Cancelling an operation aborts it."""
+    """A place in a session's tree where work happens, one operation at a time. Only `abort` aborts one."""
 
     def __init__(self, session: "AsyncSession", name: str) -> None:
         self.name = name
@@ -33,13 +31,13 @@ class AsyncLane:
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
     ) -> Outcome[Output]:
         """Runs a prompt. `output_schema` is a JSON Schema, or a type that pydantic can validate."""
-        return await self._start("prompt", output_schema, prompt=prompt, **options)
+        return await self._start("prompt", output_schema, options, prompt=prompt)
 
     def stream(
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
     ) -> AsyncRun[Output]:
         """Starts a prompt, and returns an iterator of its events."""
-        run_id = options.setdefault("run_id", uuid.uuid4().hex)
+        run_id = options["run_id"] = options.get("run_id") or uuid.uuid4().hex
         lanes = {self.name}
 
         def wants(event: Event) -> bool:
@@ -49,7 +47,7 @@ class AsyncLane:
 
         run: AsyncRun[Output] = self._session._listen(AsyncRun, wants)
         try:
-            run._follow(self._start("prompt", output_schema, prompt=prompt, **options))
+            run._follow(self._start("prompt", output_schema, options, prompt=prompt))
         except BaseException:
             run._end()
             raise
@@ -64,7 +62,7 @@ class AsyncLane:
         **options: Unpack[RunOptions],
     ) -> Outcome[Output]:
         """Runs a skill's instructions, followed by your own."""
-        return await self._start("skill", output_schema, name=name, instructions=instructions, **options)
+        return await self._start("skill", output_schema, options, name=name, instructions=instructions)
 
     async def prompt_from_template(
         self,
@@ -75,11 +73,11 @@ class AsyncLane:
         **options: Unpack[RunOptions],
     ) -> Outcome[Output]:
         """Runs a filled-in template."""
-        return await self._start("promptFromTemplate", output_schema, name=name, args=args, **options)
+        return await self._start("promptFromTemplate", output_schema, options, name=name, args=args)
 
     async def resume(self, *, budget: Budget | None = None) -> Outcome:
         """Goes on with the open operation. `budget` sets new totals for it."""
-        return await self._start("resume", budget=budget)
+        return await self._drive("resume", budget=budget)
 
     async def abort(self, error: BelayError | None = None) -> Outcome | None:
         """Ends the open operation, if there is one. With `error` it ends as failed."""
@@ -89,15 +87,21 @@ class AsyncLane:
 
     async def approve(self, call_id: str) -> Outcome:
         """Lets a pending call run, and goes on with the run."""
-        return await self._start("approve", call_id=call_id)
+        return await self._drive("approve", call_id=call_id)
 
     async def deny(self, call_id: str, reason: str | None = None) -> Outcome:
         """Tells the model that a pending call may not run, and goes on with the run."""
-        return await self._start("deny", call_id=call_id, reason=reason)
+        return await self._drive("deny", call_id=call_id, reason=reason)
+
+    async def settle(
+        self, call_id: str, status: Literal["done", "not_run"], result: object = None, *, by: str | None = None
+    ) -> None:
+        """Says what became of an uncertain call. `result` is what its tool would have returned. It resumes nothing."""
+        await self._ask("settle", **settlement(call_id, status, result, by))
 
     async def compact(self, instructions: str | None = None) -> Outcome:
         """Replaces the older part of the context with a summary."""
-        return await self._start("compact", instructions=instructions)
+        return await self._drive("compact", instructions=instructions)
 
     async def navigate_tree(
         self, entry_id: str | None, *, summarize: bool = False, instructions: str | None = None
@@ -161,29 +165,23 @@ class AsyncLane:
 
     async def run_to_completion(self) -> Outcome:
         """In manual drive, executes every action until there is an outcome."""
-        return await self._start("runToCompletion")
+        return await self._drive("runToCompletion")
 
     def _ask(self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any) -> "asyncio.Future[Any]":
         target = {"sessionId": self._session.id, "lane": self.name}
-        # Whoever cancels a call must find the lane free afterwards.
-        return self._session._connection.request(f"lane/{method}", {**target, **params}, convert, patient=True)
+        return self._session._connection.request(f"lane/{method}", {**target, **params}, convert)
 
-    def _start(self, method: str, schema: OutputSchema[Any] = None, /, **params: Any) -> "asyncio.Future[Outcome]":
-        if schema is None or isinstance(schema, Mapping):
-            return self._ask(method, to_outcome, **on_wire({**params, "output_schema": schema}))
-        from pydantic import TypeAdapter, ValidationError
+    def _drive(self, method: str, /, **params: Any) -> "asyncio.Future[Outcome]":
+        types = self._session._callbacks.output_types
+        return self._ask(method, lambda wire: to_typed_outcome(wire, types.get(wire["runId"])), **on_wire(params))
 
-        adapter = TypeAdapter(schema)
-
-        def convert(wire: Json) -> Outcome:
-            outcome = to_outcome(wire)
-            if "output" not in wire:
-                return outcome
-            try:
-                # A strict type takes a date or an enum from JSON, but not from the string that JSON became.
-                return dataclasses.replace(outcome, output=adapter.validate_json(json.dumps(wire["output"])))
-            except ValidationError as problem:
-                error = AgentHarnessError("output_invalid", f"The answer does not fit output_schema: {problem}")
-                return dataclasses.replace(outcome, status="failed", output=None, error=error)
-
-        return self._ask(method, convert, **on_wire({**params, "output_schema": adapter.json_schema()}))
+    def _start(
+        self, method: str, schema: OutputSchema[Any], options: RunOptions, /, **params: Any
+    ) -> "asyncio.Future[Outcome]":
+        check_options("A run", options, RunOptions)
+        params |= {**options, "output_schema": schema_of(schema)}
+        if schema is not None and not isinstance(schema, Mapping):
+            run_id = options.get("run_id") or uuid.uuid4().hex
+            self._session._callbacks.output_types[run_id] = schema
+            params |= {"run_id": run_id, "validate_output": True}
+        return self._drive(method, **params)

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypedDict
 
 from ._connection import Json
+from ._errors import UnknownOptionError
 
 Path = str | os.PathLike[str]
 Input = str | Json | Sequence[Json]
@@ -61,8 +62,12 @@ class SessionOptions(TypedDict, total=False):
     store: str
     base_url: str
     api_key: str
+    headers: Mapping[str, str]
     context_window: int
+    max_tokens: int
+    price: Mapping[str, float]
     cwd: Path
+    env: Sequence[str]
     mcp: Path | Mapping[str, Any]
     skills: Sequence[Mapping[str, Any]]
     skill_dirs: Sequence[Path]
@@ -94,6 +99,13 @@ class Model:
     max_tokens: int | None = None
     price: Mapping[str, float] | None = None
     """Dollars for a million tokens of `input`, `output`, `cache_read` and `cache_write`."""
+
+
+def check_options(what: str, options: Mapping[str, Any], known: type) -> None:
+    """Refuses an option that the TypedDict `known` lacks, since a misspelt limit or guard would silently be none."""
+    if unknown := options.keys() - known.__annotations__.keys():
+        choices = ", ".join(known.__annotations__)
+        raise UnknownOptionError("invalid_params", f"{what} has no option {min(unknown)}. It has: {choices}.")
 
 
 def on_wire(options: Mapping[str, Any]) -> Json:

@@ -30,6 +30,18 @@ class Call:
     tool_name: str
     args: Json
     reason: str | None = None
+    repeats: str | None = None
+    """The id of the uncertain call that it would repeat."""
+
+
+@dataclass(frozen=True)
+class UncertainCall:
+    """A call that may or may not have taken effect, until `settle` on its lane says which."""
+
+    lane: str
+    call_id: str
+    tool_name: str
+    args: Json
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,10 @@ class Outcome(Generic[Output]):
 
 def to_outcome(wire: Json) -> Outcome:
     def calls(name: str) -> list[Call]:
-        return [Call(call["callId"], call["toolName"], call["args"], call.get("reason")) for call in wire.get(name, ())]
+        return [
+            Call(call["callId"], call["toolName"], call["args"], call.get("reason"), call.get("repeats"))
+            for call in wire.get(name, ())
+        ]
 
     usage = wire["usage"]
     return Outcome(

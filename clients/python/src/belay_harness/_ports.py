@@ -98,4 +98,7 @@ class FileSystem(Protocol):
 
 
 Shell = Callable[[str, Progress], Soon[int]]
-"""Runs a command, reports its output and returns its exit status. A timeout or an abort cancels it."""
+"""Runs a command, reports its output and returns its exit status. A timeout or an abort cancels it.
+
+An exception leaves the command uncertain, unless it is `ExecutionError("spawn_failed", …)`.
+"""

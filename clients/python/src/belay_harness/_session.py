@@ -12,7 +12,7 @@ from ._connection import Json
 from ._events import AsyncEvents, AsyncWatch, Event
 from ._lane import AsyncLane
 from ._options import HookName
-from ._outcome import Outcome, to_outcome
+from ._outcome import Outcome, UncertainCall, to_outcome
 from ._tools import AnyTool, Tool
 
 Events = TypeVar("Events", bound=AsyncEvents)
@@ -114,6 +114,11 @@ class AsyncSession(AsyncLane):
         wire = await self._call("getOutcome", runId=run_id, lane=lane)
         return to_outcome(wire) if wire else None
 
+    async def uncertain_calls(self) -> list[UncertainCall]:
+        """The calls of every lane that may or may not have taken effect, and that nobody has settled."""
+        calls = await self._call("uncertainCalls")
+        return [UncertainCall(call["lane"], call["callId"], call["toolName"], call["args"]) for call in calls]
+
     async def get_name(self) -> str | None:
         """The session's name."""
         return cast(str | None, await self._call("getName"))
@@ -164,10 +169,10 @@ class AsyncSession(AsyncLane):
     async def close(self, *, grace_ms: float | None = None) -> None:
         """Starts nothing new, gives running tools 10 seconds, and releases the session. Open runs stay resumable."""
         if not self._is_closed:
-            try:
-                await self._call("close", graceMs=grace_ms)
-            finally:
-                self._end()
+            closing = self._call("close", graceMs=grace_ms)
+            # Tools and hooks are answered until the server has let go, also if this wait is cancelled.
+            closing.add_done_callback(lambda _: self._end())
+            await asyncio.shield(closing)
 
     def _call(
         self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any
@@ -200,10 +205,13 @@ class AsyncSession(AsyncLane):
         data = params["event"]
         event = Event(data["type"], data["lane"], data)
         if "watchId" not in params:
-            for events in self._listeners:
+            for events in list(self._listeners):
                 events._push(event)
         elif watch := self._watches.get(params["watchId"]):
             watch._push(event)
+        else:
+            # The watch was dropped, or the call that began it was cancelled.
+            self._connection.notify("lane/unwatch", {"sessionId": self.id, "watchId": params["watchId"]})
 
     def _end(self, error: BaseException | None = None) -> None:
         self._is_closed = True

@@ -1,6 +1,7 @@
 """Python functions as tools."""
 
 import asyncio
+import contextlib
 import copy
 import functools
 import inspect
@@ -25,8 +26,8 @@ from typing import (
 from typing_extensions import Unpack
 
 from ._connection import Json
-from ._errors import Uncertain
-from ._options import ExecutionMode, Input, Model, ThinkingLevel, on_wire
+from ._errors import ToolError
+from ._options import ExecutionMode, Input, Model, ThinkingLevel, check_options, on_wire
 from ._ports import HostModel
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ class Subagent:
         execution_mode: ExecutionMode | None = None,
         **child: Unpack[Child],
     ) -> None:
+        check_options("Subagent", child, Child)
         self.name = name
         self.child = child
         self.declaration = on_wire(
@@ -100,7 +102,7 @@ class ToolContext:
         self.idempotency_key: str = call["idempotencyKey"]
         """The same on a replay or an approved repeat. Pass it on to the outside system."""
         self.cancelled = cancelled
-        """Set on an abort, and when the server has gone. A coroutine is cancelled too."""
+        """Set on an abort or a timeout, and when the server has gone. A coroutine is cancelled too."""
         self._callbacks = callbacks
         self._call = {"sessionId": call["sessionId"], "callId": self.call_id}
 
@@ -110,6 +112,7 @@ class ToolContext:
 
     async def delegate_async(self, prompt: Input, **child: Unpack[Child]) -> str:
         """Runs a child on its own lane and returns its answer. The tool must be `replay="safe"`. Let errors pass."""
+        check_options("delegate", child, Child)
         params = {**self._call, "prompt": prompt, **self._callbacks.declare_child(child)}
         return str((await self._callbacks.connection.request("tool/delegate", params))["text"])
 
@@ -135,6 +138,10 @@ class ToolOptions(TypedDict, total=False):
     """Asks the outside system what became of a call that was cut off."""
     once: Callable[..., str | int | Awaitable[str | int]]
     """Gives a business key. In one session, the tool takes effect once for each key."""
+    repeat_key: Callable[..., str | int | Awaitable[str | int]]
+    """Says what makes a call the repeat of an uncertain one. Default: all its arguments, as their types read them."""
+    timeout_ms: float
+    """After this long the tool is cancelled, and its call is uncertain."""
 
 
 class Tool(Generic[P, R]):
@@ -143,6 +150,7 @@ class Tool(Generic[P, R]):
     def __init__(self, function: Callable[P, R], **options: Unpack[ToolOptions]) -> None:
         from pydantic import ConfigDict, Field, create_model
 
+        check_options("tool", options, ToolOptions)
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.name = options.get("name") or function.__name__
@@ -176,7 +184,7 @@ class Tool(Generic[P, R]):
 
     def bind(self, function: Callable[..., Any], args: Json, ctx: ToolContext | None) -> Callable[[], Any]:
         """The tool or one of its callbacks, with the arguments that it names, as the types that the tool declares."""
-        parsed = self._arguments.model_validate_json(json.dumps(args))
+        parsed = self._parse(args)
         values = {name: getattr(parsed, f"field_{name}") for name in self._names}
         if function is self.function:
             return functools.partial(function, **values, **dict.fromkeys(self._context_names, ctx))
@@ -186,9 +194,21 @@ class Tool(Generic[P, R]):
         named = {name: value for name, value in values.items() if takes_all or name in wanted}
         return functools.partial(function, **{**contexts, **named})
 
+    def default_repeat_key(self, args: Json) -> str:
+        """A default that is spelt out, or another spelling of a value, makes no other call."""
+        with contextlib.suppress(ToolError, ValueError):
+            args = self._parse(args).model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_defaults=True)
+        return json.dumps(args, sort_keys=True)
+
+    def _parse(self, args: Json) -> Any:
+        try:
+            return self._arguments.model_validate_json(json.dumps(args))
+        except Exception as problem:
+            raise ToolError(f"Not run: the arguments do not fit the tool's types. {problem}") from problem
+
     def _declare(self) -> Json:
         options: Json = {"description": inspect.getdoc(self.function), **self.options, "name": self.name}
-        for name, meaning in (("needs_approval", "callback"), ("recover", True), ("once", True)):
+        for name, meaning in (("needs_approval", "callback"), ("recover", True), ("once", True), ("repeat_key", True)):
             callback = options.get(name)
             if not callable(callback):
                 continue
@@ -203,7 +223,7 @@ class Tool(Generic[P, R]):
         # Titles only repeat the names, and cost tokens in every request.
         for part in (schema, *schema["properties"].values()):
             part.pop("title", None)
-        return on_wire({**options, "parameters": schema})
+        return on_wire({**options, "parameters": schema, "repeat_key": True})
 
 
 def _is_context(hint: object) -> bool:
@@ -235,4 +255,10 @@ def to_answer(value: object) -> Json:
     try:
         return {"content": to_json(value, fallback=str).decode()}
     except ValueError as error:
-        raise Uncertain(f"The tool ran, but its result could not be written as JSON: {error}") from error
+        raise ValueError(f"The tool ran, but its result could not be written as JSON: {error}") from error
+
+
+def settlement(call_id: str, status: str, result: object, by: str | None) -> Json:
+    """The parameters of `settle`."""
+    content = None if result is None else to_answer(result)["content"]
+    return on_wire({"call_id": call_id, "status": status, "result": content, "by": by})

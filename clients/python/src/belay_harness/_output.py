@@ -1,0 +1,50 @@
+"""Answers as instances of your types."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ._connection import Json
+from ._errors import AgentHarnessError
+from ._outcome import Outcome, Output, to_outcome
+
+OutputSchema = type[Output] | Mapping[str, Any] | None
+
+
+def schema_of(schema: OutputSchema[Any]) -> Mapping[str, Any] | None:
+    """The JSON Schema that a model is shown."""
+    if schema is None or isinstance(schema, Mapping):
+        return schema
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(schema).json_schema()
+
+
+def parse(kind: type[Output], value: object) -> Output:
+    """A JSON value as an instance of a type. Raises `ValueError` if it does not fit."""
+    from pydantic import TypeAdapter
+
+    # A strict type takes a date or an enum from JSON, but not from the string that JSON became.
+    return TypeAdapter(kind).validate_json(json.dumps(value))
+
+
+def problem_with(kind: type[Any], value: object) -> str | None:
+    """Why a value does not fit a type, in words for the model."""
+    try:
+        parse(kind, value)
+    except ValueError as problem:
+        return str(problem)
+    return None
+
+
+def to_typed_outcome(wire: Json, schema: OutputSchema[Output]) -> Outcome[Output]:
+    outcome = to_outcome(wire)
+    if "output" not in wire or schema is None or isinstance(schema, Mapping):
+        return outcome
+    try:
+        return dataclasses.replace(outcome, output=parse(schema, wire["output"]))
+    except ValueError as problem:
+        # The answer was stored without this type's validators.
+        error = AgentHarnessError("output_invalid", f"The answer does not fit output_schema: {problem}")
+        return dataclasses.replace(outcome, status="failed", output=None, error=error)
