@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { modelFromEnvironment } from "../adapters/models/get-model.js";
 import {
   AgentHarness,
@@ -15,7 +15,7 @@ import {
   type Storage,
   type Tool,
 } from "../entry/core.js";
-import { discoverResources, loadSkills, type ResourceProblem } from "./resources/index.js";
+import { discoverResources, loadSkills, type ResourceProblem, skillFolders } from "./resources/index.js";
 import { defaultSystemPrompt, instructionsText } from "./system-prompt.js";
 
 /** The harness's options, with a default for each. */
@@ -34,6 +34,8 @@ export interface AgentSessionOptions extends Omit<Partial<HarnessOptions>, "tool
   env?: ExecutionEnv;
   /** Values that must not reach the shell's environment, besides the providers' keys and the store's password. */
   secrets?: readonly string[];
+  /** Variables that the default shell passes on although they look like credentials. */
+  passEnv?: readonly string[];
   /** More directories of skills. */
   skillDirs?: readonly string[];
   /** False loads no skills, templates or `AGENTS.md` from their usual places. */
@@ -92,14 +94,15 @@ export async function createAgentSession(
 }
 
 function harnessOptions(options: AgentSessionOptions) {
-  const { cwd, agentDir, storage, sessionId, env, secrets, skillDirs, discover, ...rest } = options;
+  const { cwd, agentDir, storage, sessionId, env, secrets, passEnv, skillDirs, discover, ...rest } = options;
   return rest;
 }
 
 /** The tools, skills, templates and system prompt for a directory. */
 async function equip(options: AgentSessionOptions, agentDir: string, storage: Storage) {
   const secrets = [...(options.secrets ?? []), ...(storage.secrets ?? [])];
-  const env = options.env ?? (await import("../entry/node.js")).nodeEnv({ cwd: options.cwd, secrets });
+  const { nodeEnv } = await import("../entry/node.js");
+  const env = options.env ?? nodeEnv({ cwd: options.cwd, secrets, env: options.passEnv });
   const cwd = await env.stat(env.cwd);
   if (!cwd.ok || cwd.value.type !== "directory") {
     throw new AgentHarnessError("invalid_argument", `The working directory ${env.cwd} is not a directory that exists.`);
@@ -118,7 +121,7 @@ async function equip(options: AgentSessionOptions, agentDir: string, storage: St
   const wanted = options.tools ?? READ_ONLY_TOOL_NAMES;
   const builtin = builtinTools(env, {
     names: wanted.filter((tool) => typeof tool === "string"),
-    readable: found.skills.map((skill) => dirname(skill.path)),
+    readable: await skillFolders(env, found.skills),
     // The default store is hidden even when another is in use: it holds the user's other sessions.
     hidden: [...(storage.paths ?? []), join(agentDir, "sessions.db")],
   });

@@ -6,7 +6,7 @@ import { describeCall, describeUsage } from "../describe.js";
 import { EXIT, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
-import { printAnswer, reportOutcome, warningsOf } from "../report.js";
+import { printAnswer, reportOutcome, settleCommand, warningsOf } from "../report.js";
 import { note, print, printJson, safe } from "../terminal.js";
 
 interface SubmitOptions extends Options {
@@ -57,8 +57,9 @@ async function requestOf(options: SubmitOptions, words: string[]) {
   if (options.reason && !deny) throw new UsageError("--reason goes with --deny.");
   const takesText = !WITHOUT_TEXT.includes(action as never);
   if (!takesText && words.length > 0) throw new UsageError(`--${action} takes no prompt.`);
-  const text = takesText ? await readPrompt(words) : "";
-  const onlyWaits = !action && words.length === 0 && !text && runId && options.wait;
+  const mayOnlyWait = !action && words.length === 0 && runId !== undefined && options.wait;
+  const text = takesText ? (await readPrompt(words, { optional: mayOnlyWait })).text : "";
+  const onlyWaits = mayOnlyWait && !text;
   if (takesText && !text.trim() && !onlyWaits) {
     throw new UsageError("There is no prompt. Give one as an argument or on stdin.");
   }
@@ -88,7 +89,7 @@ function report(outcome: Outcome, lane: PoolLane, options: Options): number {
 
   const where = options.lane ? ["--lane", lane.name] : [];
   const command = (...words: string[]) => `  ${commandLine(["submit", ...words, ...where], lane.session, options)}`;
-  for (const warning of warningsOf(outcome)) note(warning, "yellow");
+  for (const warning of warningsOf(outcome, settleCommand(lane.session, options))) note(warning, "yellow");
   for (const call of pending ?? []) {
     note(`Suspended until you answer for ${describeCall(call, 2000)}. ${call.reason ?? ""}`.trim());
     for (const verb of ["--approve", "--deny"]) note(command(verb, call.callId), "bold");

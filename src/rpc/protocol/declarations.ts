@@ -51,6 +51,8 @@ export const HostTool = named(
       needsApproval,
       recover: flag.describe("The host answers `tool/recover`."),
       once: flag.describe("The host answers `tool/once`."),
+      repeatKey: flag.describe("The host answers `tool/repeatKey`."),
+      timeoutMs: z.number().positive().describe("After this long the server cancels the call, which is uncertain."),
     }),
   }),
 );
@@ -105,6 +107,7 @@ export const openFields = {
   ...optional({
     models: z.array(ModelChoice).describe("How to reach other models that the session has stored."),
     cwd: name.describe("Where the built-in tools work."),
+    env: names.describe("Variables of the server that `bash` gets although they look like credentials."),
     systemPrompt: text,
     dynamicSystemPrompt: flag.describe("Asks `host/systemPrompt` before each request."),
     hooks,
