@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { Client } from "pg";
+import type { Client, ClientConfig } from "pg";
 import { messageOf, SessionError } from "../../../core/ports/index.js";
 
 const CONNECT_LIMIT_MS = 10_000;
@@ -14,10 +14,13 @@ const SETTINGS = {
   // A writer is idle for as long as its tool runs.
   idle_session_timeout: 0,
   default_transaction_isolation: "'read committed'",
-  // Each query has one right index. Plans are kept, and one made while the tables were small must not scan them.
+  idle_in_transaction_session_timeout: "'30s'",
+  // Each statement looks its rows up one by one. Plans are kept, and one made while the tables were small must not scan them.
+  plan_cache_mode: "force_generic_plan",
   enable_seqscan: "off",
   enable_bitmapscan: "off",
-  enable_sort: "off",
+  enable_hashjoin: "off",
+  enable_mergejoin: "off",
   jit: "off",
 };
 
@@ -26,38 +29,72 @@ const SET_UP = `${Object.entries(SETTINGS)
   .join("")}
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
+const BOOLEAN = 16;
+/** bigint, integer and double precision. */
+const NUMBERS = [20, 23, 701];
+/** Our own, since an application can change the driver's for the whole process. */
+const types = {
+  getTypeParser: (type: number) =>
+    NUMBERS.includes(type) ? Number : type === BOOLEAN ? (text: string) => text === "t" : String,
+} as ClientConfig["types"];
+
 /** A statement that the server prepares once for each connection. */
 export interface Prepared {
   name: string;
   text: string;
 }
 
+/** The server's code for an error. */
+export const codeOf = (thrown: unknown) => (thrown as { code?: string }).code ?? "";
+
+/** Whether the server refused a statement in the ordinary way, which undoes it and leaves the connection usable. */
+function isRefusal(thrown: unknown): boolean {
+  return (thrown as { severity?: string }).severity !== undefined && !/^(08|57P|25P03)/.test(codeOf(thrown));
+}
+
+/** Whether a statement that serves many sessions may have been refused for the sake of one: not for rights or tables. */
+export const isRefusalOfRow = (thrown: unknown) => isRefusal(thrown) && !/^(42|25|53)/.test(codeOf(thrown));
+
 /** One connection to the server. It is never made again: a lock that it held would be gone. */
 export class Connection {
-  /** The server dropped it, or it was closed. */
-  lost = false;
+  /** Why it can no longer be used: it was dropped, or closed. */
+  lost: Error | undefined;
+  /** Called once, as soon as it is lost. */
+  onLost: (why: Error) => void = () => {};
   readonly #client: Client;
-  #queue: Promise<unknown> = Promise.resolve();
 
-  static async open(url: string): Promise<Connection> {
+  /** A statement is given up after a minute, and the connection with it, unless that is `patient`. */
+  static async open(url: string, { patient = false } = {}): Promise<Connection> {
+    const connection = await Connection.#connect(url, patient);
+    try {
+      await connection.#refuseTransactionPooling(url);
+      await connection.query(SET_UP);
+      return connection;
+    } catch (thrown) {
+      await connection.close();
+      throw thrown;
+    }
+  }
+
+  static async #connect(url: string, patient = false): Promise<Connection> {
     const { Client } = await loadPg();
     let connection: Connection | undefined;
     try {
-      connection = new Connection(
-        new Client({
-          connectionString: checked(url),
-          fallback_application_name: "belay",
-          keepAlive: true,
-          keepAliveInitialDelayMillis: 5000,
-          connectionTimeoutMillis: CONNECT_LIMIT_MS,
-          query_timeout: QUERY_LIMIT_MS,
-        }),
-      );
+      const config = {
+        connectionString: checked(url),
+        fallback_application_name: "belay",
+        pipeline: true,
+        types,
+        keepAlive: true,
+        keepAliveInitialDelayMillis: 1000,
+        connectionTimeoutMillis: CONNECT_LIMIT_MS,
+        query_timeout: patient ? undefined : QUERY_LIMIT_MS,
+      };
+      connection = new Connection(new Client(config));
       await connection.#client.connect();
-      await connection.#client.query(SET_UP);
       return connection;
     } catch (thrown) {
-      await connection?.close();
+      if (connection) connection.#lose(thrown as Error);
       // No `cause`: the error for a bad URL carries the URL, password and all.
       throw connectFailure(connection?.place, thrown);
     }
@@ -65,10 +102,7 @@ export class Connection {
 
   private constructor(client: Client) {
     this.#client = client;
-    // Without a listener, a dropped connection would end the process.
-    client.on("error", () => {
-      this.lost = true;
-    });
+    client.on("error", (error) => this.#lose(error));
   }
 
   /** Names the database in messages, without the user or the password. */
@@ -77,21 +111,20 @@ export class Connection {
     return `PostgreSQL at ${host}:${port}/${database}`;
   }
 
-  /** The rows of a statement, as arrays. Statements run one after another. */
-  query<Row extends unknown[]>(statement: string | Prepared, values?: unknown[]): Promise<Row[]> {
+  /** The rows of a statement, as arrays. It is sent at once, and the server runs statements in the order sent. */
+  async query<Row extends unknown[]>(statement: string | Prepared, values?: unknown[]): Promise<Row[]> {
     const config = typeof statement === "string" ? { text: statement } : statement;
-    const rows = this.#queue.then(async () => {
-      try {
-        return (await this.#client.query<Row>({ ...config, values, rowMode: "array" })).rows;
-      } catch (thrown) {
-        // Only an ordinary refusal by the server leaves the connection in a known state.
-        const { code, severity } = thrown as { code?: string; severity?: string };
-        if (!severity || /^(08|57P)/.test(code ?? "")) await this.close();
-        throw thrown;
-      }
-    });
-    this.#queue = rows.catch(() => {});
-    return rows;
+    try {
+      return (await this.#client.query<Row>({ ...config, values, rowMode: "array" })).rows;
+    } catch (thrown) {
+      if (!isRefusal(thrown)) this.#lose(thrown as Error);
+      throw thrown;
+    }
+  }
+
+  /** Text as an SQL literal. */
+  literal(text: string): string {
+    return this.#client.escapeLiteral(text);
   }
 
   keepProcessAlive(keep: boolean): void {
@@ -99,10 +132,40 @@ export class Connection {
   }
 
   async close(): Promise<void> {
-    this.lost = true;
+    if (this.lost) return;
+    this.lost = new Error("The connection was closed.");
     // A server that has vanished never answers the goodbye.
-    const timer = setTimeout(() => this.#client.connection.stream.destroy(), CONNECT_LIMIT_MS);
+    const timer = setTimeout(() => this.#client.connection.stream.destroy(), CONNECT_LIMIT_MS).unref();
     await this.#client.end().finally(() => clearTimeout(timer));
+  }
+
+  #lose(why: Error): void {
+    if (this.lost) return;
+    this.lost = why;
+    this.#client.connection.stream.destroy();
+    this.onLost(why);
+  }
+
+  /**
+   * A pooler greets us with a process id of its own. In session mode two clients then keep a server process each.
+   * In transaction mode they share one, or move between them.
+   */
+  async #refuseTransactionPooling(url: string): Promise<void> {
+    const processOf = async (connection: Connection) => (await connection.query("SELECT pg_backend_pid()"))[0]?.[0];
+    const mine = await processOf(this);
+    if (mine === (this.#client as Client & { processID: number }).processID) return;
+    const other = await Connection.#connect(url);
+    try {
+      for (let round = 0; round < 5; round++) {
+        if ((await processOf(other)) !== mine && (await processOf(this)) === mine) continue;
+        throw new SessionError(
+          "storage_failed",
+          `${this.place} is a pooler in transaction mode, which cannot hold a writer's lock. Connect to the server itself, or set PgBouncer's pool_mode to session. Belay needs only a few connections for each process.`,
+        );
+      }
+    } finally {
+      await other.close();
+    }
   }
 }
 
@@ -123,13 +186,15 @@ function checked(url: string): string {
 }
 
 function connectFailure(place: string | undefined, thrown: unknown): SessionError {
-  const { code } = thrown as { code?: string };
+  const code = codeOf(thrown);
   // Where a name has several addresses, Node's error has a code and no message.
   const why = messageOf(thrown) || code;
-  const advice =
-    code === "53300"
-      ? "Each session that is open for writing holds one connection: close some, or raise max_connections."
-      : "Check the URL, and that the server (version 14 or later) is running.";
+  let advice = "Check the URL, and that the server (version 14 or later) is running.";
+  if (code === "53300") advice = "Close some of its other clients, or raise max_connections.";
+  if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
+    advice =
+      "The server's certificate is not trusted. Name its authority's with sslrootcert=FILE in the URL, or add uselibpqcompat=true, with which sslmode=require encrypts without checking, as in psql.";
+  }
   return new SessionError(
     "storage_failed",
     place

@@ -1,54 +1,95 @@
 import { SessionError } from "../../../core/ports/index.js";
 import { refusals } from "../refusals.js";
-import type { Connection } from "./connection.js";
+import { type Connection, codeOf } from "./connection.js";
 
-const FORMAT = 1;
+export const FORMAT = 2;
 
-/** SQL for the part of a stream or key that is indexed. An index entry holds under 3 KB; names have no limit. */
+/** SQL for the part of a name that is indexed. An index entry holds under 3 KB; names have no limit. */
 export const head = (text: string) => `(left(${text}, 200) COLLATE "C")`;
+export const hash = (text: string) => `sha256(convert_to(${text}, 'UTF8'))`;
+/** SQL for a time in Unix milliseconds. */
+export const millis = (time: string) => `(date_part('epoch', ${time}) * 1000)`;
 
-// One transaction. The lock keeps processes that start together from creating the tables twice.
+/** The two copies of the index. A lookup reads both, so damage to one cannot hide an item. */
+export const INDEXES = ["belay_index", "belay_index_copy"];
+
+/** The tables that format 1 did not have. Ids are JSON strings, because text cannot hold NUL or a lone surrogate. */
+export const CREATE_ADDED = `
+${INDEXES.map(
+  (table) => `CREATE TABLE ${table} (
+  session integer, name text COLLATE "C", upto bigint, seqs bigint[] NOT NULL, PRIMARY KEY (session, name, upto)
+);`,
+).join("")}
+CREATE TABLE belay_catalogue (
+  id_hash bytea PRIMARY KEY,
+  id text NOT NULL,
+  session integer NOT NULL,
+  updated_at float8 NOT NULL DEFAULT ${millis("now()")},
+  state text,
+  due_at float8,
+  needs_person boolean,
+  summary text,
+  checksum integer
+);
+CREATE INDEX belay_catalogue_by_state ON belay_catalogue (coalesce(state, ''), updated_at, session);
+CREATE INDEX belay_catalogue_by_id ON belay_catalogue (${head("id")});
+CREATE INDEX belay_catalogue_due ON belay_catalogue (due_at, session) WHERE due_at IS NOT NULL;
+CREATE INDEX belay_catalogue_pending ON belay_catalogue (updated_at, session) WHERE needs_person;`;
+
 const CREATE = `
-SELECT pg_advisory_xact_lock(${0x426c6179});
-DO $$ BEGIN
-  IF EXISTS (SELECT FROM pg_tables WHERE tablename = 'belay_format' AND schemaname = current_schema()) THEN RETURN; END IF;
-  CREATE TABLE belay_format (version integer NOT NULL);
-  INSERT INTO belay_format VALUES (${FORMAT});
-  CREATE TABLE belay_sessions (
-    number integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
-    id_hash bytea NOT NULL UNIQUE,
-    id text NOT NULL,
-    writer bigint NOT NULL DEFAULT 0,
-    last_seq bigint NOT NULL DEFAULT 0,
-    updated_at timestamptz NOT NULL DEFAULT now()
-  ) WITH (fillfactor = 70);
-  CREATE TABLE belay_items (
-    session integer, seq bigint, stream text NOT NULL, key text, body text NOT NULL, PRIMARY KEY (session, seq)
-  );
-  CREATE INDEX belay_items_by_stream ON belay_items (session, ${head("stream")}, seq);
-  CREATE TABLE belay_keys (
-    session integer, head text COLLATE "C", key_hash bytea, seq bigint NOT NULL, PRIMARY KEY (session, head, key_hash)
-  );
-END $$`;
+CREATE TABLE belay_format (version integer NOT NULL);
+INSERT INTO belay_format VALUES (${FORMAT});
+CREATE TABLE belay_sessions (
+  number integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+  id_hash bytea NOT NULL UNIQUE,
+  id text NOT NULL,
+  last_seq bigint NOT NULL DEFAULT 0,
+  owner bigint,
+  indexed bigint NOT NULL DEFAULT 0,
+  checksum integer NOT NULL
+) WITH (fillfactor = 70);
+CREATE TABLE belay_items (
+  session integer, seq bigint, stream text NOT NULL, key text, body text NOT NULL, checksum integer NOT NULL,
+  PRIMARY KEY (session, seq)
+);
+${CREATE_ADDED}`;
 
-/** Whether the database holds a store, which `create` makes true. Throws if it holds one that we must not touch. */
-export async function ensureSchema(connection: Connection, create: boolean): Promise<boolean> {
-  const [[exists, encoding] = []] = await connection.query<[boolean, string]>(
-    "SELECT to_regclass('belay_format') IS NOT NULL, current_setting('server_encoding')",
+/** Whether a statement failed for want of a table or column, as it does on a store of another format, or on none. */
+export const isOtherFormat = (thrown: unknown) => ["42P01", "42703"].includes(codeOf(thrown));
+
+/** The format of the database's store, if it has one. Throws if it is one that we must not touch. */
+export async function formatOf(connection: Connection): Promise<1 | 2 | undefined> {
+  // Unlike `to_regclass`, this sees a table that was made since the transaction began.
+  const found = await connection.query(
+    "SELECT FROM pg_tables WHERE tablename = 'belay_format' AND schemaname = ANY (current_schemas(false))",
   );
-  if (!exists && !create) return false;
+  if (found.length === 0) return undefined;
+  const [[format] = []] = await connection.query<[number]>("SELECT version FROM belay_format").catch((thrown) => {
+    throw isOtherFormat(thrown) ? foreignTable(connection) : thrown;
+  });
+  if (format === 1) return format;
+  checkFormat(connection, format);
+  return FORMAT;
+}
+
+/** Refuses what `belay_format` holds, unless it is this format. */
+export function checkFormat({ place }: Connection, format: number | null | undefined): void {
+  if (format === FORMAT) return;
+  if (typeof format === "number") throw refusals.newerFormat(place, format, FORMAT);
+  throw refusals.notAStore(place, "its table belay_format is empty");
+}
+
+/** Makes an empty store, inside the caller's transaction. */
+export async function createTables(connection: Connection): Promise<void> {
+  const [[encoding] = []] = await connection.query<[string]>("SHOW server_encoding");
   if (encoding !== "UTF8") {
     const message = `${connection.place} has the encoding ${encoding}. Use a database created with ENCODING 'UTF8'.`;
     throw new SessionError("storage_failed", message);
   }
-  try {
-    if (!exists) await connection.query(CREATE);
-    const [[format] = []] = await connection.query<[number]>("SELECT version FROM belay_format");
-    if (format === undefined) throw refusals.notAStore(connection.place, "its table belay_format is empty");
-    if (format !== FORMAT) throw refusals.newerFormat(connection.place, format, FORMAT);
-    return true;
-  } catch (thrown) {
-    const foreign = ["42P07", "42703"].includes((thrown as { code?: string }).code ?? "");
-    throw foreign ? refusals.notAStore(connection.place, "another program has a table with one of our names") : thrown;
-  }
+  await connection.query(CREATE).catch((thrown) => {
+    throw codeOf(thrown) === "42P07" ? foreignTable(connection) : thrown;
+  });
 }
+
+const foreignTable = ({ place }: Connection) =>
+  refusals.notAStore(place, "another program has a table with one of our names");
