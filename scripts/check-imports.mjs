@@ -14,7 +14,7 @@ const RULES = [
   { from: "agent/", may: ["entry/", "core/", "adapters/models/get-model"] },
   { from: "cli/", may: ["entry/"] },
   { from: "rpc/", may: ["entry/", "core/ports/"] },
-  { from: "worker/", may: ["entry/"] },
+  { from: "worker/", may: ["entry/", "core/"] },
   { from: "testing/", may: ["entry/", "core/"] },
   { from: "entry/", may: [""] },
 ];

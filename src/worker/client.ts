@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { check, checkFields, checkName } from "../core/input.js";
 import {
   AgentHarnessError,
   type Budget,
@@ -38,9 +39,19 @@ export interface PoolRun {
 }
 
 /** Connects to the pool of a store, `postgres://…`. Requests can be sent while no worker is running. */
-export async function connectPool(store: string): Promise<Pool> {
+export async function connectPool(store: string, ...extra: never[]): Promise<Pool> {
+  refuseOptions("connectPool", extra);
   const connection = new PoolConnection(await openBackend(store));
-  return { lane: (session, name = "main") => new PoolLane(connection, session, name), close: () => connection.close() };
+  return {
+    lane(session, name = "main", ...extra: never[]) {
+      refuseOptions("lane", extra);
+      return new PoolLane(connection, session, name);
+    },
+    async close(...extra: never[]) {
+      refuseOptions("close", extra);
+      await connection.close();
+    },
+  };
 }
 
 /** A lane, from any machine. A call that resolves has been stored, and takes effect once. */
@@ -60,6 +71,7 @@ export class PoolLane {
 
   /** Sends a prompt, which runs when those sent before it have ended. */
   async submit(input: Input, options: SubmitOptions = {}): Promise<PoolRun> {
+    checkFields("submit", options, ["runId", "deferred", "outputSchema", "budget"]);
     const { runId = randomUUID(), deferred, outputSchema, budget } = options;
     checkName(runId, "runId");
     if (outputSchema !== undefined && outputSchema?.constructor !== Object) {
@@ -82,19 +94,21 @@ export class PoolLane {
   }
 
   /** Lets a pending call run. */
-  approve(callId: string): Promise<PoolRun> {
+  async approve(callId: string, ...extra: never[]): Promise<PoolRun> {
+    refuseOptions("approve", extra);
     return this.#answer(callId, true);
   }
 
   /** Tells the model that a pending call may not run. */
-  async deny(callId: string, reason?: string): Promise<PoolRun> {
+  async deny(callId: string, reason?: string, ...extra: never[]): Promise<PoolRun> {
+    refuseOptions("deny", extra);
     if (reason !== undefined && typeof reason !== "string") throw invalid("reason must be a string.");
     return this.#answer(callId, false, reason);
   }
 
   /** Has a worker go on with the open operation. `budget` sets new totals for it. */
   async resume(options: { budget?: Budget } = {}): Promise<PoolRun> {
-    const budget = checkBudget(options.budget);
+    const budget = checkBudget(checkFields("resume", options, ["budget"]).budget);
     return this.#inTurn(async () => {
       const runId = (await this.#open())?.runId;
       if (!runId) throw this.#refusal("lane_idle", "has nothing to resume.");
@@ -105,6 +119,7 @@ export class PoolLane {
 
   /** Ends a run, whether it is open or still waits for its turn: by default the `current` one, if there is one. */
   async abort(options: { runId?: string } = {}): Promise<PoolRun | undefined> {
+    checkFields("abort", options, ["runId"]);
     if (options.runId !== undefined) checkName(options.runId, "runId");
     return this.#inTurn(async () => {
       const runId = options.runId ?? (await this.#current());
@@ -118,23 +133,28 @@ export class PoolLane {
   }
 
   /** The open run or, without one, the prompt that is next. */
-  async current(): Promise<PoolRun | undefined> {
+  async current(...extra: never[]): Promise<PoolRun | undefined> {
+    refuseOptions("current", extra);
     const runId = await this.#inTurn(() => this.#current());
     return runId === undefined ? undefined : this.#run(runId);
   }
 
   /** A run by its id, to wait for it from another process. */
-  run(runId: string): PoolRun {
+  run(runId: string, ...extra: never[]): PoolRun {
+    refuseOptions("run", extra);
     checkName(runId, "runId");
     return this.#run(runId);
   }
 
   #run(runId: string, digest?: string): PoolRun {
     const target = { session: this.session, lane: this.name, runId, digest };
-    return { runId, wait: (options) => waitFor(this.#connection, target, options?.signal) };
+    const wait: PoolRun["wait"] = async (options = {}) =>
+      waitFor(this.#connection, target, checkFields("wait", options, ["signal"]).signal);
+    return { runId, wait };
   }
 
-  async #enqueue(kind: "steer" | "followUp", input: Input, { id = randomUUID() }: QueueOptions = {}) {
+  async #enqueue(kind: "steer" | "followUp", input: Input, options: QueueOptions = {}) {
+    const { id = randomUUID() } = checkFields(kind, options, ["id"]);
     checkName(id, "id");
     const request = { lane: this.name, kind, id, messages: toMessages(input) };
     await this.#inTurn(() => this.#send(request));
@@ -197,6 +217,8 @@ export class PoolLane {
 
 const invalid = (message: string) => new AgentHarnessError("invalid_argument", message);
 
-function checkName(value: unknown, what: string): void {
-  if (typeof value !== "string" || value === "") throw invalid(`${what} must be a string that is not empty.`);
+/** For a method that has no options, so that one which a caller relies on is never silently ignored. */
+function refuseOptions(method: string, [given]: unknown[]): void {
+  const [name] = Object.entries(given ?? {}).find(([, value]) => value !== undefined) ?? [];
+  check(name === undefined, `${method} has no field \`${name}\`. It takes no options.`);
 }

@@ -61,7 +61,7 @@ export class HeldSession implements SessionAccess {
         for (const dispatcher of dispatchers.values()) await dispatcher.round();
         if (deliveries().length === 0 && !this.#wakeup.isSignalled) break;
         const wakeAt = Math.min(...Array.from(dispatchers.values(), (dispatcher) => dispatcher.wakeAt));
-        await this.#wakeup.wait(Math.min(wakeAt - Date.now(), LONGEST_WAIT_MS));
+        await this.#wakeup.wait(Math.min(wakeAt - performance.now(), LONGEST_WAIT_MS));
       }
     } finally {
       const built = await this.#built?.catch(() => undefined);

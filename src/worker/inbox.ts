@@ -104,6 +104,14 @@ export class Inbox {
     });
   }
 
+  /** Runs `work` if the session has a waiting request, and meanwhile keeps a deletion from taking that request away. */
+  whileWaiting<T>(session: string, work: () => Promise<T>): Promise<T | undefined> {
+    const pin = "SELECT 1 FROM belay_requests WHERE session_hash = $1 AND outcome IS NULL LIMIT 1 FOR KEY SHARE";
+    return this.db.transaction(async (sql) =>
+      (await sql.executeSql(pin, [hashOf(session)])).rows.length > 0 ? work() : undefined,
+    );
+  }
+
   /** Which of these sessions have a waiting request besides the `known` ones. */
   async withNews(sessions: string[], known: string[]): Promise<string[]> {
     const { rows } = await this.db.executeSql<{ session: string }>(

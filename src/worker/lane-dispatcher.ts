@@ -151,7 +151,7 @@ export class LaneDispatcher {
     this.#requests = this.#requests.filter(({ gone }) => !gone);
     for (const tracked of this.#requests) {
       if (tracked.delivery?.over) tracked.delivery = undefined;
-      if (tracked.delay && tracked.delay.until <= Date.now()) tracked.delay = undefined;
+      if (tracked.delay && tracked.delay.until <= performance.now()) tracked.delay = undefined;
     }
     if (this.deliveries.length === 0) this.release();
   }
@@ -250,7 +250,7 @@ export class LaneDispatcher {
   }
 
   #delay(tracked: TrackedRequest, seconds: number): void {
-    tracked.delay = { seconds, until: Date.now() + seconds * 1000 };
+    tracked.delay = { seconds, until: performance.now() + seconds * 1000 };
   }
 
   async #remove(tracked: TrackedRequest): Promise<void> {

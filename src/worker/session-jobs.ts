@@ -50,8 +50,13 @@ export class SessionJobs {
 
   async #hold(): Promise<HeldSession | undefined> {
     const { host, id } = this;
-    const session = await Session.open(host.db.storage, id);
+    let session: Session | undefined;
     try {
+      // Opening creates the session, so it must not follow a deletion.
+      await host.inbox.whileWaiting(id, async () => {
+        session = await Session.open(host.db.storage, id);
+      });
+      if (!session) return undefined;
       const requests = await host.inbox.waiting(id);
       const hopeless = requests.find(({ attempts }) => attempts >= MAX_ATTEMPTS);
       if (hopeless) return void host.report(await giveUp(session, host.inbox, hopeless), id);
@@ -61,7 +66,7 @@ export class SessionJobs {
       return held;
     } finally {
       this.held = undefined;
-      await session.close();
+      await session?.close();
     }
   }
 

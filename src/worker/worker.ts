@@ -1,3 +1,4 @@
+import { checkFields } from "../core/input.js";
 import { AgentHarnessError } from "../entry/core.js";
 import { openBackend } from "./backend.js";
 import { disconnectFrozen, workerName } from "./frozen.js";
@@ -34,6 +35,14 @@ const HOUR_MS = 3_600_000;
 
 /** Joins the pool of a store, and runs the sessions that clients send requests to. */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
+  checkFields("startWorker", options, [
+    "store",
+    "harness",
+    "concurrency",
+    "deferredPollMs",
+    "frozenAfterMs",
+    "onProblem",
+  ]);
   const { store, harness: build, concurrency = 20, deferredPollMs = 60_000, frozenAfterMs = 60_000 } = options;
   if (typeof build !== "function") {
     throw new AgentHarnessError("invalid_argument", "harness must be a function from a session to its harness.");
@@ -94,7 +103,8 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 
   const finished = work();
   return {
-    async stop({ graceMs = GRACE_MS } = {}) {
+    async stop(options = {}) {
+      const { graceMs = GRACE_MS } = checkFields("stop", options, ["graceMs"]);
       checkRange("graceMs", graceMs, 0, 24 * HOUR_MS);
       host.graceMs ??= graceMs;
       for (const taken of bySession.values()) taken.held?.notify();

@@ -203,6 +203,48 @@ export function testRequests(postgres) {
     expect((await run.wait()).text).toBe("Hi");
   });
 
+  test("prompts that wait are deleted with their session, and do not bring it back", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const storage = postgresStorage(rig.store);
+    const worker = await rig.worker();
+    await outcomeOf(rig.pool.lane("asked").submit("do ask"));
+    await worker.stop();
+    await Promise.all([rig.pool.lane("asked").submit("secret"), rig.pool.lane("new").submit("secret")]);
+
+    expect(await storage.delete("asked")).toMatchObject({ ok: true });
+    expect(await storage.delete("new")).toMatchObject({ ok: true });
+    expect(await sql(rig.store, "SELECT body FROM belay_requests")).toEqual([]);
+    await rig.worker();
+    await eventually(async () => expect(await sql(rig.store, "SELECT 1 FROM belay_jobs.job")).toEqual([]));
+    expect(await storage.list()).toEqual(ok([]));
+  });
+
+  test("every method refuses an option that it does not have, and sends nothing", async (context) => {
+    const { pool, store } = await poolRig(context, postgres);
+    const lane = pool.lane("s");
+    const typo = { typo: 1 };
+    const worker = await startWorker({ store, harness: application("") });
+    context.onTestFinished(() => worker.stop());
+    for (const call of [
+      () => lane.submit("Hi", typo),
+      () => lane.steer("Hi", typo),
+      () => lane.followUp("Hi", typo),
+      () => lane.approve("call", typo),
+      () => lane.deny("call", "No", typo),
+      () => lane.resume(typo),
+      () => lane.abort(typo),
+      () => lane.current(typo),
+      () => lane.run("r").wait(typo),
+      () => pool.close(typo),
+      () => connectPool(store, typo),
+      () => startWorker({ store, harness: application(""), ...typo }),
+      () => worker.stop(typo),
+    ]) {
+      await expect(call(), String(call)).rejects.toThrow("has no field `typo`");
+    }
+    expect(await sql(store, "SELECT 1 FROM belay_requests")).toEqual([]);
+  });
+
   test("bad input is refused at once, and a wait ends with its signal or its client", async (context) => {
     const { pool, store } = await poolRig(context, postgres);
     const lane = pool.lane("s");
