@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { check, checkFields, checkName } from "../core/input.js";
+import { checkFields, checkName, checkNoOptions } from "../core/input.js";
 import {
   AgentHarnessError,
   type Budget,
@@ -39,16 +39,16 @@ export interface PoolRun {
 }
 
 /** Connects to the pool of a store, `postgres://…`. Requests can be sent while no worker is running. */
-export async function connectPool(store: string, ...extra: never[]): Promise<Pool> {
-  refuseOptions("connectPool", extra);
+export async function connectPool(store: string, ...none: []): Promise<Pool> {
+  checkNoOptions("connectPool", none);
   const connection = new PoolConnection(await openBackend(store));
   return {
-    lane(session, name = "main", ...extra: never[]) {
-      refuseOptions("lane", extra);
+    lane(session, name = "main", ...none: []) {
+      checkNoOptions("lane", none);
       return new PoolLane(connection, session, name);
     },
-    async close(...extra: never[]) {
-      refuseOptions("close", extra);
+    async close(...none: []) {
+      checkNoOptions("close", none);
       await connection.close();
     },
   };
@@ -94,14 +94,14 @@ export class PoolLane {
   }
 
   /** Lets a pending call run. */
-  async approve(callId: string, ...extra: never[]): Promise<PoolRun> {
-    refuseOptions("approve", extra);
+  async approve(callId: string, ...none: []): Promise<PoolRun> {
+    checkNoOptions("approve", none);
     return this.#answer(callId, true);
   }
 
   /** Tells the model that a pending call may not run. */
-  async deny(callId: string, reason?: string, ...extra: never[]): Promise<PoolRun> {
-    refuseOptions("deny", extra);
+  async deny(callId: string, reason?: string, ...none: []): Promise<PoolRun> {
+    checkNoOptions("deny", none);
     if (reason !== undefined && typeof reason !== "string") throw invalid("reason must be a string.");
     return this.#answer(callId, false, reason);
   }
@@ -133,15 +133,15 @@ export class PoolLane {
   }
 
   /** The open run or, without one, the prompt that is next. */
-  async current(...extra: never[]): Promise<PoolRun | undefined> {
-    refuseOptions("current", extra);
+  async current(...none: []): Promise<PoolRun | undefined> {
+    checkNoOptions("current", none);
     const runId = await this.#inTurn(() => this.#current());
     return runId === undefined ? undefined : this.#run(runId);
   }
 
   /** A run by its id, to wait for it from another process. */
-  run(runId: string, ...extra: never[]): PoolRun {
-    refuseOptions("run", extra);
+  run(runId: string, ...none: []): PoolRun {
+    checkNoOptions("run", none);
     checkName(runId, "runId");
     return this.#run(runId);
   }
@@ -216,9 +216,3 @@ export class PoolLane {
 }
 
 const invalid = (message: string) => new AgentHarnessError("invalid_argument", message);
-
-/** For a method that has no options, so that one which a caller relies on is never silently ignored. */
-function refuseOptions(method: string, [given]: unknown[]): void {
-  const [name] = Object.entries(given ?? {}).find(([, value]) => value !== undefined) ?? [];
-  check(name === undefined, `${method} has no field \`${name}\`. It takes no options.`);
-}

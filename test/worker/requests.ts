@@ -73,6 +73,19 @@ export function testRequests(postgres) {
     expect(rig.effects()).toHaveLength(1);
   });
 
+  test("a repeated approval does not approve a later request for the same call", async (context) => {
+    const rig = await poolRig(context, postgres);
+    let parameters = z.object({ at: z.string() });
+    const redeploy = (harness) => harness.setTools(harness.getTools().map((tool) => ({ ...tool, parameters })));
+    await rig.worker({ harness: application(rig.dir, { extensions: [redeploy] }) });
+    const lane = rig.pool.lane("s");
+    const [{ callId }] = (await outcomeOf(lane.submit("do ask"))).pending;
+    parameters = parameters.extend({ cents: z.int().default(5000) });
+    expect((await outcomeOf(lane.approve(callId))).pending).toMatchObject([{ args: { cents: 5000 } }]);
+    await expect(lane.approve(callId)).rejects.toMatchObject(refusal("approval_not_pending"));
+    expect(rig.effects()).toEqual([]);
+  });
+
   test("steering reaches a run in progress once, and the next run if it comes too late", async (context) => {
     const rig = await poolRig(context, postgres);
     await Promise.all([rig.worker(), rig.worker()]);
