@@ -2,6 +2,7 @@ import { type ExecutionEnv, type Tool, type ToolContext, toolResult } from "../c
 import { nothingHappened } from "./change-file.js";
 import { parameters } from "./file-tool.js";
 import { fitOutput } from "./output.js";
+import { terminalText } from "./terminal-text.js";
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 /** Failures and summaries come last, so most of the room goes to the end. */
@@ -42,7 +43,7 @@ export function bash(env: ExecutionEnv): Tool<{ command: string; timeout?: numbe
       if (!result.ok && result.error.code !== "timeout") throw result.error;
 
       const { text, dropped } = output.finish();
-      const shown = await fitOutput(env, text, END_BYTES);
+      const shown = await fitOutput(env, terminalText(text), END_BYTES);
       const notes = dropped > 0 ? [`[${dropped} characters in the middle of the output were not saved.]`] : [];
       const failed = !result.ok || result.value.exitCode !== 0;
       if (!result.ok) notes.push(`[Timed out after ${timeout} s and killed. It may have done part of its work.]`);

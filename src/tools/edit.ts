@@ -2,6 +2,7 @@ import { unwrap } from "../core/ports/index.js";
 import { encode, fromByteString, isBinary, toByteString } from "./bytes.js";
 import { changeFile } from "./change-file.js";
 import { FILE_PATH, type FileTool, parameters } from "./file-tool.js";
+import { findPassage, keepUnchanged, lineAt, spell } from "./passage.js";
 import { requireFile } from "./workspace.js";
 
 const LARGEST_FILE = 32 * 2 ** 20;
@@ -27,38 +28,39 @@ export const edit: FileTool<Edit> = {
       const file = await workspace.forReading(real);
       requireFile(file, args.path);
       if (file.size > LARGEST_FILE) throw new Error(`${args.path} is over 32 MiB, too large to edit. Use a command.`);
-      const { bytes, line } = applyEdit(unwrap(await workspace.files.readFile(real)), args);
-      return { bytes, report: `Edited ${workspace.show(real)} at line ${line}.` };
+      const { bytes, line, note } = applyEdit(unwrap(await workspace.files.readFile(real)), args);
+      return { bytes, report: `Edited ${workspace.show(real)} at line ${line}.${note}` };
     });
   },
 };
 
-/** Works on bytes, so that a BOM, other line endings and text in another encoding all stay as they are. */
-function applyEdit(bytes: Uint8Array, { path, oldText, newText }: Edit): { bytes: Uint8Array; line: number } {
+/** A BOM, other line endings and text in another encoding all stay as they are. */
+function applyEdit(bytes: Uint8Array, { path, oldText, newText }: Edit) {
   if (isBinary(bytes)) throw new Error(`${path} is binary or UTF-16, so it cannot be edited.`);
-  if (/\P{ASCII}/u.test(oldText + newText) && !isUtf8(bytes)) {
+  const utf8 = asUtf8(bytes);
+  if (utf8 === undefined && /\P{ASCII}/u.test(oldText + newText)) {
     throw new Error(`${path} is not UTF-8, so oldText and newText must be ASCII. Edit around other characters.`);
   }
-  const file = toByteString(bytes);
+  const file = utf8 ?? toByteString(bytes);
   const text = withLf(file);
-  const passage = withLf(toByteString(encode(oldText)));
-  const replacement = withLf(toByteString(encode(newText)));
-  if (passage === replacement) throw new Error("oldText and newText are the same, line endings aside. Nothing to do.");
+  const passage = withLf(oldText.toWellFormed());
+  if (passage === withLf(newText))
+    throw new Error("oldText and newText are the same, line endings aside. Nothing to do.");
 
-  const at = text.indexOf(passage);
-  if (at < 0) throw new Error(`oldText is not in ${path}. Read the file again, and copy its whitespace exactly.`);
-  const again = text.indexOf(passage, at + 1);
-  if (again >= 0) {
-    const lines = `lines ${lineAt(text, at)} and ${lineAt(text, again)}`;
-    throw new Error(`oldText is in ${path} more than once (${lines}). Include more of the text around it.`);
-  }
+  const at = findPassage(text, passage, path);
+  const found = text.slice(at, at + passage.length);
+  const replacement = keepUnchanged(found, passage, withLf(newText));
+  const lookalikes = [
+    ...new Set(found === passage ? [] : found.split("").filter((one, index) => one !== passage[index])),
+  ];
+  const note = lookalikes.length > 0 ? ` The file had ${spell(lookalikes.join(""))} where oldText had lookalikes.` : "";
 
   const start = positionIn(file, at);
   const ownEnding = file.indexOf("\n", start);
   const isCrlf = file[(ownEnding >= 0 ? ownEnding : file.lastIndexOf("\n")) - 1] === "\r";
   const inserted = isCrlf ? replacement.replaceAll("\n", "\r\n") : replacement;
   const edited = file.slice(0, start) + inserted + file.slice(positionIn(file, at + passage.length));
-  return { bytes: fromByteString(edited), line: lineAt(text, at) };
+  return { bytes: utf8 === undefined ? fromByteString(edited) : encode(edited), line: lineAt(text, at), note };
 }
 
 function withLf(text: string): string {
@@ -72,17 +74,10 @@ function positionIn(file: string, lfPosition: number): number {
   return position;
 }
 
-function lineAt(text: string, position: number): number {
-  let line = 1;
-  for (let at = text.indexOf("\n"); at >= 0 && at < position; at = text.indexOf("\n", at + 1)) line++;
-  return line;
-}
-
-function isUtf8(bytes: Uint8Array): boolean {
+function asUtf8(bytes: Uint8Array): string | undefined {
   try {
-    new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    return true;
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {
-    return false;
+    return undefined;
   }
 }

@@ -17,6 +17,19 @@ it("gives the output, and an error result for a failure or a timeout", async () 
   });
 });
 
+it("gives what a terminal would show of a coloured progress line", async () => {
+  const command = "for n in $(seq 2000); do printf '\\r\\033[K\\033[32m%s files\\033[0m' $n; done";
+  expect(await project().call("bash", { command })).toBe("2000 files");
+});
+
+it("opens no editor, whichever way one is set", async () => {
+  const { call } = project();
+  vi.stubEnv("EDITOR", "sleep 60;").stubEnv("GIT_EDITOR", "sleep 60;");
+  const git = "git -c user.name=a -c user.email=a@b -c commit.gpgsign=false -c core.editor='sleep 60;'";
+  const command = `git init -q 2>&-; ${git} commit -q --allow-empty -m kept; ${git} commit -q --allow-empty --amend; git log --format=%s`;
+  expect(await call("bash", { command, timeout: 20 })).toBe("kept\n");
+});
+
 it("throws when an abort cuts it off", async () => {
   const stop = new AbortController();
   const ctx = { signal: stop.signal, update: () => stop.abort() };

@@ -16,6 +16,9 @@ it.each([
   ["the last line of a CRLF file", "a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
   ["mixed line endings", "a\r\nb\nc\r\n", "b", "x\ny", "a\r\nx\ny\nc\r\n"],
   ["the first line after a BOM", "\uFEFFé\nb", "é", "🙂", "\uFEFF🙂\nb"],
+  ["past a no-break space", "a\u00A0= 1;", "a = 1", "a = 2", "a\u00A0= 2;"],
+  ["within curly quotes", "“it’s old” – x", `"it's old" -`, `"it's new" -`, "“it’s new” – x"],
+  ["an exact match beside a lookalike", "'a' ‘a’", "'a'", "'b'", "'b' ‘a’"],
   ["dollar signs", "a b", "b", "$& $1 $$ $`", "a $& $1 $$ $`"],
 ])("edits %s and keeps every other byte", async (_, content, oldText, newText, expected) => {
   expect(String(await edited(content, oldText, newText))).toBe(expected);
@@ -31,6 +34,9 @@ it("edits ASCII in a Latin-1 file, and refuses to mix encodings", async () => {
 it.each([
   ["a", "b", "x", "is not in a"],
   ["a\nb\na", "a", "x", "lines 1 and 3"],
+  ["‘a’\n’a’", "'a'", "x", "lines 1 and 2"],
+  ["x\nname\u200B = 1", "name = 1", "x", 'line 2, where the file goes on with "<U+200B> = 1" and oldText with " = 1"'],
+  ["if (a)\n\tb", "if (a)\n  b", "x", 'goes on with "\\tb"'],
   ["aaa", "aa", "x", "more than once"],
   ["a", "a", "a", "the same"],
   ["a\0", "a", "x", "binary"],

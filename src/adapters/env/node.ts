@@ -17,6 +17,13 @@ export interface NodeEnvOptions {
   shell?: string;
 }
 
+/** Nobody is there to close an editor. `true` leaves the text as it is, at once; Git's two override its settings. */
+const NO_EDITOR = Object.fromEntries(
+  "EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR GH_EDITOR HGEDITOR JJ_EDITOR KUBE_EDITOR SVN_EDITOR"
+    .split(" ")
+    .map((name) => [name, "true"]),
+);
+
 /** This machine's files and shell. It confines nothing: the built-in tools do. */
 export function nodeEnv(options: NodeEnvOptions = {}): ExecutionEnv {
   const { secrets, shell, env: passed = [] } = checkFields("nodeEnv", options, ["cwd", "secrets", "env", "shell"]);
@@ -33,7 +40,7 @@ export function nodeEnv(options: NodeEnvOptions = {}): ExecutionEnv {
       const given = Array.isArray(passed)
         ? Object.fromEntries(passed.map((name) => [name, process.env[name]]))
         : passed;
-      const env = { ...childEnvironment(process.env, secrets), ...given };
+      const env = { ...childEnvironment(process.env, secrets), ...NO_EDITOR, ...given };
       return refusalOf(execOptions) ?? runCommand(command, { cwd, env, shell }, execOptions);
     },
   };

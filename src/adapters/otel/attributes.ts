@@ -1,7 +1,24 @@
 import type { Attributes } from "@opentelemetry/api";
-import type { Message, ModelReply, Usage } from "../../core/ports/index.js";
+import type { Message, ModelRef, ModelReply, Usage } from "../../core/ports/index.js";
 
 // Belay's values in the words of the GenAI semantic conventions.
+
+/** The conventions' name for each provider that the AI SDK calls otherwise. The first match counts. */
+const PROVIDER_NAMES: [RegExp, string][] = [
+  [/bedrock/, "aws.bedrock"],
+  [/vertex/i, "gcp.vertex_ai"],
+  [/^google\b/, "gcp.gemini"],
+  [/^azure\b/, "azure.ai.openai"],
+  [/^mistral\b/, "mistral_ai"],
+  [/^xai\b/, "x_ai"],
+];
+
+/** Who serves a model. The AI SDK adds the API to that, as in `openai.responses`. */
+export function providerName({ provider }: ModelRef): string {
+  const id = /^ai-sdk:(.*)/.exec(provider)?.[1];
+  if (id === undefined) return provider;
+  return PROVIDER_NAMES.find(([pattern]) => pattern.test(id))?.[1] ?? id.replace(/\..*/, "");
+}
 
 /** There, input tokens include the cached ones. */
 export function usageAttributes(usage: Usage | undefined): Attributes {
@@ -10,7 +27,7 @@ export function usageAttributes(usage: Usage | undefined): Attributes {
     "gen_ai.usage.input_tokens": usage.input + usage.cacheRead + usage.cacheWrite,
     "gen_ai.usage.output_tokens": usage.output,
     "gen_ai.usage.cache_read.input_tokens": usage.cacheRead,
-    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWrite,
+    "gen_ai.usage.cache_write.input_tokens": usage.cacheWrite,
     "belay.usage.cost": usage.cost ?? undefined,
   };
 }

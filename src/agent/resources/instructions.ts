@@ -1,14 +1,23 @@
 import { type FileSystem, messageOf, unwrap } from "../../entry/core.js";
 import { assertConfined, pathsOf, type ResourceProblem, readText } from "./files.js";
 
-/** The text of one `AGENTS.md`. */
+/** The text of one `AGENTS.md`, or of the `CLAUDE.md` in its place. */
 export interface Instructions {
   path: string;
   text: string;
 }
 
-/** Asking for each is quicker than listing an ancestor, which may be huge or closed to us. */
-const SPELLINGS = ["AGENTS.md", "agents.md", "Agents.md", "AGENTS.MD"];
+/** The first that a directory has counts. Asking for each is quicker than listing an ancestor, which may be huge or closed. */
+const SPELLINGS = [
+  "AGENTS.md",
+  "agents.md",
+  "Agents.md",
+  "AGENTS.MD",
+  "CLAUDE.md",
+  "claude.md",
+  "Claude.md",
+  "CLAUDE.MD",
+];
 
 /** Loads the `AGENTS.md` of the agent's directory, and of each one from the root down to the working directory. */
 export async function loadInstructions(

@@ -1,11 +1,15 @@
 import { AgentHarnessError } from "../ports/index.js";
 
-/** A prompt with blanks: `$1` to `$9` for one argument, and `$@` or `$ARGUMENTS` for all. */
+/** A prompt with blanks: `$1` to `$9` for one argument, `$@` or `$ARGUMENTS` for all, and `${@:2}` for some. */
 export interface PromptTemplate {
   name: string;
   description?: string;
   body: string;
 }
+
+/** `$1`, unless it starts a price such as $100 or $5.50; `$@`; `$ARGUMENTS`; and those in braces, with a range or a default. */
+const BLANK =
+  /(\\?)\$(?:([1-9](?![.,]?\d)|@|ARGUMENTS\b)|\{([1-9]\d*|@|ARGUMENTS)(?::-([^}]*))?\}|\{@:(\d+)(?::(\d+))?\})/g;
 
 /** Words, where quotes hold several together. An apostrophe inside a word is just that. */
 function splitWords(text: string): string[] {
@@ -20,11 +24,15 @@ export function fillTemplate(templates: readonly PromptTemplate[], name: string,
     throw new AgentHarnessError("template_not_found", `No template is named ${JSON.stringify(name)}. Known: ${names}.`);
   }
   const words = typeof args === "string" ? splitWords(args) : args;
-  let used = 0;
-  // A blank is never followed by a digit or decimals: $100 and $5.50 are prices.
-  const text = template.body.replace(/\$(?:([1-9])(?![.,]?\d)|@|ARGUMENTS\b)/g, (_, position?: string) => {
-    used = Math.max(used, position ? Number(position) : words.length);
-    return position ? (words[Number(position) - 1] ?? "") : words.join(" ");
+  const unused = new Map(words.entries());
+  const text = template.body.replace(BLANK, (blank: string, backslash: string, ...parts: (string | undefined)[]) => {
+    if (backslash) return blank.slice(1);
+    const [bare, braced, fallback = "", from = 1, count = words.length] = parts;
+    const position = Number(bare ?? braced);
+    const start = Math.max(position || Number(from), 1) - 1;
+    const taken = words.slice(start, start + (position ? 1 : Number(count)));
+    for (const offset of taken.keys()) unused.delete(start + offset);
+    return taken.join(" ") || fallback;
   });
-  return used < words.length ? `${text}\n\n${words.slice(used).join(" ")}` : text;
+  return unused.size > 0 ? `${text}\n\n${[...unused.values()].join(" ")}` : text;
 }

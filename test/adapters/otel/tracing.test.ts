@@ -54,6 +54,7 @@ test("a run, its requests and its tools are spans under the caller's", async () 
     "gen_ai.response.finish_reasons": ["tool_call"],
     "gen_ai.usage.input_tokens": 111,
     "gen_ai.usage.output_tokens": 5,
+    "gen_ai.usage.cache_write.input_tokens": 1,
   });
   const run = { "belay.run.id": "r1", "belay.run.status": "completed", "belay.run.cost": 1 };
   expect(t.spans("invoke_agent")[0].attributes).toMatchObject(run);
@@ -194,7 +195,24 @@ test.each([false, true])("content, errors included, is recorded only when asked 
   const found = [...new Set(all.match(/(?<=secret-)\w+/g))].sort();
   expect(found).toEqual(captureContent ? ["args", "failure", "hook", "prompt", "reply", "result", "system"] : []);
   const names = t.spans().flatMap((span) => Object.keys(span.attributes).filter((name) => !name.startsWith("belay.")));
-  expect(names.filter((name) => !Object.values(conventions).includes(name))).toEqual([]);
+  // The package has no constant yet for this name, which replaced cache_creation in the GenAI conventions.
+  const known = [...Object.values(conventions), "gen_ai.usage.cache_write.input_tokens"];
+  expect(names.filter((name) => !known.includes(name))).toEqual([]);
+});
+
+test.each([
+  ["anthropic", conventions.GEN_AI_PROVIDER_NAME_VALUE_ANTHROPIC],
+  ["ai-sdk:openai.responses", conventions.GEN_AI_PROVIDER_NAME_VALUE_OPENAI],
+  ["ai-sdk:amazon-bedrock", conventions.GEN_AI_PROVIDER_NAME_VALUE_AWS_BEDROCK],
+  ["ai-sdk:google.generative-ai", conventions.GEN_AI_PROVIDER_NAME_VALUE_GCP_GEMINI],
+  ["ai-sdk:google.vertex.chat", conventions.GEN_AI_PROVIDER_NAME_VALUE_GCP_VERTEX_AI],
+  ["ai-sdk:azure.responses", conventions.GEN_AI_PROVIDER_NAME_VALUE_AZURE_AI_OPENAI],
+  ["ai-sdk:mistral.chat", conventions.GEN_AI_PROVIDER_NAME_VALUE_MISTRAL_AI],
+  ["ai-sdk:xai.chat", conventions.GEN_AI_PROVIDER_NAME_VALUE_X_AI],
+])("the provider %s is reported as %s", async (provider, name) => {
+  const t = traced([], { model: { ...scriptedModel(["done"]), provider } });
+  await (await t.open()).prompt("go");
+  expect(t.spans("chat")[0].attributes["gen_ai.provider.name"]).toBe(name);
 });
 
 test("closing flushes the provider, and a processor that throws fails no run", async () => {

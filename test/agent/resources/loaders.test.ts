@@ -121,6 +121,12 @@ describe("discoverResources", () => {
     expect(found.problems).toEqual([problem("/home/.belay/skills/b/SKILL.md", /already loaded/)]);
   });
 
+  test("CLAUDE.md is read in a directory that has no AGENTS.md", async () => {
+    const files = { "/repo/CLAUDE.md": "repo", "AGENTS.md": "package", "CLAUDE.md": "@AGENTS.md" };
+    const { instructions } = await discoverResources(memoryEnv({ cwd: "/repo/package", files }));
+    expect(instructions.map(({ text }) => text)).toEqual(["repo", "package"]);
+  });
+
   test("a named directory that is missing is a problem, and a default one is not", async () => {
     const options = { home: "/home", agentDir: "/agent", skillDirs: ["/gone"] };
     expect(await discoverResources(memoryEnv({ files: { ".claude": "a file" } }), options)).toEqual({
