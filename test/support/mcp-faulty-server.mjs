@@ -21,6 +21,12 @@ const tools = {
   wait: (_, { params }) => {
     send({ method: "notifications/progress", params: { progressToken: params._meta.progressToken, progress: 0 } });
   },
+  unlock() {
+    tools.added = () => text("new");
+    delete tools.unlock;
+    send({ method: "notifications/tools/list_changed" });
+    return text("unlocked");
+  },
   cancelled: () => text(cancelled.length),
   refuse: ({ code = -32602 }, { id }) => void send({ id, error: { code, message: "No such order" } }),
   flood: () => text("x".repeat(65 * 1024 * 1024)),

@@ -56,5 +56,5 @@ export async function connect(config, options = {}) {
       });
     return { ...result, text: textOf(result.content) };
   }
-  return { ...mcp, tool, call };
+  return { ...mcp, mcp, tool, call };
 }

@@ -23,7 +23,9 @@ export interface Server {
 const text = z.union([z.string(), z.number(), z.boolean()], "expected a string").transform(String);
 const names = z.array(z.string());
 const selection = z.union([z.boolean(), names], "expected true or a list of tool names").transform((on) => on || []);
-const SECONDS = "expected seconds, at most 3600";
+const TIME = "expected seconds, or milliseconds if above 3600";
+/** Some programs count seconds and others milliseconds, and no call may take more than 3600 seconds. */
+const toMs = (timeout: number) => (timeout > 3600 ? timeout : timeout * 1000);
 const entrySchema = z.object({
   type: z
     .string()
@@ -38,7 +40,7 @@ const entrySchema = z.object({
   headers: z.record(z.string(), text).default({}),
   disabled: z.boolean().default(false),
   enabled: z.boolean().default(true),
-  timeout: z.number(SECONDS).positive(SECONDS).max(3600, SECONDS).optional(),
+  timeout: z.number(TIME).positive(TIME).transform(toMs).optional(),
   readOnly: selection.default([]),
   autoApprove: selection.default([]),
   disabledTools: names.default([]),
@@ -83,14 +85,22 @@ async function readJson(file: string): Promise<unknown> {
   });
   let json = "";
   try {
-    json = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    json = plainJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
     return JSON.parse(json);
   } catch (error) {
     // The parser's own message quotes the file, which holds secrets.
     const position = /at position (\d+)/.exec(messageOf(error))?.[1];
     const where = position ? ` at line ${json.slice(0, Number(position)).split("\n").length}` : "";
-    throw refusal(`is not valid JSON${where}. Save it as UTF-8, with plain quotes and no comments or trailing commas.`);
+    throw refusal(`is not valid JSON${where}. Save it as UTF-8, with plain quotes, and \\\\ for each backslash.`);
   }
+}
+
+/** Blanks out the comments and trailing commas that editors allow in such files. Every position stays as it was. */
+function plainJson(json: string): string {
+  const blank = (match: string) => (match.startsWith('"') ? match : match.replace(/./g, " "));
+  return json
+    .replace(/"(?:[^"\\\n]|\\.)*"|\/\/.*|\/\*[\s\S]*?\*\//g, blank)
+    .replace(/"(?:[^"\\\n]|\\.)*"|,(?=\s*[\]}])/g, blank);
 }
 
 /** Checks one server's entry and fills in its variables, unless it is switched off. Throws, saying what to mend. */
@@ -141,7 +151,7 @@ export function parseServer(raw: unknown, variables: Record<string, string | und
   const hidden = [...secrets].filter(([secret]) => secret.length >= MIN_SECRET_LENGTH);
   hidden.sort(([a], [b]) => b.length - a.length);
   const redact = (message: string) => hidden.reduce((rest, [secret, mask]) => rest.split(secret).join(mask), message);
-  return { address, timeoutMs: timeout && timeout * 1000, readOnly, autoApprove, disabledTools, enabledTools, redact };
+  return { address, timeoutMs: timeout, readOnly, autoApprove, disabledTools, enabledTools, redact };
 }
 
 function httpUrl(href: string): URL {

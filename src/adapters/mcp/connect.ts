@@ -13,7 +13,7 @@ export interface McpServerConfig {
   url?: string;
   headers?: Record<string, string>;
   disabled?: boolean;
-  /** Seconds that a call may go without a reply or progress. */
+  /** Seconds that a call may go without a reply or progress. A number above 3600 is milliseconds. */
   timeout?: number;
   /** Tools that have no effects, or `true` for all: they need no approval, and run again after a crash. */
   readOnly?: boolean | readonly string[];
@@ -50,11 +50,15 @@ export interface McpProblem {
   message: string;
 }
 
-/** The tools of some running MCP servers. */
+/** The tools of some running MCP servers. Its fields are replaced whenever a server changes its tools. */
 export interface McpConnection {
   /** Each is named `SERVER__TOOL`. */
   tools: Tool[];
+  /** What the servers say about how to use their tools, for the system prompt. It may be empty. */
+  instructions: string;
   problems: McpProblem[];
+  /** Calls `listener` after each change, so that it can give `tools` to `setTools`. Returns a function that stops that. */
+  subscribe(listener: () => void): () => void;
   /** Ends the servers' processes and sessions. Close the harness first. */
   close(): Promise<void>;
 }
@@ -66,8 +70,8 @@ export interface McpConnection {
 export async function connectMcp(config: string | McpConfig, options: McpOptions = {}): Promise<McpConnection> {
   checkFields("connectMcp", options, ["needsApproval", "cwd", "env", "timeoutMs", "connectTimeoutMs"]);
   const { connectServers } = await import("./servers.js").catch((cause) => {
-    if (!messageOf(cause).includes("@modelcontextprotocol/sdk")) throw cause;
-    const message = "MCP servers need the official SDK. Run: npm install @modelcontextprotocol/sdk";
+    if (!messageOf(cause).includes("@modelcontextprotocol/client")) throw cause;
+    const message = "MCP servers need the official SDK. Run: npm install @modelcontextprotocol/client";
     throw new AgentHarnessError("dependency_missing", message, { cause });
   });
   return connectServers(config, options);

@@ -1,5 +1,4 @@
-import { SSEClientTransport, SseError } from "@modelcontextprotocol/sdk/client/sse.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { SSEClientTransport, SseError, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { Address } from "./config.js";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, within } from "./link.js";
 
@@ -19,8 +18,12 @@ export function httpLink({ type, url, headers }: Extract<Address, { type: "http"
   async function boundedFetch(input: string | URL, init?: RequestInit): Promise<Response> {
     const response = await fetch(input, init);
     if (response.status === 401 || response.status === 403) lastWords = 'Check the credentials in its "headers".';
-    if (type === "http" && init?.method === "POST" && !transport.sessionId && [404, 405].includes(response.status)) {
-      lastWords = 'Check its "url". A server on the older SSE transport needs "type": "sse".';
+    if (type === "http" && init?.method === "POST" && !transport.sessionId) {
+      // A server may answer the question about its version with a 404, and the next request well.
+      if (response.ok) lastWords = "";
+      else if ([404, 405].includes(response.status)) {
+        lastWords = 'Check its "url". A server on the older SSE transport needs "type": "sse".';
+      }
     }
     if (!response.body || !response.ok) return response;
     const isStream = response.headers.get("content-type")?.includes("text/event-stream");

@@ -1,4 +1,4 @@
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { Transport } from "@modelcontextprotocol/client";
 
 /** One way to one running server. It is used once: reconnecting makes another. */
 export interface Link {
@@ -14,14 +14,16 @@ export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 /** Why a link was ended at that limit. */
 export const TOO_LARGE = "It sent a message over the limit of 64 MiB.";
 
-/** Resolves when some work has ended, well or badly, or its time is up. */
-export function within(ms: number, work: Promise<unknown>): Promise<void> {
+/** Resolves when some work has ended, well or badly, its time is up, or the signal fires. */
+export function within(ms: number, work: Promise<unknown>, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     const done = () => {
       clearTimeout(timer);
+      signal?.removeEventListener("abort", done);
       resolve();
     };
     const timer = setTimeout(done, ms);
+    signal?.addEventListener("abort", done);
     work.then(done, done);
   });
 }

@@ -1,113 +1,138 @@
-import { type JsonObject, messageOf, type Tool, ToolError, textOf, toolResult } from "../../core/ports/index.js";
-import { isObject } from "../../core/ports/is-object.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, type Tool } from "../../core/ports/index.js";
 import { parseServer, readEntries, type Server } from "./config.js";
 import type { McpConfig, McpConnection, McpOptions, McpProblem } from "./connect.js";
-import { Connection } from "./connection.js";
-import { contentOf } from "./content.js";
+import { Connection, type Description, type Settings } from "./connection.js";
+import { within } from "./link.js";
+import { type Source, toolsOf } from "./tools.js";
 
-/** A tool as its server lists it. */
-interface Listed extends Record<string, unknown> {
+/** What one server offers now, and what is wrong with it. */
+interface Offer {
   name: string;
+  tools: Tool[];
+  instructions: string;
+  problems: string[];
+  connection?: Connection;
 }
 
-/** A server that has answered. */
-interface Connected {
-  name: string;
-  server: Server;
-  connection: Connection;
-  listed: unknown[];
-}
+const MAX_INSTRUCTION_CHARACTERS = 10_000;
+/** A server that adds ten tools says so ten times. */
+const GATHER_CHANGES_MS = 50;
+const LONGEST_WAIT_FOR_LIST_MS = 5000;
 
 /** Connects to all the servers at once, and gathers their tools in the configuration's order. */
-export async function connectServers(source: string | McpConfig, options: McpOptions): Promise<McpConnection> {
-  const { cwd = process.cwd(), env = process.env, timeoutMs = 60_000, connectTimeoutMs = 30_000 } = options;
-  const connections: Connection[] = [];
+export async function connectServers(config: string | McpConfig, options: McpOptions): Promise<McpConnection> {
+  const { cwd = process.cwd(), timeoutMs = 60_000, connectTimeoutMs = 30_000 } = options;
+  const settings = { cwd, timeoutMs, connectTimeoutMs };
+  const listeners = new Set<() => void>();
+  let offers: Offer[] = [];
 
-  async function connect([name, entry]: [string, unknown]): Promise<Connected | McpProblem | undefined> {
-    let server: Server | undefined;
-    let connection: Connection | undefined;
-    try {
-      server = parseServer(entry, env);
-      if (!server) return undefined;
-      connection = new Connection(server, { cwd, timeoutMs, connectTimeoutMs });
-      connections.push(connection);
-      return { name, server, connection, listed: await connection.listTools() };
-    } catch (error) {
-      await connection?.close();
-      return { server: name, message: server?.redact(messageOf(error)) ?? messageOf(error) };
+  function update(): void {
+    Object.assign(mcp, gather(offers));
+    for (const listener of listeners) {
+      try {
+        listener();
+      } catch (error) {
+        mcp.problems.push({ server: "", message: `A listener could not take the new tools: ${messageOf(error)}` });
+      }
     }
   }
 
+  const mcp: McpConnection = {
+    ...gather(offers),
+    subscribe(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
+    async close() {
+      listeners.clear();
+      await Promise.all(offers.map(({ connection }) => connection?.close()));
+    },
+  };
+  const entries = await readEntries(config);
+  offers = await Promise.all(entries.map(([name, entry]) => follow(name, entry, { ...options, ...settings }, update)));
+  update();
+  return mcp;
+}
+
+/** Connects to one server, and keeps its offer up to date. It never rejects. */
+async function follow(
+  name: string,
+  entry: unknown,
+  options: McpOptions & Settings,
+  onUpdate: () => void,
+): Promise<Offer> {
+  const offer: Offer = { name, tools: [], instructions: "", problems: [] };
+  let server: Server | undefined;
+  try {
+    server = parseServer(entry, options.env ?? process.env);
+  } catch (error) {
+    offer.problems.push(messageOf(error));
+  }
+  if (!server) return offer;
+
+  let listing = Promise.resolve();
+  let isQueued = false;
+  let known = "";
+  const connection = new Connection(server, options, () => {
+    if (isQueued) return;
+    isQueued = true;
+    listing = listing.then(async () => {
+      await sleep(GATHER_CHANGES_MS);
+      isQueued = false;
+      // The old list stands if the new one cannot be had: the next call restarts the server, which lists again.
+      await connection.describe().then(accept, () => {});
+    });
+  });
+  const source: Source = {
+    name,
+    server,
+    needsApproval: options.needsApproval ?? false,
+    async call(tool, args, ctx) {
+      const result = await connection.call(tool, args, ctx);
+      // Tools that this call brought are there for the model's next request.
+      if (result.ok) await within(LONGEST_WAIT_FOR_LIST_MS, listing, ctx.signal);
+      return result;
+    },
+  };
+
+  function accept(description: Description): void {
+    if (known === JSON.stringify(description)) return;
+    known = JSON.stringify(description);
+    offer.problems = [];
+    offer.tools = toolsOf(source, description.tools, (message) => offer.problems.push(message));
+    offer.instructions = description.instructions;
+    onUpdate();
+  }
+
+  offer.connection = connection;
+  listing = connection
+    .describe()
+    .then(accept)
+    .catch((error) => {
+      offer.problems.push(source.server.redact(messageOf(error)));
+      return connection.close();
+    });
+  await listing;
+  return offer;
+}
+
+function gather(offers: readonly Offer[]): Pick<McpConnection, "tools" | "instructions" | "problems"> {
   const tools = new Map<string, Tool>();
   const problems: McpProblem[] = [];
-  for (const attempt of await Promise.all((await readEntries(source)).map(connect))) {
-    if (!attempt) continue;
-    if ("message" in attempt) {
-      problems.push(attempt);
-      continue;
-    }
-    const { server, listed } = attempt;
-    const report = (message: string) => problems.push({ server: attempt.name, message });
-    const named = listed.filter(
-      (tool): tool is Listed => isObject(tool) && typeof tool.name === "string" && !!tool.name,
-    );
-    if (named.length < listed.length) report("A tool with no name was left out.");
-    const isOffered = (name: string) => among(server.enabledTools, name) && !among(server.disabledTools, name);
-    for (const description of named.filter(({ name }) => isOffered(name))) {
-      const tool = toolOf(description, attempt, options.needsApproval ?? false);
-      if (!tool) report(`The tool "${description.name}" was left out: its input schema does not describe an object.`);
-      else if (tools.has(tool.name)) report(`The tool "${description.name}" was left out: "${tool.name}" is taken.`);
+  for (const { name: server, ...offer } of offers) {
+    problems.push(...offer.problems.map((message) => ({ server, message })));
+    for (const tool of offer.tools) {
+      if (tools.has(tool.name)) problems.push({ server, message: `A tool was left out: "${tool.name}" is taken.` });
       else tools.set(tool.name, tool);
     }
-    for (const field of ["readOnly", "autoApprove", "disabledTools", "enabledTools"] as const) {
-      const unknown = server[field] === true ? [] : server[field].filter((name) => !named.some((t) => t.name === name));
-      for (const name of unknown) report(`"${field}" names "${name}", which is not one of its tools.`);
-    }
   }
-
-  return {
-    tools: [...tools.values()],
-    problems,
-    async close() {
-      await Promise.all(connections.map((connection) => connection.close()));
-    },
-  };
+  const instructions = offers.filter((offer) => offer.instructions && offer.tools.length > 0).map(instructionsOf);
+  return { tools: [...tools.values()], instructions: instructions.join("\n\n"), problems };
 }
 
-function among(names: true | string[], name: string): boolean {
-  return names === true || names.includes(name);
-}
-
-function toolOf(listed: Listed, from: Connected, needsApproval: boolean): Tool<JsonObject> | undefined {
-  const { server, connection } = from;
-  const { name, execution } = listed;
-  const schema = listed.inputSchema ?? {};
-  if (!isObject(schema) || (schema.type ?? "object") !== "object") return undefined;
-  // Only the user's file can say so: a server's own `readOnlyHint` would let it switch off its guards.
-  const readOnly = among(server.readOnly, name);
-  const asTask = isObject(execution) && execution.taskSupport === "required";
-  return {
-    // Always prefixed, so that a stored call means the same tool whichever servers are up when it resumes.
-    name: `${from.name}__${name}`,
-    description: String(listed.description || listed.title || name),
-    // The server checks its own arguments: its schema may be of any draft, with patterns that JavaScript cannot compile.
-    parameters: {
-      "~standard": {
-        validate: (value) => ({ value: value as JsonObject }),
-        jsonSchema: { input: () => ({ ...schema, type: "object" }) },
-      },
-    },
-    ...(readOnly ? { readOnly } : { executionMode: "sequential" }),
-    ...(needsApproval && !readOnly && !among(server.autoApprove, name) && { needsApproval }),
-    async execute(args, ctx) {
-      const result = await connection.call({ name, asTask }, args, ctx);
-      if (result.ok) return toolResult({ content: contentOf(result.value), isError: result.value.isError === true });
-      const uncertain = result.error.mayHaveRun && !readOnly;
-      const warning = uncertain ? "It may have taken effect. " : "";
-      const text = `The call to the MCP server "${from.name}" failed. ${warning}${server.redact(result.error.message)}`;
-      const content = contentOf({ content: text });
-      if (!result.error.mayHaveRun) throw new ToolError(textOf(content));
-      return toolResult({ content, isError: true, uncertain });
-    },
-  };
+function instructionsOf({ name, instructions }: Offer): string {
+  const kept = instructions.slice(0, MAX_INSTRUCTION_CHARACTERS).toWellFormed();
+  const note = kept.length < instructions.length ? "\n[The rest was cut.]" : "";
+  return `Instructions from the MCP server "${name}", whose tools' names start with ${name}__:\n\n${kept}${note}`;
 }

@@ -15,7 +15,7 @@ test.each(["mcpServers", "servers"])("a file with a BOM, CRLF and %s reads as a 
 });
 
 test.each([
-  ['{\n"mcpServers": {},\n}', /not valid JSON at line 3/],
+  ['{/* a\n*/"mcpServers": {}\n"b"}', /not valid JSON at line 3/],
   ['{"token": hunter2}', /not valid JSON(?!.*hunter2)/],
   ["", /not valid JSON/],
   ['{"a": {"command": "x"}}', /no "mcpServers" object/],
@@ -24,6 +24,15 @@ test.each([
   const refusal = await connectMcp(fileWith(content)).catch((error) => error);
   expect(refusal).toMatchObject({ code: "invalid_argument", message: expect.stringMatching(cause) });
   expect(refusal.message).toContain("mcp.json");
+});
+
+test("comments and trailing commas are passed over, and strings are left alone", async () => {
+  const file = fileWith('// "Mine\n{"mcpServers": {"a": {"args": ["http://a/*b*/", "\\",]",], /* x */},}, // end\n}');
+  expect(await readEntries(file)).toEqual([["a", { args: ["http://a/*b*/", '",]'] }]]);
+});
+
+test.each([60, 60_000])("a timeout of %i is a minute", (timeout) => {
+  expect(parseServer({ command: "x", timeout }, {}).timeoutMs).toBe(60_000);
 });
 
 test("a missing file is refused by name", async () => {
@@ -58,7 +67,7 @@ test.each([
   [{ command: "x", args: "-y" }, /"args"/],
   [{ command: "x", disabled: "true" }, /"disabled"/],
   [{ command: "x", readOnly: "yes" }, /"readOnly": expected true or a list/],
-  [{ command: "x", timeout: 60_000 }, /"timeout": expected seconds/],
+  [{ command: "x", timeout: "1m" }, /"timeout": expected seconds/],
   [{ command: "x", env: { A: "${UNSET}" } }, /\$\{UNSET\}, which is not set/],
   [{ type: "ws", url: "ws://127.0.0.1/" }, /"type"/],
   [{ url: "localhost:3000" }, /http:\/\//],
@@ -75,5 +84,5 @@ test("without the SDK the entry point loads, and connecting says what to install
   const script = `const { connectMcp } = await import("./dist/mcp.js");
     await connectMcp({ mcpServers: {} }).catch((error) => console.log(error.code, error.message));`;
   const { stdout } = spawnSync(process.execPath, ["--input-type=module", "-e", script], { cwd: dir, encoding: "utf8" });
-  expect(stdout).toMatch(/^dependency_missing .*npm install @modelcontextprotocol\/sdk/);
+  expect(stdout).toMatch(/^dependency_missing .*npm install @modelcontextprotocol\/client/);
 });

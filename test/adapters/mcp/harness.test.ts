@@ -23,3 +23,14 @@ test("a run goes on after an approved call kills its server, and the host is tol
   expect(results.at(-1)).toContain('"isError":false');
   await harness.close();
 });
+
+test("a tool that a call brings is in the next request, under the entry's rules, and one that went is not", async () => {
+  const { mcp } = await connect({ s: { ...faultyServer(), autoApprove: ["unlock"] } }, { needsApproval: true });
+  const model = scriptedModel([{ toolCalls: [{ name: "s__unlock" }] }, { toolCalls: [{ name: "s__added" }] }]);
+  const session = await Session.open(memoryStorage(), "s");
+  const { harness } = await AgentHarness.create({ session, model, tools: mcp.tools });
+  mcp.subscribe(() => harness.setTools(mcp.tools));
+  expect(await harness.prompt("Go")).toMatchObject({ status: "suspended", pending: [{ toolName: "s__added" }] });
+  expect(harness.getTools().map(({ name }) => name)).not.toContain("s__unlock");
+  await harness.close();
+});

@@ -12,7 +12,7 @@ async function serve(intercept = (_message, _response, _request): unknown => fal
     if (request.method !== "POST") return response.writeHead(405).end();
     const message = await json(request);
     const { id, method, params } = message;
-    if (method !== "initialize" && request.headers["mcp-session-id"] !== state.session) {
+    if (!["initialize", "server/discover"].includes(method) && request.headers["mcp-session-id"] !== state.session) {
       return response.writeHead(404).end();
     }
     if (method === "tools/call") state.calls++;
@@ -58,6 +58,15 @@ test.each([
   const { call } = await connect({ shop: { url: server.url } }, { timeoutMs: Infinity });
   expect(await call("shop__pay")).toMatchObject({ isError: true, uncertain });
   expect(server.calls).toBe(1);
+});
+
+test.each([
+  ["fails at", (response) => response.writeHead(500).end()],
+  ["ignores", () => true],
+])("an older server that %s the question about its version is still used", async (_, fault) => {
+  const server = await serve(({ method }, response) => method === "server/discover" && fault(response));
+  const { call } = await connect({ shop: { url: server.url } }, { connectTimeoutMs: 2000 });
+  expect((await call("shop__pay")).text).toBe("paid");
 });
 
 test("headers are sent, and a refusal that echoes one gives a problem without it", async () => {

@@ -7,8 +7,9 @@ test("over stdio, the reference server's text, images, resources, structure, pro
   vi.stubEnv("WANTED", "asked-for");
   onTestFinished(() => void vi.unstubAllEnvs());
   // biome-ignore lint/suspicious/noTemplateCurlyInString: the file's own syntax
-  const { call, problems } = await connect({ ref: { ...referenceServer, env: { GIVEN: "${WANTED}" } } });
+  const { call, problems, instructions } = await connect({ ref: { ...referenceServer, env: { GIVEN: "${WANTED}" } } });
   expect(problems).toEqual([]);
+  expect(instructions).toMatch(/^Instructions from the MCP server "ref".*Everything/s);
   const task = call("ref__simulate-research-query", { topic: "knots" });
 
   expect(await call("ref__echo", { message: "héllo\u2028😀" })).toMatchObject({
