@@ -1,9 +1,9 @@
 import type * as Api from "@opentelemetry/api";
-import type { HarnessEvent } from "../../core/events.js";
+import type { HookEvent } from "../../core/hooks/types.js";
 import type { ModelRef } from "../../core/ports/index.js";
+import type { HarnessEvent } from "../../core/session/events.js";
 import type { Outcome } from "../../core/session/records.js";
-import type { HookEvent } from "../../hooks/types.js";
-import { chatMessage, finishReason, partsOf, providerName, usageAttributes } from "./attributes.js";
+import { chatMessage, finishReason, partsOf, usageAttributes } from "./attributes.js";
 
 type Failure = { code: string; message?: string };
 type EventOf<Type> = Extract<HarnessEvent, { type: Type }>;
@@ -115,14 +115,12 @@ export class Spans {
         break;
       }
       case "fault":
-        this.cutOff(event.error);
-        break;
+      case "close": {
+        // Both cut runs off with no further event. Children end first.
+        const failure = event.type === "fault" ? event.error : { code: "harness_closed" };
+        for (const name of [...this.#lanes.keys()].reverse()) this.#endLane(name, failure);
+      }
     }
-  };
-
-  /** Ends every span, children first. */
-  readonly cutOff = (failure: Failure): void => {
-    for (const lane of [...this.#lanes.keys()].reverse()) this.#endLane(lane, failure);
   };
 
   #lane(name: string): LaneSpans {
@@ -167,7 +165,7 @@ export class Spans {
     const spans = this.#lane(lane);
     // A request that failed for good is followed by another when input was queued.
     this.#endChat(spans, { code: "provider_failed" });
-    const attributes = { "gen_ai.provider.name": providerName(model), "gen_ai.request.model": model.id };
+    const attributes = { "gen_ai.provider.name": model.provider, "gen_ai.request.model": model.id };
     spans.run?.setAttributes(attributes);
     spans.chat = this.#start(
       `chat ${model.id}`,
