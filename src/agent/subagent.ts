@@ -1,4 +1,4 @@
-import { checkFields } from "../core/input.js";
+import { checkFields } from "../core/ports/check.js";
 import { type Delegation, defineTool, type Tool } from "../core/ports/index.js";
 
 /** What a subagent is called, when to use it, and what it works with. */

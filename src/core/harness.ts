@@ -1,16 +1,25 @@
-import type { Hooks } from "../hooks/dispatch.js";
-import type { Listener } from "./events.js";
-import { check, checkName, checkNoOptions } from "./input.js";
-import { Claims } from "./lane/claims.js";
+import { Lifetime } from "./effects/lifetime.js";
+import { acknowledge } from "./effects/sync.js";
+import { HookDispatch, type Hooks } from "./hooks/dispatch.js";
+import { childrenOf } from "./lane/children.js";
 import { Lane } from "./lane/lane.js";
-import { listLanes, MAIN } from "./lane/recovery.js";
-import { parentLaneOf } from "./lane/status.js";
-import { checkLimits, type LaneOptions, MAX_DELAY_MS, resolveOptions } from "./options.js";
+import { LaneRegistry } from "./lane/registry.js";
+import type { Shared } from "./lane/slot.js";
+import { check } from "./ports/check.js";
 import type { Tool } from "./ports/index.js";
-import { Runtime } from "./runtime.js";
-import { Context } from "./session/context.js";
-import { attach, type Session } from "./session/session.js";
+import { offerSkills } from "./prompt/skills.js";
+import type { Listener } from "./session/events.js";
+import { errorInfo } from "./session/records.js";
 import { findEntry } from "./session/tree.js";
+import { attach, type Session } from "./session.js";
+import { Models } from "./setup/models.js";
+import { checkLimits, type LaneOptions, MAX_DELAY_MS, resolveOptions } from "./setup/options.js";
+import { type Profile, Toolbox } from "./setup/toolbox.js";
+import { listLanes, MAIN } from "./state/checkpoint.js";
+import { Claims } from "./state/claims.js";
+import { Context } from "./state/context.js";
+import { parentLaneOf } from "./state/status.js";
+import { checkName, checkNoOptions } from "./values/input.js";
 
 /** Adds hooks and tools to a harness. It is the default export of an extension's module. */
 export type Extension = (harness: AgentHarness) => unknown;
@@ -29,13 +38,18 @@ const CLOSE_GRACE_MS = 10_000;
 export class AgentHarness extends Lane {
   readonly session: Session;
   readonly hooks: Hooks;
-  readonly #runtime: Runtime;
+  readonly #shared: Shared;
+  readonly #lanes: LaneRegistry;
+  readonly #skillTools: Tool[];
+  #closed: Promise<void> | undefined;
 
-  private constructor(session: Session, runtime: Runtime) {
-    super(runtime.lanes.get(MAIN));
+  private constructor(session: Session, lanes: LaneRegistry, skillTools: Tool[]) {
+    super(lanes.get(MAIN));
     this.session = session;
-    this.hooks = runtime.hooks;
-    this.#runtime = runtime;
+    this.hooks = lanes.shared.hooks;
+    this.#shared = lanes.shared;
+    this.#lanes = lanes;
+    this.#skillTools = skillTools;
   }
 
   /** Writes nothing and starts nothing. `suspended` holds the lanes that have an operation to resume or abort. */
@@ -48,7 +62,22 @@ export class AgentHarness extends Lane {
       const lanes = await listLanes(log);
       const claims = await Claims.load(log, lanes);
       attachment.claims = claims;
-      const harness = new AgentHarness(session, new Runtime(log, events, claims, resolved, lanes.keys()));
+      const { model, systemPrompt = "", thinkingLevel, tools = [] } = resolved;
+      const skills = offerSkills(resolved.skills);
+      const toolbox = new Toolbox(tools, skills.tools);
+      const profile: Profile = { model, systemPrompt, thinkingLevel, skillList: skills.prompt, toolbox };
+      const { writer } = log;
+      const lifetime = new Lifetime();
+      const hooks = new HookDispatch(() => profile.toolbox.allNames());
+      const parts = { log, writer, events, claims, hooks, lifetime, profile, childrenOf };
+      const registry = new LaneRegistry({ ...parts, options: resolved, models: new Models(resolved) }, lanes.keys());
+      writer.held = resolved.pauseAll;
+      writer.onFault = (error) => {
+        lifetime.fail(error);
+        events.emit(MAIN, { type: "fault", error: errorInfo(error) });
+      };
+
+      const harness = new AgentHarness(session, registry, skills.tools);
       for (const extension of extensions) {
         check(typeof extension === "function", "An extension must be a function that takes the harness.");
         await extension(harness);
@@ -63,44 +92,44 @@ export class AgentHarness extends Lane {
 
   /** A lane that exists. Throws `lane_not_found`. */
   lane(name: string): Lane {
-    return new Lane(this.#runtime.lanes.get(name));
+    return new Lane(this.#lanes.get(name));
   }
 
   /** Every lane's name. */
   lanes(): string[] {
-    return this.#runtime.lanes.names();
+    return this.#lanes.names();
   }
 
   /** Makes a lane that goes on from an entry or, without one, starts an empty conversation. */
   async createLane(name: string, parentEntryId: string | null = null, ...none: []): Promise<Lane> {
     checkNoOptions("createLane", none);
-    const { log, lanes } = this.#runtime;
+    const { log, lifetime } = this.#shared;
     checkName(name, "A lane's name");
-    this.#runtime.assertRunning();
+    lifetime.assertRunning();
     if (parentEntryId !== null) await findEntry(log, parentEntryId);
-    const lane = lanes.create(
+    const lane = this.#lanes.create(
       name,
       parentEntryId,
       parentEntryId === null ? undefined : await Context.load(log, parentEntryId),
     );
-    await log.writer.commit(true);
+    await acknowledge(log.writer);
     return new Lane(lane);
   }
 
   /** Sends every lane's events to a listener. Returns a function that stops them. */
   subscribe(listener: Listener): () => void {
     check(typeof listener === "function", "A listener must be a function.");
-    return this.#runtime.events.subscribe(listener);
+    return this.#shared.events.subscribe(listener);
   }
 
   /** The harness's tools, active or not. */
   getTools(): Tool[] {
-    return [...this.#runtime.profile.toolbox.tools];
+    return [...this.#shared.profile.toolbox.tools];
   }
 
   /** Replaces the tools of every lane, from its next request on. Tools are code, so this is not stored. */
   setTools(tools: readonly Tool[]): void {
-    this.#runtime.profile.toolbox = this.#runtime.toolbox(tools);
+    this.#shared.profile.toolbox = new Toolbox(tools, this.#skillTools);
   }
 
   /** Adds one tool to the others. */
@@ -110,6 +139,9 @@ export class AgentHarness extends Lane {
 
   /** Starts nothing new, gives running tools `graceMs` (10 seconds), and closes the session. Open runs stay resumable. */
   async close(options: { graceMs?: number } = {}): Promise<void> {
-    await this.#runtime.close(checkLimits("close", options, ["graceMs"], MAX_DELAY_MS).graceMs ?? CLOSE_GRACE_MS);
+    const { lifetime, log, events } = this.#shared;
+    const idle = lifetime.close(checkLimits("close", options, ["graceMs"], MAX_DELAY_MS).graceMs ?? CLOSE_GRACE_MS);
+    this.#closed ??= idle.then(() => log.close()).finally(() => events.close(MAIN));
+    await this.#closed;
   }
 }

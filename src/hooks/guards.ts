@@ -1,7 +1,7 @@
-import { check } from "../core/input.js";
+import type { Guard } from "../core/hooks/dispatch.js";
+import type { Hook } from "../core/hooks/types.js";
+import { check } from "../core/ports/check.js";
 import type { FileSystem } from "../core/ports/index.js";
-import type { Guard } from "./dispatch.js";
-import type { Hook } from "./types.js";
 
 /**
  * A `before_tool` hook that asks for approval of the named tools or, with no names, of all that are not `readOnly`.

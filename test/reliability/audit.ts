@@ -1,9 +1,9 @@
 // The promises, as checks on a session's raw log and on what the outside world saw.
 import assert from "node:assert/strict";
 import { textOf, unwrap } from "belay-harness";
-import { reduceEntry, reduceRecord } from "../../src/core/lane/reduce.js";
-import { idleAt } from "../../src/core/lane/state.js";
 import { laneOf } from "../../src/core/session/keys.js";
+import { reduceEntry, reduceRecord } from "../../src/core/state/reduce.js";
+import { idleAt } from "../../src/core/state/state.js";
 
 export const plain = (value) => JSON.parse(JSON.stringify(value));
 

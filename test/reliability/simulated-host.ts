@@ -1,7 +1,7 @@
 // What a host can ask of a harness, each with the check that belongs to its answer.
 import assert from "node:assert/strict";
 import { Session, textOf } from "belay-harness";
-import { statusOf } from "../../src/core/lane/status.js";
+import { statusOf } from "../../src/core/state/status.js";
 import { fold, plain, requestId } from "./audit.js";
 
 /** Each takes the world, a harness, one of its lanes and a random number. What it throws must be a refusal. */

@@ -1,8 +1,8 @@
 import type * as Api from "@opentelemetry/api";
-import type { HarnessEvent } from "../../core/events.js";
+import type { HookEvent } from "../../core/hooks/types.js";
 import type { ModelRef } from "../../core/ports/index.js";
+import type { HarnessEvent } from "../../core/session/events.js";
 import type { Outcome } from "../../core/session/records.js";
-import type { HookEvent } from "../../hooks/types.js";
 import { chatMessage, finishReason, partsOf, usageAttributes } from "./attributes.js";
 
 type Failure = { code: string; message?: string };

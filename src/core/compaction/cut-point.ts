@@ -1,4 +1,12 @@
-import type { ContextItem } from "../session/context.js";
+import type { Message } from "../ports/index.js";
+import type { EntryOf } from "../session/entries.js";
+
+/** An entry that the model sees, the message that it sees, and that message's estimated tokens. */
+export interface ContextItem {
+  entry: EntryOf<"message" | "branch_summary">;
+  message: Message;
+  tokens: number;
+}
 
 /**
  * The index of the first item to keep: as early as `keep` tokens allow, and never between a call and its result.

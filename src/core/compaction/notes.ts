@@ -1,6 +1,6 @@
 import { type Skill, skillLoadedBy, skillText } from "../prompt/skills.js";
-import type { ContextItem } from "../session/context.js";
 import type { Summary } from "../session/entries.js";
+import type { ContextItem } from "./cut-point.js";
 
 /** Each summary repeats the lists, so they must not grow with the history. */
 const MAX_FILES = 2000;

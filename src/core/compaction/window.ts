@@ -1,4 +1,3 @@
-import type { Context } from "../session/context.js";
 import { CHARS_PER_TOKEN } from "./estimate.js";
 
 /** When to compact, and how much to keep. Both shrink to suit a small window. */
@@ -7,6 +6,14 @@ export interface CompactionOptions {
   reserveTokens?: number;
   /** How much of the recent conversation stays word for word. Default: 20,000. */
   keepRecentTokens?: number;
+}
+
+/** How large a context is, in tokens. */
+export interface ContextSize {
+  /** Of all its messages, by their characters. */
+  estimate: number;
+  /** The provider's count at the last reply, and the estimate at that point. */
+  measured: { tokens: number; estimate: number } | undefined;
 }
 
 /** The window of a model that states none. */
@@ -35,11 +42,11 @@ export function shareWindow(window: number, fixedTokens: number, options: Compac
 }
 
 /** The size of the next request: the estimate, corrected upwards by the provider's last count. */
-export function contextTokens({ estimate, measured }: Context, fixedTokens: number): number {
+export function contextTokens({ estimate, measured }: ContextSize, fixedTokens: number): number {
   return Math.max(fixedTokens + estimate, measured ? measured.tokens + estimate - measured.estimate : 0);
 }
 
 /** Real tokens for each estimated one. Well above 1 for scripts such as Chinese. */
-export function density(context: Context, fixedTokens: number): number {
+export function density(context: ContextSize, fixedTokens: number): number {
   return Math.min(CHARS_PER_TOKEN, contextTokens(context, fixedTokens) / Math.max(1, fixedTokens + context.estimate));
 }

@@ -1,23 +1,25 @@
-import type { Listener } from "../events.js";
-import { check, checkFields, checkName, checkNoOptions, type Input, toMessages } from "../input.js";
-import { toJson } from "../json.js";
-import { refOf } from "../models.js";
-import { checkBudget, checkChoice, checkModel } from "../options.js";
+import type { Action, Injection } from "../effects/gate.js";
+import { check, checkChoice, checkFields } from "../ports/check.js";
 import { CompactionError, type Model, type Schema, THINKING_LEVELS, type ThinkingLevel } from "../ports/index.js";
 import { findSkill, skillText } from "../prompt/skills.js";
 import { fillTemplate } from "../prompt/templates.js";
-import { compileSchema } from "../schema.js";
-import type { EntryData } from "../session/entries.js";
-import type { Budget, ErrorInfo, Outcome, QueueItem } from "../session/records.js";
+import type { Listener } from "../session/events.js";
+import { type Budget, type ErrorInfo, errorInfo, type Outcome, type QueueItem } from "../session/records.js";
 import { findEntry } from "../session/tree.js";
-import { answerCall } from "./approval.js";
-import type { LaneController } from "./controller.js";
-import type { Action, Injection } from "./gate.js";
-import { errorInfo } from "./interruptions.js";
+import { refOf } from "../setup/models.js";
+import { checkBudget, checkModel } from "../setup/options.js";
+import { checkName, checkNoOptions, type Input, toMessages } from "../values/input.js";
+import { toJson } from "../values/json.js";
+import { compileSchema } from "../values/schema.js";
+import { abort } from "./abort.js";
+import { begin, prompt } from "./accept.js";
+import { answerCall } from "./answer.js";
 import { executeAction, peekAction, runToCompletion } from "./manual.js";
-import { cancelQueued, enqueue, write } from "./queues.js";
+import { cancelQueued, enqueue, write } from "./queue.js";
+import { resume } from "./resume.js";
 import { type SettleAnswer, settleCall, toSettlement } from "./settle.js";
-import { type LaneSnapshot, snapshotOf, type Watch, watch } from "./snapshot.js";
+import type { LaneSlot } from "./slot.js";
+import { type LaneSnapshot, snapshotOf, type Watch, watch } from "./watch.js";
 
 /** How to run a prompt. */
 export interface PromptOptions<Output = unknown> {
@@ -42,15 +44,15 @@ export interface QueueOptions {
  * A call that is refused rejects, and has changed nothing.
  */
 export class Lane {
-  readonly #lane: LaneController;
+  readonly #slot: LaneSlot;
 
   /** Lanes come from the harness. */
-  constructor(controller: LaneController) {
-    this.#lane = controller;
+  constructor(slot: LaneSlot) {
+    this.#slot = slot;
   }
 
   get name(): string {
-    return this.#lane.name;
+    return this.#slot.name;
   }
 
   /** Starts a run, and resolves when it has an outcome. */
@@ -59,13 +61,13 @@ export class Lane {
     if (runId !== undefined) checkName(runId, "runId");
     const outputSchema = options.outputSchema && compileSchema(options.outputSchema, "outputSchema");
     const budget = checkBudget(options.budget);
-    return this.#lane.prompt(toMessages(input), { runId, deferred, budget, outputSchema }) as Promise<Outcome<Output>>;
+    return prompt(this.#slot, toMessages(input), { runId, deferred, budget, outputSchema }) as Promise<Outcome<Output>>;
   }
 
   /** Starts a run with a skill's instructions, followed by your own. */
   async skill<Output = unknown>(name: string, instructions?: string, options?: PromptOptions<Output>) {
     optionalText(instructions, "instructions");
-    const text = skillText(findSkill(this.#lane.runtime.options.skills, name));
+    const text = skillText(findSkill(this.#slot.shared.options.skills, name));
     return this.prompt(instructions ? `${text}\n\n${instructions}` : text, options);
   }
 
@@ -75,12 +77,12 @@ export class Lane {
     args: string | readonly string[] = [],
     options?: PromptOptions<Output>,
   ) {
-    return this.prompt(fillTemplate(this.#lane.runtime.options.templates, name, args), options);
+    return this.prompt(fillTemplate(this.#slot.shared.options.templates, name, args), options);
   }
 
   /** Goes on with the open operation. `budget` sets new totals for it. */
   async resume(options: { budget?: Budget } = {}): Promise<Outcome> {
-    return this.#lane.resume(checkBudget(checkFields("resume", options, ["budget"]).budget));
+    return resume(this.#slot, checkBudget(checkFields("resume", options, ["budget"]).budget));
   }
 
   /**
@@ -91,32 +93,32 @@ export class Lane {
     const { error } = checkFields("abort", options, ["error"]);
     for (const field of error ? (["name", "code", "message"] as const) : [])
       checkName(error?.[field], `error.${field}`);
-    return this.#lane.abort(error && errorInfo(error));
+    return abort(this.#slot, error && errorInfo(error));
   }
 
   /** Lets a pending call run, with exactly the arguments that were shown, and goes on with the run. */
   async approve(callId: string, ...none: []): Promise<Outcome> {
     checkNoOptions("approve", none);
-    return answerCall(this.#lane, { callId, approved: true });
+    return answerCall(this.#slot, { callId, approved: true });
   }
 
   /** Tells the model that a pending call may not run, and goes on with the run. */
   async deny(callId: string, reason?: string, ...none: []): Promise<Outcome> {
     checkNoOptions("deny", none);
-    return answerCall(this.#lane, { callId, approved: false, reason: optionalText(reason, "reason") });
+    return answerCall(this.#slot, { callId, approved: false, reason: optionalText(reason, "reason") });
   }
 
   /** Says what became of an uncertain call, of any lane. A run that waited only to repeat it can then be resumed. */
   async settle(callId: string, answer: SettleAnswer, options: { by?: string } = {}): Promise<void> {
     const by = optionalText(checkFields("settle", options, ["by"]).by, "by");
-    await settleCall(this.#lane, callId, toSettlement(answer, by));
+    await settleCall(this.#slot, callId, toSettlement(answer, by));
   }
 
   /** Replaces the older part of the context with a summary. */
   async compact(options: { instructions?: string } = {}): Promise<Outcome> {
     checkFields("compact", options, ["instructions"]);
     const instructions = optionalText(options.instructions, "instructions");
-    return this.#lane.begin({ kind: "compaction", instructions }, ({ context }) => {
+    return begin(this.#slot, { kind: "compaction", instructions }, ({ context }) => {
       if (context.items.length > 1) return;
       throw new CompactionError("nothing_to_compact", "The conversation is too short to compact.");
     });
@@ -127,7 +129,7 @@ export class Lane {
     checkFields("navigateTree", options, ["summarize", "instructions"]);
     const instructions = optionalText(options.instructions, "instructions");
     const intent = { kind: "navigation", targetId, summarize: Boolean(options.summarize), instructions } as const;
-    return this.#lane.begin(intent, () => targetId !== null && findEntry(this.#lane.runtime.log, targetId));
+    return begin(this.#slot, intent, () => targetId !== null && findEntry(this.#slot.shared.log, targetId));
   }
 
   /** Gives the open run input that it reads before its next request. */
@@ -147,94 +149,75 @@ export class Lane {
 
   /** Takes input out of its queue. False if it is no longer there. */
   cancelQueued(id: string): Promise<boolean> {
-    return this.#stored(this.#lane.admit((journal) => cancelQueued(journal, id)));
+    return cancelQueued(this.#slot, id);
   }
 
   /** Adds an entry of your own, which no model sees, and gives its id. During a step it is added afterwards. */
   async append(customType: string, data?: unknown, ...none: []): Promise<{ id: string }> {
     checkNoOptions("append", none);
     checkName(customType, "customType");
-    return { id: await this.#write({ type: "custom", customType, data: toJson(data) }) };
+    return { id: await write(this.#slot, { type: "custom", customType, data: toJson(data) }) };
   }
 
   /** Changes the model of this branch, from the next request on. */
   async setModel(model: Model, ...none: []): Promise<void> {
     checkNoOptions("setModel", none);
     checkModel(model);
-    this.#lane.runtime.models.choose(model, this.name);
-    await this.#write({ type: "model_change", model: refOf(model) });
+    this.#slot.shared.models.choose(model, this.name);
+    await write(this.#slot, { type: "model_change", model: refOf(model) });
   }
 
   /** Changes the thinking level of this branch, from the next request on. */
   async setThinkingLevel(thinkingLevel: ThinkingLevel): Promise<void> {
     checkChoice("The thinking level", thinkingLevel ?? null, THINKING_LEVELS);
-    await this.#write({ type: "thinking_level_change", thinkingLevel });
+    await write(this.#slot, { type: "thinking_level_change", thinkingLevel });
   }
 
   /** Offers the model only these of the harness's tools on this branch, or with null all of them. */
   async setActiveTools(names: readonly string[] | null): Promise<void> {
     check(names === null || Array.isArray(names), "setActiveTools takes a list of names, or null.");
-    const { toolbox } = this.#lane.runtime.profile;
+    const { toolbox } = this.#slot.shared.profile;
     for (const name of names ?? []) check(toolbox.get(name), `The harness has no tool named ${JSON.stringify(name)}.`);
-    await this.#write({ type: "active_tools_change", activeTools: names && [...names] });
+    await write(this.#slot, { type: "active_tools_change", activeTools: names && [...names] });
   }
 
   /** The lane as it is now. */
   async snapshot(): Promise<LaneSnapshot> {
-    const snapshot = await this.#lane.admit((journal) => snapshotOf(this.#lane, journal));
-    await this.#lane.runtime.log.writer.commit();
+    const snapshot = await this.#slot.inTurn((journal) => snapshotOf(this.#slot, journal));
+    await this.#slot.shared.writer.commit();
     return snapshot;
   }
 
   /** A snapshot, after which `listener` gets every later event of this lane, with no gap and no overlap. */
   watch(listener: Listener): Promise<Watch> {
-    return watch(this.#lane, listener);
+    return watch(this.#slot, listener);
   }
 
   /** Resolves when nothing is at work on the lane. A suspended operation may still be open. */
   async waitForIdle(): Promise<void> {
-    await this.#lane.settled();
-    while (this.#lane.drive) await this.#lane.drive.done.catch(() => {});
+    await this.#slot.caughtUp();
+    while (this.#slot.drive) await this.#slot.drive.done.catch(() => {});
   }
 
   /** In manual drive, waits for the next action and leaves it parked. Undefined when none can follow. */
   peekAction(): Promise<Action | undefined> {
-    return peekAction(this.#lane);
+    return peekAction(this.#slot);
   }
 
   /** In manual drive, lets the next action happen. A `result` stands in for the model's reply or the tool's answer. */
   async executeAction(injection: Injection = {}): Promise<void> {
-    return executeAction(this.#lane, checkFields("executeAction", injection, ["result"]));
+    return executeAction(this.#slot, checkFields("executeAction", injection, ["result"]));
   }
 
   /** In manual drive, executes every action until there is an outcome. */
   runToCompletion(): Promise<Outcome> {
-    return runToCompletion(this.#lane);
+    return runToCompletion(this.#slot);
   }
 
   async #enqueue(queue: QueueItem["queue"], input: Input, options: QueueOptions = {}): Promise<{ id: string }> {
     const { id } = checkFields(queue, options, ["id"]);
-    const { log } = this.#lane.runtime;
     if (id !== undefined) checkName(id, "id");
-    const item = { id: id ?? log.newId(), queue, messages: toMessages(input) };
-    const lane = this.#lane;
-    await this.#stored(
-      lane.admit(async (journal) => {
-        await lane.assertFits(journal, item.messages);
-        await enqueue(log, journal, item, id !== undefined, lane.screening !== undefined && !lane.screening.abort);
-      }),
-    );
-    return { id: item.id };
-  }
-
-  #write(entry: EntryData): Promise<string> {
-    return this.#stored(this.#lane.admit((journal) => write(this.#lane.runtime.log, journal, entry)));
-  }
-
-  async #stored<T>(change: Promise<T>): Promise<T> {
-    const result = await change;
-    await this.#lane.runtime.log.writer.commit(true);
-    return result;
+    return enqueue(this.#slot, queue, toMessages(input), id);
   }
 }
 

@@ -1,25 +1,26 @@
-import { check } from "../input.js";
-import { clone } from "../json.js";
+import type { Action, Injection } from "../effects/gate.js";
+import { check } from "../ports/check.js";
 import { AgentHarnessError } from "../ports/index.js";
 import type { Outcome } from "../session/records.js";
 import { nextTick } from "../session/writer.js";
-import type { LaneController } from "./controller.js";
-import type { Action, Injection } from "./gate.js";
+import { clone } from "../values/json.js";
+import { resume } from "./resume.js";
+import type { LaneSlot } from "./slot.js";
 
-async function nextParked(lane: LaneController) {
-  check(lane.runtime.options.manual, 'This needs a harness that was created with drive: "manual".');
-  await lane.settled();
+async function nextParked(lane: LaneSlot) {
+  check(lane.shared.options.manual, 'This needs a harness that was created with drive: "manual".');
+  await lane.caughtUp();
   while (lane.drive && lane.gate.parked.length === 0) await lane.gate.changed();
   return lane.gate.parked[0];
 }
 
-export async function peekAction(lane: LaneController): Promise<Action | undefined> {
+export async function peekAction(lane: LaneSlot): Promise<Action | undefined> {
   const parked = await nextParked(lane);
   return parked && clone(parked.action);
 }
 
 /** Resolves when the effect is over and the lane has gone as far as it can, so that a test may crash it there. */
-export async function executeAction(lane: LaneController, injection?: Injection): Promise<void> {
+export async function executeAction(lane: LaneSlot, injection?: Injection): Promise<void> {
   const parked = await nextParked(lane);
   if (!parked) throw new AgentHarnessError("lane_idle", `Lane ${JSON.stringify(lane.name)} has no action to execute.`);
   if (parked !== lane.gate.parked[0]) return executeAction(lane, injection);
@@ -33,13 +34,13 @@ export async function executeAction(lane: LaneController, injection?: Injection)
   await Promise.race([effect, childParks()]);
   await nextParked(lane);
   await new Promise<void>((resolve) => nextTick(resolve));
-  if (!lane.runtime.options.pauseAll && !lane.runtime.halted) await lane.runtime.log.writer.commit();
+  if (!lane.shared.options.pauseAll && !lane.shared.lifetime.ended) await lane.shared.log.writer.commit();
 }
 
-export async function runToCompletion(lane: LaneController): Promise<Outcome> {
+export async function runToCompletion(lane: LaneSlot): Promise<Outcome> {
   await nextParked(lane);
-  const suspended = !lane.drive && (await lane.admit(({ state }) => state.operation !== null));
-  if (suspended || !lane.lastOutcome) await lane.resume({});
+  const suspended = !lane.drive && (await lane.inTurn(({ state }) => state.operation !== null));
+  if (suspended || !lane.lastOutcome) await resume(lane, {});
   while (await nextParked(lane)) lane.gate.parked[0]?.release(undefined).catch(() => {});
   return lane.lastOutcome as Promise<Outcome>;
 }

@@ -1,26 +1,23 @@
 import { AgentHarnessError } from "../ports/index.js";
-import type { Runtime } from "../runtime.js";
-import { Context } from "../session/context.js";
-import { LaneController } from "./controller.js";
-import type { LaneDesk } from "./desk.js";
-import { Journal } from "./journal.js";
-import { idleAt } from "./state.js";
+import { Context } from "../state/context.js";
+import { Journal } from "../state/journal.js";
+import { idleAt } from "../state/state.js";
+import { LaneSlot, type Shared } from "./slot.js";
 
 /** Lanes that are not at work stay in memory up to about this many tokens, each counting for a few thousand at least. */
-const RESTING_TOKENS = 2_000_000;
+const IDLE_TOKENS = 2_000_000;
 const LANE_TOKENS = 4000;
 
 /** Knows every lane by name, and keeps in memory only those in recent use. */
 export class LaneRegistry {
-  readonly #lanes: Map<string, LaneController | undefined>;
+  readonly shared: Shared;
+  readonly #lanes: Map<string, LaneSlot | undefined>;
   /** With the tokens that each was counted as, oldest first. */
-  readonly #resting = new Map<LaneDesk, number>();
-  #restingTokens = 0;
+  readonly #idle = new Map<LaneSlot, number>();
+  #idleTokens = 0;
 
-  constructor(
-    private readonly runtime: Runtime,
-    names: Iterable<string>,
-  ) {
+  constructor(parts: Omit<Shared, "lanes">, names: Iterable<string>) {
+    this.shared = { ...parts, lanes: this };
     this.#lanes = new Map(Array.from(names, (name) => [name, undefined]));
   }
 
@@ -28,48 +25,48 @@ export class LaneRegistry {
     return [...this.#lanes.keys()];
   }
 
-  find(name: string): LaneController | undefined {
+  find(name: string): LaneSlot | undefined {
     if (!this.#lanes.has(name)) return undefined;
-    const lane = this.#lanes.get(name) ?? new LaneController(this.runtime, name);
+    const lane = this.#lanes.get(name) ?? new LaneSlot(this.shared, name);
     this.#lanes.set(name, lane);
     return lane;
   }
 
-  get(name: string): LaneController {
+  get(name: string): LaneSlot {
     const lane = this.find(name);
     if (lane) return lane;
     throw new AgentHarnessError("lane_not_found", `There is no lane ${JSON.stringify(name)}. createLane makes one.`);
   }
 
-  create(name: string, leafId: string | null = null, context = new Context()): LaneController {
-    const { log, events } = this.runtime;
-    this.runtime.assertRunning();
+  create(name: string, leafId: string | null = null, context = new Context()): LaneSlot {
+    const { log, events } = this.shared;
+    this.shared.lifetime.assertRunning();
     if (this.#lanes.has(name))
       throw new AgentHarnessError("lane_exists", `There is a lane ${JSON.stringify(name)} already.`);
     const journal = new Journal(log, events, name, idleAt(leafId), context);
     journal.checkpoint();
     journal.emit({ type: "lane_created", leafId });
-    const lane = new LaneController(this.runtime, name, journal);
+    const lane = new LaneSlot(this.shared, name, journal);
     this.#lanes.set(name, lane);
-    this.rest(lane);
+    this.markIdle(lane);
     return lane;
   }
 
-  /** Notes that a lane is loaded and may have nothing to do. Those that have rested longest are unloaded. */
-  rest(lane: LaneDesk): void {
+  /** Notes that a lane is loaded and may have nothing to do. Those that have been idle longest are unloaded. */
+  markIdle(lane: LaneSlot): void {
     this.#forget(lane);
     const tokens = LANE_TOKENS + lane.loadedTokens;
-    this.#restingTokens += tokens;
-    for (const oldest of this.#resting.keys()) {
-      if (this.#restingTokens <= RESTING_TOKENS) break;
+    this.#idleTokens += tokens;
+    for (const oldest of this.#idle.keys()) {
+      if (this.#idleTokens <= IDLE_TOKENS) break;
       this.#forget(oldest);
-      oldest.unloadIfResting();
+      oldest.unloadIfIdle();
     }
-    this.#resting.set(lane, tokens);
+    this.#idle.set(lane, tokens);
   }
 
-  #forget(lane: LaneDesk): void {
-    this.#restingTokens -= this.#resting.get(lane) ?? 0;
-    this.#resting.delete(lane);
+  #forget(lane: LaneSlot): void {
+    this.#idleTokens -= this.#idle.get(lane) ?? 0;
+    this.#idle.delete(lane);
   }
 }

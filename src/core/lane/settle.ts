@@ -1,10 +1,11 @@
-import { check, checkFields, toAnswer } from "../input.js";
-import { canonical } from "../json.js";
-import { checkChoice } from "../options.js";
+import { acknowledge } from "../effects/sync.js";
+import { check, checkChoice, checkFields } from "../ports/check.js";
 import type { Settlement } from "../session/facts.js";
-import type { LaneController } from "./controller.js";
-import { listLanes } from "./recovery.js";
-import type { Operation } from "./state.js";
+import { listLanes } from "../state/checkpoint.js";
+import type { Operation } from "../state/state.js";
+import { toAnswer } from "../values/input.js";
+import { canonical } from "../values/json.js";
+import type { LaneSlot } from "./slot.js";
 
 /** What a person found out about an uncertain call. `not_run` means that it can no longer take effect. */
 export type SettleAnswer = { status: "done"; result?: unknown } | { status: "not_run" };
@@ -30,10 +31,10 @@ function concerns({ uncertain, calls, suspension }: Operation, callId: string): 
 }
 
 /** Stores what became of an uncertain call of any lane, and tells the open runs that it concerns. */
-export async function settleCall(lane: LaneController, callId: string, settled: Settlement): Promise<void> {
-  const { claims, lanes, log } = lane.runtime;
+export async function settleCall(lane: LaneSlot, callId: string, settled: Settlement): Promise<void> {
+  const { claims, lanes, log } = lane.shared;
   const { status, by } = settled;
-  await lane.admit((journal) => {
+  await lane.inTurn((journal) => {
     const call = claims.get(callId);
     if (!call || (call.settled && canonical({ ...call.settled, by }) !== canonical(settled))) {
       const why = call ? "has been settled otherwise" : "is not uncertain";
@@ -45,12 +46,12 @@ export async function settleCall(lane: LaneController, callId: string, settled: 
   });
   for (const [name, operation] of await listLanes(log)) {
     const other = operation && lanes.get(name);
-    await other?.admit((journal) => {
-      if (other.live) other.live.hasNewAnswer = true;
+    await other?.inTurn((journal) => {
+      if (other.live) other.live.scope.hasNewAnswer = true;
       if (!journal.state.operation || !concerns(journal.state.operation, callId)) return;
       journal.record({ type: "tool_settled", callId, status, by });
       journal.checkpoint();
     });
   }
-  await log.writer.commit(true);
+  await acknowledge(log.writer);
 }

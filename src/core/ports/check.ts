@@ -15,3 +15,8 @@ export function checkFields<Options extends object>(what: string, options: Optio
   }
   return options;
 }
+
+/** Refuses a value that is given and is none of the choices. */
+export function checkChoice(what: string, value: unknown, choices: readonly unknown[]): void {
+  check(value === undefined || choices.includes(value), `${what} must be one of ${choices.join(", ")}.`);
+}

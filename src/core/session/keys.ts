@@ -28,3 +28,6 @@ export const factKey = (kind: string, name: string) => `${factPrefix(kind)}${par
 export function laneOf(stream: string): string {
   return stream.slice(stream.indexOf("/") + 1).replace(/%(.{4})/g, (_, hex) => String.fromCharCode(Number(`0x${hex}`)));
 }
+
+/** The lane of the subagent that a call starts. */
+export const childLane = (lane: string, callId: string) => `${lane}/${callId}`;

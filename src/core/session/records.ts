@@ -150,3 +150,7 @@ export type RecordData =
 
 /** A line of a lane's operation log. Records describe execution, and never reach a model. */
 export type LaneRecord = RecordData & { id: string; seq: number; lane: string; timestamp: number };
+
+export function errorInfo({ name, code, message }: ErrorInfo): ErrorInfo {
+  return { name, code, message };
+}

@@ -60,7 +60,10 @@ export class Writer {
     return ++this.#seq;
   }
 
-  /** Resolves once all that was appended survives the death of this process or, with `sync`, a loss of power. */
+  /**
+   * Resolves once all that was appended survives the death of this process or, with `sync`, a loss of power.
+   * When to sync is decided in effects/sync.ts.
+   */
   commit(sync = false): Promise<void> {
     if (this.failure) return Promise.reject(this.failure);
     if (!this.#next && (!sync || this.#synced)) return this.#inFlight?.committed ?? Promise.resolve();

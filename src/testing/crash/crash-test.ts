@@ -1,4 +1,4 @@
-import { checkFields } from "../../core/input.js";
+import { checkFields } from "../../core/ports/check.js";
 import { type AgentHarness, type Lane, memoryStorage, messageOf, type Storage } from "../../entry/core.js";
 import { type Agent, boot } from "./boot.js";
 import { Disk } from "./disk.js";

@@ -1,0 +1,138 @@
+import { Effects } from "../effects/effects.js";
+import { deferredOf } from "../loop/model/deferred.js";
+import { AgentHarnessError, type Model, type UserMessage } from "../ports/index.js";
+import type { Budget, Intent, Outcome } from "../session/records.js";
+import { readOutcome } from "../state/checkpoint.js";
+import type { Journal } from "../state/journal.js";
+import { addMessages, consume } from "../state/queues.js";
+import { digest } from "../values/json.js";
+import { assertFits, needsModel, readyModel } from "./ready.js";
+import { joinOrResume, outcomeOfCall } from "./resume.js";
+import type { Drive, DriveOptions, LaneSlot, Screening } from "./slot.js";
+
+interface RunOptions extends DriveOptions {
+  runId: string | undefined;
+  budget: Budget;
+  deferred?: boolean;
+}
+
+/** Starts a run or, if the lane has seen its `runId`, joins it, resumes it or gives its outcome. */
+export function prompt(slot: LaneSlot, messages: UserMessage[], options: RunOptions): Promise<Outcome> {
+  const { shared } = slot;
+  const { runId = shared.log.newId(), budget, deferred, child, outputSchema } = options;
+  const run = { ...options, runId, digest: digest(messages) };
+  const assertSameInput = (seen: string | undefined) => {
+    if (seen !== run.digest)
+      throw slot.refusal("id_conflict", `has seen the runId ${JSON.stringify(runId)} with other input.`);
+  };
+
+  async function take(journal: Journal): Promise<Drive | Screening | Outcome> {
+    const open = journal.state.operation;
+    if (open?.runId === runId) {
+      assertSameInput(open.intent.kind === "run" ? open.intent.digest : undefined);
+      if (outputSchema) slot.output = { runId, schema: outputSchema };
+      // A prompt that is sent again may raise its budget, and never takes back what `resume` gave.
+      const raised = Object.entries(budget).filter(
+        ([name, limit]) => limit > (open.budget[name as keyof Budget] ?? -1),
+      );
+      return joinOrResume(slot, journal, Object.fromEntries(raised), options);
+    }
+    if (slot.screening?.runId === runId) {
+      assertSameInput(slot.screening.digest);
+      return slot.screening;
+    }
+    const stored = options.runId === undefined ? undefined : await readOutcome(shared.log, slot.name, runId);
+    if (stored) {
+      assertSameInput(stored.digest);
+      return stored.outcome;
+    }
+
+    assertIdle(slot, journal);
+    const model = await readyModel(shared, journal, { ...shared.options.budget, ...budget }, child?.profile);
+    if (deferred) deferredOf(model);
+    if (shared.hooks.has("before_run")) return screen(slot, run, messages, model);
+    await assertFits(shared.models, model, messages);
+    openRun(slot, journal, run, messages);
+    return slot.start(journal, false, options);
+  }
+  return outcomeOfCall(slot, take, outputSchema);
+}
+
+type NewRun = RunOptions & { runId: string; digest: string };
+
+function openRun(slot: LaneSlot, journal: Journal, run: NewRun, messages: UserMessage[]): void {
+  const { runId, budget, deferred, outputSchema } = run;
+  const parentLane = run.child?.parent.journal.lane;
+  const intent = { digest: run.digest, budget: slot.shared.options.budget, deferred, outputSchema: outputSchema?.json };
+  open(slot, journal, runId, { kind: "run", ...intent, parentLane });
+  if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
+  journal.emit({ type: "run_start", parentLane });
+  if (messages.length > 0) consume(journal, "nextRun");
+  addMessages(journal, messages);
+  slot.output = outputSchema && { runId, schema: outputSchema };
+}
+
+/** Runs `before_run` between two turns at the lane, so that the hook can use its lane, and an abort can end it. */
+function screen(slot: LaneSlot, run: NewRun, prompt: UserMessage[], model: Model): Screening {
+  const { shared } = slot;
+  shared.lifetime.assertRunning();
+  const effects = new Effects(shared, slot.name, { aborting: false }, slot.gate);
+  const screened = effects.wait(async () => {
+    const { event, error } = await shared.hooks.run("before_run", { lane: slot.name, runId: run.runId, prompt });
+    if (error) throw new AgentHarnessError("hook_failed", error);
+    await assertFits(shared.models, model, event.prompt);
+    return event.prompt;
+  });
+  const accept = () =>
+    slot.inTurn(async (journal) => {
+      slot.screening = undefined;
+      // An aborted prompt has not passed the hook, so its run is stored without it.
+      openRun(slot, journal, run, screening.abort ? [] : await screened);
+      if (screening.abort) {
+        journal.record({ type: "stop_requested" });
+        journal.record({ type: "abort_requested", ...screening.abort });
+      }
+      return slot.start(journal, false, run);
+    });
+  const screening: Screening = {
+    runId: run.runId,
+    digest: run.digest,
+    effects,
+    accepted: screened.then(accept, accept),
+  };
+  shared.lifetime.track(effects, screened);
+  slot.screening = screening;
+  return screening;
+}
+
+/** Starts a compaction or a navigation, if `validate` lets it. */
+export function begin(
+  slot: LaneSlot,
+  intent: Exclude<Intent, { kind: "run" }>,
+  validate: (journal: Journal) => unknown,
+) {
+  return outcomeOfCall(slot, async (journal) => {
+    assertIdle(slot, journal);
+    await validate(journal);
+    if (needsModel(intent)) await readyModel(slot.shared, journal, slot.shared.options.budget);
+    open(slot, journal, journal.log.newId(), intent);
+    if (intent.kind === "navigation") journal.emit({ type: "navigation_start", targetId: intent.targetId });
+    return slot.start(journal, false);
+  });
+}
+
+function assertIdle(slot: LaneSlot, { state: { operation } }: Journal): void {
+  if (slot.screening) throw slot.refusal("lane_busy", `is taking the prompt ${JSON.stringify(slot.screening.runId)}.`);
+  if (!operation) return;
+  const advice = slot.live ? "Wait for it, queue the input, or use another lane." : "Resume or abort it first.";
+  throw slot.refusal(
+    "lane_busy",
+    `has an open ${operation.intent.kind}, ${JSON.stringify(operation.runId)}. ${advice}`,
+  );
+}
+
+function open(slot: LaneSlot, journal: Journal, runId: string, intent: Intent): void {
+  slot.shared.lifetime.assertRunning();
+  journal.addRecord({ type: "operation_started", runId, sourceLeafId: journal.state.leafId, intent });
+  journal.checkpoint();
+}

@@ -1,0 +1,73 @@
+import { GaveUp, Suspended } from "../../effects/interruptions.js";
+import { AgentHarnessError, type Model, type ModelRef, type Usage } from "../../ports/index.js";
+import type { Budget, StepKind } from "../../session/records.js";
+import { type Models, nameOf, refOf } from "../../setup/models.js";
+import type { Journal } from "../../state/journal.js";
+import type { Operation } from "../../state/state.js";
+import { tokensOf } from "../../values/usage.js";
+
+const DEFAULT_TURNS = 200;
+
+/** The limits of an operation: its own, over today's harness's, over those of the harness that accepted it. */
+export function budgetOf({ intent, budget }: Operation, ofHarness: Budget): Budget {
+  // A subagent answers to the budgets above it.
+  if (intent.kind === "run" && intent.parentLane !== undefined) return {};
+  return { turns: DEFAULT_TURNS, ...(intent.kind === "run" && intent.budget), ...ofHarness, ...budget };
+}
+
+/** The refusal of a dollar budget that could not be kept, if it could not. */
+export async function unpriced(models: Models, budget: Budget, model: Model, spent: number | null = 0) {
+  if (budget.dollars === undefined || budget.dollars === Number.MAX_SAFE_INTEGER) return undefined;
+  if (spent !== null && (await models.describe(model)).priced) return undefined;
+  const unknown = spent === null ? "part of this run" : nameOf(model);
+  const advice = "Give the model a price, or budget in tokens.";
+  return new AgentHarnessError(
+    "price_unknown",
+    `A dollar budget cannot be kept: ${unknown} has no known price. ${advice}`,
+  );
+}
+
+const reached = (spent: number, limit = Number.POSITIVE_INFINITY) => spent >= limit;
+
+/** Holds an operation to its budget, and a subagent to those of the runs above it. */
+export class Meter {
+  constructor(
+    private readonly journal: Journal,
+    private readonly models: Models,
+    private readonly ofHarness: Budget,
+    private readonly parent?: Meter,
+  ) {}
+
+  /** Whether a budget is in tokens or dollars. */
+  get countsTokens(): boolean {
+    const { tokens, dollars } = budgetOf(this.journal.op, this.ofHarness);
+    return tokens !== undefined || dollars !== undefined || (this.parent?.countsTokens ?? false);
+  }
+
+  /** Suspends the operation if nothing is left for another request. */
+  async check(model: Model): Promise<void> {
+    if (this.parent) return this.parent.check(model);
+    const { op } = this.journal;
+    const { turns, summaryRequests = 0, usage } = op;
+    const budget = budgetOf(op, this.ofHarness);
+    const refusal = budget.dollars !== undefined && (await unpriced(this.models, budget, model, usage.cost));
+    if (refusal) throw new GaveUp(refusal);
+    if (
+      reached(turns + summaryRequests, budget.turns) ||
+      reached(tokensOf(usage), budget.tokens) ||
+      reached(usage.cost ?? 0, budget.dollars)
+    ) {
+      throw new Suspended({ reason: "budget" });
+    }
+  }
+
+  /** Announces what an attempt consumed, and charges it to every run above this one. */
+  spend(step: StepKind, model: ModelRef, usage: Usage | undefined, replies: number): void {
+    // A request for a summary spends a turn of the budget too.
+    const turns = step === "assistant" ? replies : 1;
+    if (usage) this.journal.emit({ type: "usage", step, model: refOf(model), usage });
+    for (let child: Meter = this; child.parent && (usage || turns); child = child.parent) {
+      child.parent.journal.record({ type: "child_usage", callId: child.journal.op.runId, turns, usage });
+    }
+  }
+}

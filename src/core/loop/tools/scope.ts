@@ -1,0 +1,27 @@
+import type { Effects } from "../../effects/effects.js";
+import type { HookCalls } from "../../effects/hook-calls.js";
+import type { Delegation } from "../../ports/index.js";
+import type { Outcome } from "../../session/records.js";
+import type { ResolvedOptions } from "../../setup/options.js";
+import type { Profile } from "../../setup/toolbox.js";
+import type { Claims } from "../../state/claims.js";
+import type { Journal } from "../../state/journal.js";
+
+/** The subagents of one operation, each known by the call that started it. */
+export interface Children {
+  /** Starts a call's subagent, or joins or resumes it. `signal` aborts it. */
+  run(callId: string, child: Delegation, signal: AbortSignal): Promise<Outcome>;
+  /** Aborts a call's subagent if it is still open, and gives its outcome. Undefined if the call has none. */
+  end(callId: string): Promise<Pick<Outcome, "uncertain"> | undefined>;
+}
+
+/** What tool calls work with, for one operation. */
+export interface ToolScope {
+  journal: Journal;
+  effects: Effects;
+  hooks: HookCalls;
+  claims: Claims;
+  children: Children;
+  profile: Pick<Profile, "toolbox">;
+  options: Pick<ResolvedOptions, "retry" | "toolExecution">;
+}

@@ -1,0 +1,113 @@
+import { type Claim, readFact, readFacts, type Settlement, type UncertainCall, writeFact } from "../session/facts.js";
+import type { Log } from "../session/log.js";
+import { recoverLane, unansweredStarts } from "./checkpoint.js";
+import type { Operation } from "./state.js";
+
+/** One call's exclusive hold on a `once` key, from before its intent until its result. */
+export interface Hold {
+  /** Resolves, when every earlier hold has been released, to what the session knows of the key. */
+  claim: Promise<Claim | undefined>;
+  write(claim: Claim | null): void;
+  release(): void;
+}
+
+/** The calls of one tool by the keys under which a repeat finds them, for the first `size` that became uncertain. */
+interface RepeatIndex {
+  callIds: Map<string, string[]>;
+  size: number;
+}
+
+/** What keeps an effect from happening twice across a session's lanes: `once` keys, and uncertain calls. */
+export class Claims {
+  readonly #queues = new Map<string, Promise<unknown>>();
+  readonly #uncertain = new Map<string, UncertainCall>();
+  /** By tool, the id of each call that has been uncertain, oldest first. */
+  readonly #byTool = new Map<string, string[]>();
+  readonly #indexes = new WeakMap<object, RepeatIndex>();
+
+  private constructor(private readonly log: Log) {}
+
+  /** `lanes` is what `listLanes` gave. What a crash cut off is uncertain at once, not only when its lane resumes. */
+  static async load(log: Log, lanes: ReadonlyMap<string, Operation | null>): Promise<Claims> {
+    const claims = new Claims(log);
+    for (const call of (await readFacts(log, "uncertain")).values()) claims.#add(call);
+    for (const [name, operation] of lanes) {
+      const state = operation && !operation.suspension && (await recoverLane(log, name));
+      for (const call of state ? unansweredStarts(name, state) : []) if (!claims.get(call.callId)) claims.#add(call);
+    }
+    return claims;
+  }
+
+  hold(toolName: string, key: string): Hold {
+    const name = JSON.stringify([toolName, key]);
+    const { log } = this;
+    const turn = this.#queues.get(name) ?? Promise.resolve();
+    let release = () => {};
+    const released = new Promise<void>((resolve) => {
+      release = resolve;
+    });
+    const queue: Promise<unknown> = Promise.all([turn, released]).then(
+      () => this.#queues.get(name) === queue && this.#queues.delete(name),
+    );
+    this.#queues.set(name, queue);
+    return {
+      claim: turn.then(() => readFact(log, "once", name)),
+      write: (value) => writeFact(log, { kind: "once", name, value }),
+      release,
+    };
+  }
+
+  /** A call that is uncertain, or is settled and has yet to be repeated. */
+  get(callId: string): UncertainCall | undefined {
+    return this.#uncertain.get(callId);
+  }
+
+  /** The calls that nobody has settled, oldest first. */
+  unsettled(): UncertainCall[] {
+    return [...this.#uncertain.values()].filter((call) => !call.settled);
+  }
+
+  hasUncertain(toolName: string): boolean {
+    return this.#byTool.has(toolName);
+  }
+
+  /** The oldest uncertain call of a tool that has this key. Each call's keys are worked out once for each `tool`. */
+  async findRepeated(tool: { name: string }, key: string, keysOf: (call: UncertainCall) => Promise<string[]>) {
+    const index = this.#indexes.get(tool) ?? { callIds: new Map<string, string[]>(), size: 0 };
+    this.#indexes.set(tool, index);
+    const all = this.#byTool.get(tool.name) ?? [];
+    for (let at = index.size; at < all.length; index.size = Math.max(index.size, ++at)) {
+      const call = this.get(all[at] as string);
+      for (const other of call ? await keysOf(call) : []) {
+        index.callIds.set(other, [...(index.callIds.get(other) ?? []).filter((id) => this.get(id)), all[at] as string]);
+      }
+    }
+    return index.callIds
+      .get(key)
+      ?.map((callId) => this.get(callId))
+      .find(Boolean);
+  }
+
+  markUncertain(call: UncertainCall): void {
+    this.#add(call);
+    writeFact(this.log, { kind: "uncertain", name: call.callId, value: call });
+  }
+
+  /** Keeps what became of an uncertain call, for its next repeat to act on. */
+  settle(callId: string, settled: Settlement): void {
+    const call = this.get(callId);
+    if (call) this.markUncertain({ ...call, settled });
+  }
+
+  /** Forgets an uncertain call, once a repeat has taken its place. */
+  forget(callId: string): void {
+    if (this.#uncertain.delete(callId)) writeFact(this.log, { kind: "uncertain", name: callId, value: null });
+  }
+
+  #add(call: UncertainCall): void {
+    const ofTool = this.#byTool.get(call.toolName) ?? [];
+    if (!this.get(call.callId)) ofTool.push(call.callId);
+    this.#byTool.set(call.toolName, ofTool);
+    this.#uncertain.set(call.callId, call);
+  }
+}

@@ -1,0 +1,92 @@
+import type { Validator } from "@cfworker/json-schema";
+import { check } from "../ports/check.js";
+import {
+  AgentHarnessError,
+  err,
+  type Json,
+  type JsonObject,
+  messageOf,
+  ok,
+  type Result,
+  type Schema,
+  type StandardSchema,
+} from "../ports/index.js";
+import { isObject } from "../ports/is-object.js";
+import { clone } from "./json.js";
+import { type Issue, parseKeepingIntegers } from "./large-integers.js";
+
+/** A schema of any supported kind, ready for use. */
+export interface CompiledSchema {
+  json: JsonObject;
+  /** The parsed value, or what is wrong in words that a model can act on. Leaves `value` alone, and never throws. */
+  parse(value: Json): Promise<Result<unknown, string>>;
+}
+
+const MAX_ISSUES = 10;
+const TYPES: Json[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
+
+function isStandard(schema: Schema): schema is StandardSchema {
+  return schema["~standard"] !== undefined;
+}
+
+function jsonSchemaOf(schema: StandardSchema, what: string): JsonObject {
+  const standard = schema["~standard"];
+  check(standard.jsonSchema, `${what} gives no JSON Schema. Use zod 4 (not zod/mini), or pass a JSON Schema.`);
+  try {
+    const { $schema: _, ...json } = standard.jsonSchema.input({ target: "draft-2020-12" });
+    return clone(json) as JsonObject;
+  } catch (cause) {
+    throw new AgentHarnessError("invalid_argument", `${what} has no JSON Schema: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function parseStandard(schema: StandardSchema, value: Json): Promise<Result<unknown, Issue[]>> {
+  const verdict = await schema["~standard"].validate(value);
+  if (!verdict.issues) return ok(verdict.value);
+  return err(
+    verdict.issues.map(({ path = [], message }) => {
+      const keys = path.map((part) => String(typeof part === "object" ? part.key : part));
+      return { path: keys, text: keys.length > 0 ? `${keys.join(".")}: ${message}` : message };
+    }),
+  );
+}
+
+/** The keys of a JSON Pointer in a URI fragment. */
+function pathOf(pointer: string): string[] {
+  const keys = pointer.split("/").slice(1);
+  return keys.map((key) => decodeURI(key).replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+/** Prepares a schema. `what` names it in a refusal. */
+export function compileSchema(schema: Schema, what: string): CompiledSchema {
+  check(isObject(schema) || typeof schema === "function", `${what} must be a zod schema or a JSON Schema.`);
+  const fields = isStandard(schema) ? [] : Object.values({ ...schema, ...(schema.properties as object) });
+  check(!fields.some((field) => Object(field)["~standard"]), `${what} holds loose zod fields. Wrap them in z.object.`);
+  const json = isStandard(schema) ? jsonSchemaOf(schema, what) : (clone(schema) as JsonObject);
+  const isKnown = [json.type ?? []].flat().every((type) => TYPES.includes(type));
+  check(isKnown, `${what} has the type ${JSON.stringify(json.type)}. The types are ${TYPES.join(", ")}.`);
+  let validator: Promise<Validator> | undefined;
+
+  async function parsePlain(value: Json): Promise<Result<unknown, Issue[]>> {
+    validator ??= import("@cfworker/json-schema").then(({ Validator }) => new Validator(clone(json), "2020-12"));
+    const { valid, errors } = (await validator).validate(value);
+    if (valid) return ok(value);
+    return err(errors.map(({ instanceLocation: at, error }) => ({ path: pathOf(at), text: `${at}: ${error}` })));
+  }
+
+  return {
+    json,
+    async parse(value) {
+      try {
+        const result = await (isStandard(schema)
+          ? parseKeepingIntegers(value, (copy) => parseStandard(schema, copy), "typed")
+          : parseKeepingIntegers(value, parsePlain, "plain"));
+        if (result.ok) return result;
+        const issues = result.error.slice(0, MAX_ISSUES);
+        return err(issues.map(({ text }) => text).join("\n"));
+      } catch (thrown) {
+        return err(messageOf(thrown));
+      }
+    },
+  };
+}
