@@ -288,7 +288,7 @@ describe("the harness refuses", () => {
     await expect(harness.prompt("go", { runID: "r" })).rejects.toThrow(/no field `runID`/);
     await expect(harness.prompt("go", { outputSchema: { type: "OBJECT" } })).rejects.toThrow(/The types are/);
     await expect(harness.compact("focus")).rejects.toThrow(/takes an object/);
-    expect(() => getModel("openai", "x", { baseUrl: "http://127.0.0.1" })).toThrow(/no option `baseUrl`/);
+    expect(() => getModel("openai", "x", { baseUrl: "http://127.0.0.1" })).toThrow(/no field `baseUrl`/);
   });
 
   test("a model without its key, and stores no failure under the runId", async () => {
