@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { checkFields, checkName, checkNoOptions } from "../core/input.js";
+import { checkFields } from "../core/ports/check.js";
+import { checkName, checkNoOptions } from "../core/values/input.js";
 import {
   AgentHarnessError,
   type Budget,

@@ -1,4 +1,4 @@
-import { checkFields } from "../core/input.js";
+import { checkFields } from "../core/ports/check.js";
 import { AgentHarnessError } from "../entry/core.js";
 import { openBackend } from "./backend.js";
 import { disconnectFrozen, workerName } from "./frozen.js";

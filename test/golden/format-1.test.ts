@@ -23,7 +23,9 @@ describe.each(["sqlite", "jsonl"])("the golden %s store", (store) => {
     const { session } = await golden();
     const entries = await session.entries();
     expect(new Set(entries.map(({ type }) => type))).toEqual(new Set(typesIn("entries.ts")));
-    expect(new Set((await session.records()).map(({ type }) => type))).toEqual(new Set(typesIn("records.ts")));
+    expect(new Set((await session.records()).map(({ type }) => type))).toEqual(
+      new Set(typesIn("records.ts").filter((type) => type !== "tool_settled")),
+    );
     expect(entries[3].message.content).toEqual([
       { type: "text", text: "é 😀 \u2028 \ud800" },
       { type: "image", data: "AAAA", mimeType: "image/png" },
