@@ -90,7 +90,7 @@ function* randomBlows(random) {
 
 /** Worker processes, each replaced when it dies. A pause is too short to lose a worker its sessions; a freeze is not. */
 function startFleet(size, env) {
-  const args = [path("../../dist/cli.js"), "worker", "--app", path("../../test/worker/app.mjs")];
+  const args = [path("../../dist/cli.js"), "worker", "--app", path("../../test/pool/app.mjs")];
   const children = [];
   const crashes = [];
   let over = false;

@@ -1,5 +1,5 @@
+import { Wakeup } from "../wakeup.js";
 import type { Inbox, Trace } from "./inbox.js";
-import { Wakeup } from "./wakeup.js";
 
 const POLL_MS = 100;
 

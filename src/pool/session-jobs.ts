@@ -2,6 +2,7 @@ import { Session, SessionError } from "../entry/core.js";
 import { giveUp, MAX_ATTEMPTS } from "./give-up.js";
 import { HeldSession } from "./held-session.js";
 import type { Host } from "./host.js";
+import type { Lease } from "./leases.js";
 import { unstarted } from "./request.js";
 
 /**
@@ -50,23 +51,23 @@ export class SessionJobs {
 
   async #hold(): Promise<HeldSession | undefined> {
     const { host, id } = this;
-    let session: Session | undefined;
+    let lease: Lease | undefined;
     try {
       // Opening creates the session, so it must not follow a deletion.
       await host.inbox.whileWaiting(id, async () => {
-        session = await Session.open(host.db.storage, id);
+        lease = await host.leases.acquire(id, () => Session.open(host.db.storage, id));
       });
-      if (!session) return undefined;
+      if (!lease) return undefined;
       const requests = await host.inbox.waiting(id);
       const hopeless = requests.find(({ attempts }) => attempts >= MAX_ATTEMPTS);
-      if (hopeless) return void host.report(await giveUp(session, host.inbox, hopeless), id);
-      const held = new HeldSession(host, session);
+      if (hopeless) return void host.report(await giveUp(lease.open.session, host.inbox, hopeless), id);
+      const held = new HeldSession(host, lease.open);
       this.held = held;
       await held.serve(requests);
       return held;
     } finally {
       this.held = undefined;
-      await session?.close();
+      await lease?.release();
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Pool } from "pg";
-import { AgentHarnessError, BelayError, messageOf, SessionError, type Storage } from "../entry/core.js";
-import { postgresStorage } from "../entry/postgres.js";
+import { AgentHarnessError, BelayError, messageOf, SessionError, type Storage } from "../../entry/core.js";
+import { postgresStorage } from "../../entry/postgres.js";
 
 const CONNECTIONS = 4;
 const CONNECT_LIMIT_MS = 10_000;

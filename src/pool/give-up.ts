@@ -1,6 +1,6 @@
 import { AgentHarness, type Model, type Session } from "../entry/core.js";
 import { deliver, laneOf, onRefusal, operationOf } from "./deliver.js";
-import type { Inbox, StoredRequest } from "./inbox.js";
+import type { Inbox, StoredRequest } from "./postgres/inbox.js";
 import { awaitsPerson, unstarted } from "./request.js";
 
 /** After this many deliveries that came to nothing, the application's code does not get another. */

@@ -1,11 +1,6 @@
 import type { AgentHarness, Session } from "../entry/core.js";
-import type { Backend } from "./backend.js";
-
-/** A session's harness. `close` is called after the harness has closed, for whatever else was opened for it. */
-export interface Built {
-  harness: AgentHarness;
-  close?(): unknown;
-}
+import type { Equipped, Leases } from "./leases.js";
+import type { Backend } from "./postgres/backend.js";
 
 /**
  * Makes the harness of a session that a worker has opened. What `AgentHarness.create` returns will do. `secrets` holds
@@ -14,11 +9,12 @@ export interface Built {
 export type HarnessFactory = (
   session: Session,
   worker: { secrets: readonly string[] },
-) => Built | AgentHarness | Promise<Built | AgentHarness>;
+) => Equipped | AgentHarness | Promise<Equipped | AgentHarness>;
 
 /** What a worker gives the sessions that it holds. */
 export interface Host extends Backend {
   build: HarnessFactory;
+  leases: Leases;
   deferredPollSeconds: number;
   /** Set once the worker drains: how long running tools get. */
   graceMs?: number;

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AgentHarness, AgentHarnessError, type Session } from "../entry/core.js";
-import type { Built, Host } from "./host.js";
-import type { StoredRequest } from "./inbox.js";
+import type { Host } from "./host.js";
 import { LaneDispatcher, type SessionAccess } from "./lane-dispatcher.js";
+import type { Equipped, OpenSession } from "./leases.js";
+import type { StoredRequest } from "./postgres/inbox.js";
 import { Wakeup } from "./wakeup.js";
 
 const LONGEST_WAIT_MS = 60_000;
@@ -16,14 +17,17 @@ export class HeldSession implements SessionAccess {
   readonly #wakeup = new Wakeup();
   #news = false;
   #failure: unknown;
-  #built: Promise<Built> | undefined;
   /** Stops waiting for the application's function. */
   #abandon: ((why: string) => void) | undefined;
 
   constructor(
     private readonly host: Host,
-    readonly session: Session,
+    private readonly open: OpenSession,
   ) {}
+
+  get session(): Session {
+    return this.open.session;
+  }
 
   /** The requests that it knows of and that still wait. */
   get numbers(): string[] {
@@ -64,37 +68,25 @@ export class HeldSession implements SessionAccess {
         await this.#wakeup.wait(Math.min(wakeAt - performance.now(), LONGEST_WAIT_MS));
       }
     } finally {
-      const built = await this.#built?.catch(() => undefined);
-      try {
-        await built?.harness.close({ graceMs: this.host.graceMs });
-      } finally {
+      await this.open.close(this.host.graceMs).finally(async () => {
         await Promise.race([Promise.all(deliveries()), sleep(DELIVERY_END_MS, undefined, { ref: false })]);
         for (const dispatcher of dispatchers.values()) dispatcher.release();
-        await built?.close?.();
-      }
+      });
     }
     if (this.#failure) throw this.#failure;
   }
 
   async harness(): Promise<AgentHarness> {
-    if (!this.#built && this.host.graceMs !== undefined) throw new Error("The worker is draining.");
-    this.#built ??= new Promise((resolve, reject) => {
-      const building = this.#build();
-      const timer = setTimeout(() => this.#abandon?.("The harness function took over two minutes."), BUILD_LIMIT_MS);
-      this.#abandon = (why) => {
-        clearTimeout(timer);
-        reject(new Error(why));
-        building.then((late) => late.harness.close().finally(() => late.close?.())).catch(() => {});
-      };
-      building.then(resolve, reject).finally(() => {
-        clearTimeout(timer);
-        this.#abandon = undefined;
-      });
+    if (!this.open.agent && this.host.graceMs !== undefined) throw new Error("The worker is draining.");
+    const timer = setTimeout(() => this.#abandon?.("The harness function took over two minutes."), BUILD_LIMIT_MS);
+    const abandoned = new Promise<never>((_, reject) => {
+      this.#abandon = (why) => reject(new Error(why));
     });
-    return (await this.#built).harness;
+    const agent = Promise.race([this.open.equip(() => this.#build()), abandoned]);
+    return (await agent.finally(() => clearTimeout(timer))).harness;
   }
 
-  async #build(): Promise<Built> {
+  async #build(): Promise<Equipped> {
     const made = await this.host.build(this.session, { secrets: this.host.db.storage.secrets ?? [] });
     const built = made instanceof AgentHarness ? { harness: made } : made;
     if (built?.harness?.session !== this.session) {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { AgentHarnessError, type Outcome, SessionError } from "../entry/core.js";
+import { AgentHarnessError, type Outcome, SessionError } from "../../entry/core.js";
+import { identityOf, type Request } from "../request.js";
 import type { Database, Sql } from "./database.js";
-import { identityOf, type Request } from "./request.js";
 
 // Only a session's writer can append to its log, so a request waits in this table until that log has its effect.
 // Nothing is claimed, timed or retried here: pg-boss does that. A row stays on only to hold an outcome that the log

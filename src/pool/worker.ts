@@ -1,8 +1,9 @@
 import { checkFields } from "../core/ports/check.js";
 import { AgentHarnessError } from "../entry/core.js";
-import { openBackend } from "./backend.js";
-import { disconnectFrozen, workerName } from "./frozen.js";
 import type { HarnessFactory, Host } from "./host.js";
+import { Leases } from "./leases.js";
+import { openBackend } from "./postgres/backend.js";
+import { disconnectFrozen, workerName } from "./postgres/frozen.js";
 import { SessionJobs } from "./session-jobs.js";
 import { Wakeup } from "./wakeup.js";
 
@@ -53,7 +54,13 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 
   const report = reporter(options.onProblem);
   const backend = await openBackend(store, { name: workerName(frozenAfterMs), report });
-  const host: Host = { ...backend, build, report, deferredPollSeconds: Math.round(deferredPollMs / 1000) };
+  const host: Host = {
+    ...backend,
+    build,
+    leases: new Leases(),
+    report,
+    deferredPollSeconds: Math.round(deferredPollMs / 1000),
+  };
   const bySession = new Map<string, SessionJobs>();
   const wakeup = new Wakeup();
 

@@ -1,16 +1,16 @@
 import { setMaxListeners } from "node:events";
 import { AgentHarnessError, Session, SessionError } from "../entry/core.js";
-import type { Backend } from "./backend.js";
-import { bodyOf } from "./inbox.js";
+import type { Backend } from "./postgres/backend.js";
+import { bodyOf } from "./postgres/inbox.js";
+import { Watcher } from "./postgres/watcher.js";
 import type { Request } from "./request.js";
-import { Watcher } from "./watcher.js";
+import { Turns } from "./turns.js";
 
 /** A client's connection to the pool: it sends requests, and reads sessions without taking them. */
 export class PoolConnection {
   readonly watcher: Watcher;
   readonly #closing = new AbortController();
-  /** By session, the last call that is still under way. */
-  readonly #turns = new Map<string, Promise<unknown>>();
+  readonly #turns = new Turns();
   /** The store closes its readers' connection with the last reader, so one is kept open. */
   #keeper: Session | undefined;
   #closed: Promise<void> | undefined;
@@ -28,13 +28,7 @@ export class PoolConnection {
   /** Runs a session's calls in the order made, so that they keep it even if their caller does not wait for each. */
   async inTurn<T>(session: string, call: () => Promise<T>): Promise<T> {
     this.closing.throwIfAborted();
-    const turn = (this.#turns.get(session) ?? Promise.resolve()).then(call, call);
-    this.#turns.set(session, turn);
-    try {
-      return await turn;
-    } finally {
-      if (this.#turns.get(session) === turn) this.#turns.delete(session);
-    }
+    return this.#turns.run(session, call);
   }
 
   /** Stores a request and its job, both or neither. */
@@ -67,7 +61,7 @@ export class PoolConnection {
     this.#closing.abort(
       new AgentHarnessError("harness_closed", "The pool's client is closed. Connect again to go on."),
     );
-    this.#closed ??= Promise.allSettled([...this.#turns.values(), this.#keeper?.close()]).then(this.backend.close);
+    this.#closed ??= Promise.allSettled([this.#turns.settled(), this.#keeper?.close()]).then(this.backend.close);
     return this.#closed;
   }
 }

@@ -2,7 +2,7 @@ import { type AgentHarness, AgentHarnessError, type Lane, type Outcome, type Ses
 import { carryOn, deliver, laneOf, operationOf } from "./deliver.js";
 import { MAX_ATTEMPTS } from "./give-up.js";
 import type { Host } from "./host.js";
-import type { StoredRequest } from "./inbox.js";
+import type { StoredRequest } from "./postgres/inbox.js";
 import { awaitsPerson, unstarted } from "./request.js";
 
 /**

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AgentHarnessError, type Outcome, type Session, SessionError, textOf } from "../entry/core.js";
 import { onRefusal } from "./deliver.js";
-import { hashOf } from "./inbox.js";
 import type { PoolConnection } from "./pool-connection.js";
+import { hashOf } from "./postgres/inbox.js";
 import { awaitsPerson } from "./request.js";
 
 const LOG_POLL_MS = 500;

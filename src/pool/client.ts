@@ -11,10 +11,10 @@ import {
   type QueueOptions,
   toMessages,
 } from "../entry/core.js";
-import { openBackend } from "./backend.js";
 import { operationOf } from "./deliver.js";
-import { digestOf, hashOf } from "./inbox.js";
 import { PoolConnection } from "./pool-connection.js";
+import { openBackend } from "./postgres/backend.js";
+import { digestOf, hashOf } from "./postgres/inbox.js";
 import type { Request, RunOptions } from "./request.js";
 import { waitFor } from "./wait.js";
 
