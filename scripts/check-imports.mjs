@@ -21,7 +21,6 @@ const MAY_IMPORT = {
   "testing/": ["core/", "adapters/storage/memory", "entry/"],
   "agent/": ["core/", "hooks/", "adapters/", "tools/", "entry/"],
   "pool/": FRONT_END,
-  "worker/": FRONT_END,
   "rpc/": FRONT_END,
   "cli/": [...FRONT_END, "rpc/", "testing/"],
   "entry/": [""],

@@ -1,16 +1,11 @@
 import { randomUUID } from "node:crypto";
+import type { QueueOptions } from "../core/lane/lane.js";
 import { checkFields } from "../core/ports/check.js";
-import { checkName, checkNoOptions } from "../core/values/input.js";
-import {
-  AgentHarnessError,
-  type Budget,
-  checkBudget,
-  type Input,
-  type OperationStatus,
-  type Outcome,
-  type QueueOptions,
-  toMessages,
-} from "../entry/core.js";
+import { AgentHarnessError } from "../core/ports/index.js";
+import type { Budget, Outcome } from "../core/session/records.js";
+import { checkBudget } from "../core/setup/options.js";
+import type { OperationStatus } from "../core/state/status.js";
+import { checkName, checkNoOptions, type Input, toMessages } from "../core/values/input.js";
 import { operationOf } from "./deliver.js";
 import { PoolConnection } from "./pool-connection.js";
 import { openBackend } from "./postgres/backend.js";

@@ -1,11 +1,9 @@
-import {
-  type AgentHarness,
-  AgentHarnessError,
-  type Lane,
-  type OperationStatus,
-  type Outcome,
-  type Session,
-} from "../entry/core.js";
+import type { AgentHarness } from "../core/harness.js";
+import type { Lane } from "../core/lane/lane.js";
+import { AgentHarnessError } from "../core/ports/index.js";
+import type { Outcome } from "../core/session/records.js";
+import type { Session } from "../core/session.js";
+import type { OperationStatus } from "../core/state/status.js";
 import type { Request } from "./request.js";
 
 /** Gives a function for `catch` that handles only a lane's refusals with these codes. */

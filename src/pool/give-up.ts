@@ -1,7 +1,10 @@
-import { AgentHarness, type Model, type Session } from "../entry/core.js";
+import { AgentHarness } from "../core/harness.js";
+import type { Model } from "../core/ports/index.js";
+import type { Session } from "../core/session.js";
+import { waitsForCaller } from "../core/state/wait.js";
 import { deliver, laneOf, onRefusal, operationOf } from "./deliver.js";
 import type { Inbox, StoredRequest } from "./postgres/inbox.js";
-import { awaitsPerson, unstarted } from "./request.js";
+import { unstarted } from "./request.js";
 
 /** After this many deliveries that came to nothing, the application's code does not get another. */
 export const MAX_ATTEMPTS = 5;
@@ -38,7 +41,7 @@ export async function giveUp(session: Session, inbox: Inbox, stored: StoredReque
       await inbox.remove(stored);
     } else if (request.kind !== "prompt" || (await session.getOutcome(request.runId, request.lane))) {
       await inbox.remove(stored);
-    } else if (open && !awaitsPerson(open)) {
+    } else if (open && !waitsForCaller(open)) {
       // The fault lay with the run ahead of it, which nobody had sent to the pool.
       await lane.abort({ error });
       await inbox.setAttempts(stored, 0);

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentHarness, AgentHarnessError, type Session } from "../entry/core.js";
+import { AgentHarness } from "../core/harness.js";
+import { AgentHarnessError } from "../core/ports/index.js";
+import type { Session } from "../core/session.js";
 import type { Host } from "./host.js";
 import { LaneDispatcher, type SessionAccess } from "./lane-dispatcher.js";
 import type { Equipped, OpenSession } from "./leases.js";

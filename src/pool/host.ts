@@ -1,4 +1,5 @@
-import type { AgentHarness, Session } from "../entry/core.js";
+import type { AgentHarness } from "../core/harness.js";
+import type { Session } from "../core/session.js";
 import type { Equipped, Leases } from "./leases.js";
 import type { Backend } from "./postgres/backend.js";
 

@@ -1,9 +1,14 @@
-import { type AgentHarness, AgentHarnessError, type Lane, type Outcome, type Session } from "../entry/core.js";
+import type { AgentHarness } from "../core/harness.js";
+import type { Lane } from "../core/lane/lane.js";
+import { AgentHarnessError } from "../core/ports/index.js";
+import type { Outcome } from "../core/session/records.js";
+import type { Session } from "../core/session.js";
+import { waitsForCaller } from "../core/state/wait.js";
 import { carryOn, deliver, laneOf, operationOf } from "./deliver.js";
 import { MAX_ATTEMPTS } from "./give-up.js";
 import type { Host } from "./host.js";
 import type { StoredRequest } from "./postgres/inbox.js";
-import { awaitsPerson, unstarted } from "./request.js";
+import { unstarted } from "./request.js";
 
 /**
  * A death counts against every request that the worker had under way. After this many attempts a request is a suspect,
@@ -89,7 +94,7 @@ export class LaneDispatcher {
       runId: requests.find(({ delivery }) => delivery?.runId)?.delivery?.runId ?? open?.runId,
       isStray:
         open !== undefined &&
-        !awaitsPerson(open) &&
+        !waitsForCaller(open) &&
         requests.every(({ delivery, stored }) => !delivery && stored.request.runId !== open.runId),
     };
     const isAbort = (tracked: TrackedRequest) => Number(tracked.stored.request.kind === "abort");

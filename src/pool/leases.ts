@@ -1,6 +1,6 @@
 import type { AgentHarness } from "../core/harness.js";
 import { AgentHarnessError } from "../core/ports/index.js";
-import type { Session } from "../core/session/session.js";
+import type { Session } from "../core/session.js";
 import { Turns } from "./turns.js";
 
 /** A session's harness. `close` is called after the harness has closed, for whatever else was opened for it. */

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { AgentHarnessError, Session, SessionError } from "../entry/core.js";
+import { AgentHarnessError, SessionError } from "../core/ports/index.js";
+import { Session } from "../core/session.js";
 import type { Backend } from "./postgres/backend.js";
 import { bodyOf } from "./postgres/inbox.js";
 import { Watcher } from "./postgres/watcher.js";

@@ -1,4 +1,6 @@
-import type { Budget, ErrorInfo, JsonObject, OperationStatus, Outcome, UserMessage } from "../entry/core.js";
+import type { JsonObject, UserMessage } from "../core/ports/index.js";
+import type { Budget, ErrorInfo, Outcome } from "../core/session/records.js";
+import { noUsage } from "../core/values/usage.js";
 
 /** The options of a prompt that can be stored. */
 export interface RunOptions {
@@ -29,14 +31,9 @@ export function identityOf(request: Request): [kind: string, id: string] {
   return [request.kind === "prompt" ? "runId" : "abort of", request.runId];
 }
 
-/** Whether only a person can move an operation on. */
-export function awaitsPerson({ reason }: Pick<OperationStatus, "reason">): boolean {
-  return reason === "approval" || reason === "budget";
-}
-
 /** The outcome of a prompt whose run never began. */
 export function unstarted(runId: string, failure?: ErrorInfo): Outcome {
-  const usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
+  const usage = noUsage();
   if (!failure) return { status: "aborted", runId, text: "", usage };
   const { name, code, message } = failure;
   return { status: "failed", runId, text: "", usage, error: { name, code, message } };

@@ -1,4 +1,5 @@
-import { Session, SessionError } from "../entry/core.js";
+import { SessionError } from "../core/ports/index.js";
+import { Session } from "../core/session.js";
 import { giveUp, MAX_ATTEMPTS } from "./give-up.js";
 import { HeldSession } from "./held-session.js";
 import type { Host } from "./host.js";

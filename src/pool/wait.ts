@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentHarnessError, type Outcome, type Session, SessionError, textOf } from "../entry/core.js";
+import { AgentHarnessError, SessionError, textOf } from "../core/ports/index.js";
+import type { Outcome } from "../core/session/records.js";
+import type { Session } from "../core/session.js";
+import { waitsForCaller } from "../core/state/wait.js";
 import { onRefusal } from "./deliver.js";
 import type { PoolConnection } from "./pool-connection.js";
 import { hashOf } from "./postgres/inbox.js";
-import { awaitsPerson } from "./request.js";
 
 const LOG_POLL_MS = 500;
 
@@ -46,7 +48,7 @@ async function standing(session: Session, { lane, runId }: Target): Promise<Outc
   const status = await session.status(lane).catch(onRefusal(["lane_not_found"], () => undefined));
   const open = status?.operation;
   if (!status || open?.runId !== runId) return session.getOutcome(runId, lane);
-  if (!awaitsPerson(open)) return "unknown";
+  if (!waitsForCaller(open)) return "unknown";
 
   const { reason, pending, usage, uncertain, turns } = open;
   const messages = turns > 0 ? (await session.buildContext(status.leafId)).messages : [];

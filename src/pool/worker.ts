@@ -1,5 +1,5 @@
 import { checkFields } from "../core/ports/check.js";
-import { AgentHarnessError } from "../entry/core.js";
+import { AgentHarnessError } from "../core/ports/index.js";
 import type { HarnessFactory, Host } from "./host.js";
 import { Leases } from "./leases.js";
 import { openBackend } from "./postgres/backend.js";

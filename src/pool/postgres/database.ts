@@ -1,6 +1,6 @@
 import type { Pool } from "pg";
-import { AgentHarnessError, BelayError, messageOf, SessionError, type Storage } from "../../entry/core.js";
-import { postgresStorage } from "../../entry/postgres.js";
+import { postgresStorage } from "../../adapters/storage/postgres/storage.js";
+import { AgentHarnessError, BelayError, messageOf, SessionError, type Storage } from "../../core/ports/index.js";
 
 const CONNECTIONS = 4;
 const CONNECT_LIMIT_MS = 10_000;

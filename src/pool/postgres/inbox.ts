@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { AgentHarnessError, type Outcome, SessionError } from "../../entry/core.js";
+import { AgentHarnessError, SessionError } from "../../core/ports/index.js";
+import type { Outcome } from "../../core/session/records.js";
 import { identityOf, type Request } from "../request.js";
 import type { Database, Sql } from "./database.js";
 

@@ -1,5 +1,5 @@
 import type PgBoss from "pg-boss";
-import { AgentHarnessError } from "../../entry/core.js";
+import { AgentHarnessError } from "../../core/ports/index.js";
 import type { Database, Sql } from "./database.js";
 import { hashOf, type Inbox } from "./inbox.js";
 
