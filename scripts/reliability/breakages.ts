@@ -51,9 +51,16 @@ const BREAKAGES = [
   [
     "the lock is never taken",
     "adapters/storage/file-lock.ts",
-    /; BEGIN IMMEDIATE/,
-    "",
+    /locked = tryLock\(fd, WHOLE_FILE\)/,
+    "locked = true",
     storageTests("conformance", "-t", "SQLite|JSONL"),
+  ],
+  [
+    "SQLite trusts that its files are in place",
+    "adapters/storage/sqlite/database.ts",
+    /files\.check\(before\);/,
+    "",
+    storageTests("sqlite", "-t", "log was removed"),
   ],
   ["JSONL drops its sync", "adapters/storage/jsonl/writer.ts", /fdatasyncSync\(file\.fd\);/, "", storageTests("sync")],
 ].filter(([name]) => name.includes(process.argv[2] ?? ""));

@@ -1,4 +1,5 @@
 import { FileError, type FileSystem, type FileType, unwrap } from "../core/ports/index.js";
+import { storeFiles } from "../core/ports/store-files.js";
 
 /** Past this many, it is cheaper to learn that the store has no hard links than to ask about each file. */
 const MANY_FILES = 1000;
@@ -7,7 +8,10 @@ const MANY_FILES = 1000;
 export interface Boundaries {
   /** More directories that may be read but not changed, such as those of loaded skills. */
   readable?: readonly string[];
-  /** Absolute prefixes of paths that are never opened or listed: the store's files. End a directory's with a slash. */
+  /**
+   * Absolute prefixes of more paths that are never opened or listed, besides the files of every store that this process
+   * has opened. End a directory's with a slash.
+   */
   hidden?: readonly string[];
 }
 
@@ -109,10 +113,15 @@ export class Workspace {
   }
 
   #isHidden(path: string): boolean {
-    return this.#hidden.some((prefix) => (path + this.#separator).startsWith(prefix));
+    const ended = path + this.#separator;
+    if (this.#hidden.some((prefix) => ended.startsWith(prefix))) return true;
+    for (const [prefix, owns] of storeFiles()) {
+      if (ended.startsWith(prefix) && owns(ended.slice(prefix.length))) return true;
+    }
+    return false;
   }
 
-  /** Closing any name of a locked file releases the lock, so a hard link is as dangerous as the file itself. */
+  /** A hard link shows or changes a store's file just as its own name does. */
   async #isHiddenLink(linkId: string | undefined): Promise<boolean> {
     return linkId !== undefined && (await this.#hiddenLinks()).has(linkId);
   }
@@ -124,7 +133,7 @@ export class Workspace {
 
   async #findHiddenLinks(): Promise<Set<string>> {
     const links = new Set<string>();
-    const directories = new Set(this.#hidden.map(directoryOf));
+    const directories = new Set([...this.#hidden, ...storeFiles().keys()].map(directoryOf));
     for (const directory of directories) {
       const children = await this.files.readDir(directory);
       for (const { name, type } of children.ok ? children.value : []) {

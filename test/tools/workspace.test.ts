@@ -2,7 +2,10 @@ import { linkSync, readdirSync, symlinkSync } from "node:fs";
 import { expect, it, vi } from "vitest";
 import { memoryEnv } from "../../src/adapters/env/memory.js";
 import { nodeEnv } from "../../src/adapters/env/node.js";
-import { ok } from "../../src/core/ports/index.js";
+import { jsonlStorage } from "../../src/adapters/storage/jsonl/storage.js";
+import { sqliteStorage } from "../../src/adapters/storage/sqlite/storage.js";
+import { ok, unwrap } from "../../src/core/ports/index.js";
+import { open } from "../adapters/storage/fixtures.js";
 import { caller, project } from "../support/project.js";
 
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
@@ -68,4 +71,15 @@ it("never opens the store's files, under any name", async () => {
   expect(await call("grep", { pattern: "secret" })).toBe("harmless:1:secret\nlogs.md:1:secret");
   expect(await call("ls")).toBe(".gitignore\nhard\nharmless\nlogs.md\nsoft@");
   expect(readFile.mock.calls.map(([path]) => path).sort()).toEqual([at("harmless"), at("logs.md")]);
+});
+
+it("avoids every store of the process with no option, even one opened after the tools were made", async () => {
+  const { call, at, cwd } = project({ "agent.db.md": "secret" });
+  for (const storage of [sqliteStorage(at("agent.db")), sqliteStorage(at("tenants/a.db")), jsonlStorage(cwd)]) {
+    const items = [{ seq: 1, stream: "main", body: '"secret"' }];
+    unwrap(await (await open(storage)).append(items, { expectedSeq: 0, sync: false }));
+  }
+  expect(await call("grep", { pattern: "secret" })).toBe("agent.db.md:1:secret");
+  expect(await call("find", { pattern: "*" })).toBe("agent.db.md\ntenants/");
+  await expect(call("write", argsFor("tenants/a.db-wal"))).rejects.toThrow("session store");
 });

@@ -1,4 +1,4 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, realpathSync } from "node:fs";
+import { accessSync, closeSync, constants, fsyncSync, mkdirSync, openSync, realpathSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf, SessionError } from "../../core/ports/index.js";
 
@@ -17,6 +17,20 @@ export function withFile<T>(path: string, flags: string, work: (fd: number) => T
   }
 }
 
+/** Whether a path, looked at now, still leads to a file that is open. */
+export function isSameFile(atPath: Stats | undefined, open: Stats): atPath is Stats {
+  return atPath?.ino === open.ino && atPath.dev === open.dev;
+}
+
+export function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Makes the names in a directory survive power loss. */
 export function syncDirectory(dir: string): void {
   // Windows cannot open a directory for this, and NTFS journals names itself.
@@ -30,7 +44,7 @@ export function createDirectory(dir: string): void {
   for (let made = dir; made.length >= first.length; made = dirname(made)) syncDirectory(dirname(made));
 }
 
-/** Creates an empty file for the owner alone. One that exists is not opened: that would drop this process's locks. */
+/** Creates an empty file for the owner alone. One that exists is left alone. */
 export function createFile(file: string): void {
   try {
     withFile(file, "wx", () => {});
@@ -53,7 +67,10 @@ export function spellingsOf(path: string): string[] {
 
 const ADVICE: [RegExp, string][] = [
   [/^(ENOSPC|EDQUOT|EFBIG|SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE))$/, "The disk is full or failing. Free some space"],
-  [/^(EACCES|EPERM|EROFS|SQLITE_(READONLY|CANTOPEN|PERM).*)$/, "Make it and its directory writable, or choose another"],
+  [
+    /^(EACCES|EBADF|EPERM|EROFS|SQLITE_(READONLY|CANTOPEN|PERM).*)$/,
+    "Make it and its directory writable, or choose another",
+  ],
   [/^(ENOTDIR|EEXIST)$/, "Part of its path is a file. Choose another location"],
   [/^(EMFILE|ENFILE)$/, "Close some sessions, or raise the limit on open files"],
   [/^SQLITE_BUSY/, "Another program has kept it locked. End that program's transaction"],

@@ -1,32 +1,68 @@
-import { mkdirSync } from "node:fs";
+// Locks that belong to an open file, not to the process. SQLite's own are POSIX record locks, which the process loses
+// as soon as any code in it closes the same file. These last until they are released or the process dies.
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname } from "node:path";
-import { codeOf, createFile } from "./disk.js";
-import { refusals } from "./refusals.js";
-import { connectSqlite } from "./sqlite-driver.js";
+import { messageOf, SessionError } from "../../core/ports/index.js";
+import { codeOf } from "./disk.js";
 
-// A connection that was garbage-collected would give up its lock.
-const held = new Set<unknown>();
+/** An offset and a length. macOS ignores it and locks the whole file. */
+export type Bytes = readonly [offset: number, length: number];
 
-/**
- * Takes a session's lock, or throws `session_locked`, and returns the function that releases it.
- *
- * Node has no file locks, so this borrows SQLite's: a transaction left open on an empty file. The operating system
- * drops it when the process dies, and also when anything else in the process opens and closes that file.
- */
-export function lockSession(id: string, file: string): () => void {
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  createFile(file);
-  const connection = connectSqlite(file);
+const WHOLE_FILE: Bytes = [0, 0];
+/** Windows keeps others from reading locked bytes, so a lock on a file with content lies far past its end. */
+export const PAST_THE_END: Bytes = [2 ** 52, 1];
+
+interface Binding {
+  tryLock(fd: number, offset: number, length: number, exclusive: boolean): void;
+  unlock(fd: number, offset: number, length: number): void;
+}
+
+let binding: Binding | undefined;
+
+function load(): Binding {
+  const platform = `${process.platform}-${process.arch}`;
   try {
-    // Not EXCLUSIVE: two processes that ask for that at the same moment can both be refused.
-    connection.exec("PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE");
-  } catch (thrown) {
-    connection.close();
-    throw codeOf(thrown) === "SQLITE_BUSY" ? refusals.locked(id) : thrown;
+    // The package's own loader takes 12 ms and refuses Alpine, where this file works. Its version is pinned for this.
+    return createRequire(import.meta.url)(`fs-native-extensions/prebuilds/${platform}/fs-native-extensions.node`);
+  } catch (cause) {
+    const message = `fs-native-extensions, which locks a store's files, cannot be loaded on ${platform}: ${messageOf(cause).split("\n")[0]}. Install it beside belay-harness, or use a PostgreSQL store.`;
+    throw new SessionError("storage_failed", message, { cause });
   }
-  held.add(connection);
+}
+
+const supported = (bytes: Bytes) => (process.platform === "darwin" ? WHOLE_FILE : bytes);
+
+/** Takes a lock, or gives false at once if it is held through another descriptor, in this process or any other. */
+export function tryLock(fd: number, bytes: Bytes, mode: "exclusive" | "shared" = "exclusive"): boolean {
+  binding ??= load();
+  try {
+    binding.tryLock(fd, ...supported(bytes), mode === "exclusive");
+    return true;
+  } catch (thrown) {
+    if (codeOf(thrown) === "EAGAIN" || codeOf(thrown) === "EBUSY") return false;
+    throw thrown;
+  }
+}
+
+export function unlock(fd: number, bytes: Bytes): void {
+  binding?.unlock(fd, ...supported(bytes));
+}
+
+/** Locks an empty file, creating it if need be, and gives the function that releases it. `undefined` if it is held. */
+export function lockFile(file: string): (() => void) | undefined {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  const fd = openSync(file, "a", 0o600);
+  let locked = false;
+  try {
+    locked = tryLock(fd, WHOLE_FILE);
+  } finally {
+    if (!locked) closeSync(fd);
+  }
+  if (!locked) return undefined;
   return () => {
-    held.delete(connection);
-    connection.close();
+    // A child process that is just starting shares the descriptor, so closing alone might release it late.
+    unlock(fd, WHOLE_FILE);
+    closeSync(fd);
   };
 }

@@ -1,5 +1,5 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
 import { jsonlStorage } from "../../../src/adapters/storage/jsonl/storage.js";
 import { sqliteStorage } from "../../../src/adapters/storage/sqlite/storage.js";
@@ -70,16 +70,21 @@ describe.each([
     expect(await readAll(next)).toEqual(range(1, 3));
   });
 
-  posixTest("a writer that lost its lock by reading the lock file is fenced by the next", async () => {
+  test("a writer keeps its lock when its process reads the store's files", async () => {
     const place = makePlace();
-    const stale = await open(storageAt(place));
-    for (const file of everythingIn(locksOf(place))) readFileSync(file);
-    const next = start("hold", kind, place);
-    await next.spoke;
-    expect(await append(stale, 0)).toMatchObject(failure("session_fenced"));
-    // It never closes its handle, which must not keep it alive.
-    next.child.stdin.end();
-    expect([next.said, await next.ended]).toEqual([["holding"], 0]);
+    const writer = await open(storageAt(place));
+    for (const path of everythingIn(dirname(place))) if (statSync(path).isFile()) readFileSync(path);
+    const other = start("hold", kind, place);
+    await other.spoke;
+    expect(other.said[0].code).toBe("session_locked");
+    unwrap(await append(writer, 0));
+  });
+
+  test("an open session does not keep its process alive", async () => {
+    const holder = start("hold", kind, makePlace());
+    await holder.spoke;
+    holder.child.stdin.end();
+    expect(await holder.ended).toBe(0);
   });
 
   test("one process has 300 sessions open", async () => {

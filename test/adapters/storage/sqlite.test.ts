@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import fc from "fast-check";
@@ -8,6 +8,7 @@ import { sqliteStorage } from "../../../src/adapters/storage/sqlite/storage.js";
 import { loadDriver } from "../../../src/adapters/storage/sqlite-driver.js";
 import { unwrap } from "../../../src/core/ports/index.js";
 import { append, failure, open, range, readAll, tempDir } from "./fixtures.js";
+import { start } from "./processes.js";
 
 async function storeWith(count) {
   const dir = tempDir();
@@ -54,6 +55,33 @@ test("a closed store is whole in its one file, which a reader leaves as it is", 
   expect(await readAll(reader)).toEqual(range(1, 300));
   unwrap(await reader.close());
   expect([readdirSync(dir), readFileSync(file).equals(before)]).toEqual([["a.db", "a.db-locks"], true]);
+});
+
+test("a program that ends with a session open leaves the store whole in its one file", async () => {
+  const dir = tempDir();
+  const holder = start("hold", "sqlite", join(dir, "a.db"));
+  holder.child.stdin.end();
+  await holder.ended;
+  expect(readdirSync(dir)).toEqual(["a.db", "a.db-locks"]);
+});
+
+test("what was acknowledged before the write-ahead log was removed is saved", async () => {
+  const { file } = await storeWith(1);
+  const writer = await open(sqliteStorage(file));
+  unwrap(await append(writer, 1));
+  rmSync(`${file}-wal`);
+  expect(await append(writer, 2)).toMatchObject(failure("session_fenced", /a\.db-wal was removed/));
+  expect((await readAll(await open(sqliteStorage(file), "s", { readOnly: true }))).slice(0, 2)).toEqual(range(1, 2));
+});
+
+test.each(["PASSIVE", "TRUNCATE"])("another program's %s checkpoint does not disturb a writer", async (mode) => {
+  const { file } = await storeWith(1);
+  const writer = await open(sqliteStorage(file));
+  for (const end of [1, 2, 3]) {
+    unwrap(await append(writer, end));
+    new Database(file).exec(`PRAGMA wal_checkpoint(${mode})`).close();
+  }
+  expect(await readAll(writer)).toEqual(range(1, 4));
 });
 
 test("an append waits for another connection's transaction without blocking the thread", async () => {

@@ -13,8 +13,9 @@ import {
 } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import type { SessionInfo, Storage } from "../../../core/ports/index.js";
+import { noteStoreFiles } from "../../../core/ports/store-files.js";
 import { codeOf, createDirectory, diskFailure, spellingsOf, syncDirectory, withFile } from "../disk.js";
-import { lockSession } from "../file-lock.js";
+import { lockFile } from "../file-lock.js";
 import { type Log, logStorage } from "../log-storage.js";
 import { refusals } from "../refusals.js";
 import { headerLine } from "./format.js";
@@ -29,7 +30,17 @@ export function jsonlStorage(dir: string): Storage {
   const root = resolve(dir);
   const lockFileOf = (id: string) => join(root, ".locks", hashOf(id));
 
+  const paths = () => spellingsOf(root).map((path) => join(path, sep));
+
+  function lockSession(id: string): () => void {
+    const unlock = lockFile(lockFileOf(id));
+    if (!unlock) throw refusals.locked(id);
+    return unlock;
+  }
+
   function exists(): boolean {
+    // The directory may hold other things too, and may even be the one that the tools work in.
+    noteStoreFiles(paths(), (rest) => /^(\.locks[/\\]|[^/\\]*-[0-9a-f]{32}\.jsonl)/.test(rest));
     const stats = statSync(root, { throwIfNoEntry: false });
     if (stats && !stats.isDirectory()) throw refusals.notAStore(root, "it is not a directory");
     return stats !== undefined;
@@ -44,7 +55,7 @@ export function jsonlStorage(dir: string): Storage {
   function openWriter(id: string): Log {
     if (!exists()) createDirectory(root);
     const path = join(root, fileNameOf(id));
-    const unlock = lockSession(id, lockFileOf(id));
+    const unlock = lockSession(id);
     try {
       if (!existsSync(path)) create(id, path);
       return logOf(id, path, { lockFile: lockFileOf(id), unlock });
@@ -59,7 +70,7 @@ export function jsonlStorage(dir: string): Storage {
     list: () => (exists() ? readdirSync(root).flatMap((name) => infoOf(root, name) ?? []) : []),
     delete(id) {
       withFile(find(id), "r", (fd) => checkHeader(id, find(id), fd));
-      const unlock = lockSession(id, lockFileOf(id));
+      const unlock = lockSession(id);
       try {
         // What was set aside from it goes too.
         const name = fileNameOf(id);
@@ -76,7 +87,7 @@ export function jsonlStorage(dir: string): Storage {
   return {
     ...storage,
     get paths() {
-      return spellingsOf(root).map((path) => join(path, sep));
+      return paths();
     },
   };
 }

@@ -1,11 +1,11 @@
-import { appendFileSync, fdatasyncSync, fstatSync, statSync, truncateSync, utimesSync } from "node:fs";
+import { appendFileSync, fdatasyncSync, fstatSync, type Stats, statSync, truncateSync, utimesSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Item } from "../../../core/ports/index.js";
-import { syncDirectory, withFile } from "../disk.js";
+import { isSameFile, syncDirectory, withFile } from "../disk.js";
 import { refusals } from "../refusals.js";
 import { itemLine, syncLine } from "./format.js";
 import { readAt } from "./lines.js";
-import type { SessionFile } from "./session-file.js";
+import { SessionFile } from "./session-file.js";
 
 const COPY_BYTES = 1024 * 1024;
 
@@ -16,6 +16,14 @@ export function appenderOf(file: SessionFile, lockFile: string): (items: readonl
   utimesSync(lockFile, now, now);
   const stamp = statSync(lockFile);
   mend(file);
+  let seen = fstatSync(file.fd);
+
+  /** Throws unless the session's path leads to this file, and it ends where this writer left it. */
+  function check(): Stats {
+    const stats = statSync(file.path, { throwIfNoEntry: false });
+    if (isSameFile(stats, seen) && stats.size === file.size) return stats;
+    throw refusals.fenced(file.id, `something else changed ${file.path}`);
+  }
 
   function write(text: string): void {
     const bytes = Buffer.from(text);
@@ -26,8 +34,10 @@ export function appenderOf(file: SessionFile, lockFile: string): (items: readonl
   return (items, sync) => {
     const lock = statSync(lockFile, { throwIfNoEntry: false });
     if (lock?.ino !== stamp.ino || lock.mtimeMs !== stamp.mtimeMs) throw refusals.fenced(file.id, "its lock was lost");
-    const { size, nlink } = fstatSync(file.fd);
-    if (size !== file.size || nlink === 0) throw refusals.fenced(file.id, `something else changed ${file.path}`);
+    // It was touched, or overwritten with as many bytes. Only reading it again tells which.
+    if (check().mtimeMs !== seen.mtimeMs && new SessionFile(file.id, file.path, file.fd).size !== file.size) {
+      throw refusals.fenced(file.id, `something else changed ${file.path}`);
+    }
 
     const lines = items.map((item, at) => itemLine(item, at < items.length - 1));
     let start = file.size;
@@ -37,10 +47,12 @@ export function appenderOf(file: SessionFile, lockFile: string): (items: readonl
       file.add({ stream, key, start, length: length - 1 });
       start += length;
     }
-    if (!sync || file.synced === file.index.end) return;
-    fdatasyncSync(file.fd);
-    write(syncLine(file.index.end));
-    file.synced = file.index.end;
+    if (sync && file.synced !== file.index.end) {
+      fdatasyncSync(file.fd);
+      write(syncLine(file.index.end));
+      file.synced = file.index.end;
+    }
+    seen = check();
   };
 }
 

@@ -1,9 +1,10 @@
-import { closeSync, fdatasyncSync, openSync, realpathSync, statSync } from "node:fs";
+import { existsSync, fdatasyncSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database, Statement } from "better-sqlite3";
 import { codeOf, createDirectory, createFile } from "../disk.js";
 import { refusals } from "../refusals.js";
 import { connectSqlite } from "../sqlite-driver.js";
+import { replaced, StoreFiles } from "./files.js";
 
 const FORMAT = 1;
 /** "Blay" in ASCII. */
@@ -24,13 +25,24 @@ CREATE TABLE keys (session INTEGER, key TEXT, seq INTEGER NOT NULL, PRIMARY KEY 
 PRAGMA application_id = ${APPLICATION_ID};
 PRAGMA user_version = ${FORMAT};`;
 
-/** A connection to a store's file, shared by the sessions that are open in it. */
+const connected = new Map<string, StoreDatabase>();
+
+/** This process's one connection to a store's file. */
 export class StoreDatabase {
   /** With links resolved, as SQLite does for its own side files, so that every spelling finds the same locks. */
   readonly path: string;
   readonly #connection: Database;
   readonly #statements = new Map<string, Statement<unknown[]>>();
-  #walFd: number | undefined;
+  /** Absent while the database has no write-ahead log, as a backup may not. */
+  #files: StoreFiles | undefined;
+  #users = 0;
+
+  static {
+    // A program that ends with sessions open still leaves each store whole in its one file.
+    process.once("exit", () => {
+      for (const database of connected.values()) database.#close();
+    });
+  }
 
   /** Connects to the store. Without `create`, gives `undefined` where there is none yet. */
   static connect(file: string, create: boolean): StoreDatabase | undefined {
@@ -43,13 +55,18 @@ export class StoreDatabase {
     if (!stats.isFile()) throw refusals.notAStore(file, "it is not a file");
     // SQLite takes a file of one byte for an empty database, and would overwrite it.
     if (stats.size === 1) throw refusals.notAStore(file, "it is not a SQLite database");
-    const database = new StoreDatabase(realpathSync.native(file));
+    const path = realpathSync.native(file);
+    const known = connected.get(path);
+    if (known && known.#files?.areCurrent() !== false) return known;
+    if (known) known.#close();
+    const database = new StoreDatabase(path);
     let usable = false;
     try {
       usable = database.#setUp(create);
+      if (usable) connected.set(path, database);
       return usable ? database : undefined;
     } finally {
-      if (!usable) database.close();
+      if (!usable) database.#close();
     }
   }
 
@@ -69,8 +86,38 @@ export class StoreDatabase {
     return statement as Statement<unknown[], Row>;
   }
 
-  /** Runs `work` in a transaction. */
-  transaction<T>(begin: "BEGIN" | "BEGIN IMMEDIATE", work: () => T): T {
+  /** Keeps the connection until the returned function is called. Closing the last folds the log into the file. */
+  hold(): () => void {
+    this.#users++;
+    return () => {
+      if (--this.#users === 0) this.#close();
+    };
+  }
+
+  /** Runs `work` in a transaction that only reads. */
+  read<T>(work: () => T): T {
+    if (this.#files?.lost) throw this.#files.lost;
+    this.#files?.position();
+    return this.#transaction("BEGIN", work);
+  }
+
+  /** Runs `work` in a transaction, and returns only if the next process to open the store will find what it wrote. */
+  write<T>(work: () => T): T {
+    const files = this.#files ?? this.#startLog();
+    if (files.lost) throw files.lost;
+    files.lock();
+    try {
+      const before = files.checkBeforeWrite();
+      const value = this.#transaction("BEGIN IMMEDIATE", work);
+      files.check(before);
+      return value;
+    } finally {
+      files.unlock();
+      if (files.lost) this.#close();
+    }
+  }
+
+  #transaction<T>(begin: "BEGIN" | "BEGIN IMMEDIATE", work: () => T): T {
     this.statement(begin).run();
     try {
       const value = work();
@@ -85,20 +132,25 @@ export class StoreDatabase {
   /**
    * Makes every commit so far survive power loss. Each is in the write-ahead log, or was moved out of it by a
    * checkpoint, which SQLite syncs itself. Unlike `synchronous = FULL`, this needs no commit of its own, leaves other
-   * processes free to write meanwhile, and flushes the drive's cache on macOS. SQLite holds no lock on this file.
+   * processes free to write meanwhile, and flushes the drive's cache on macOS.
    */
   sync(): void {
-    this.#walFd ??= openSync(`${this.path}-wal`, "r+");
-    fdatasyncSync(this.#walFd);
+    if (this.#files) fdatasyncSync(this.#files.log.fd);
   }
 
-  close(): void {
-    if (this.#walFd !== undefined) closeSync(this.#walFd);
-    this.#connection.close();
+  #close(): void {
+    if (!this.#connection.open) return;
+    if (connected.get(this.path) === this) connected.delete(this.path);
+    try {
+      this.#files?.allowFolding();
+    } finally {
+      this.#connection.close();
+      this.#files?.close();
+    }
   }
 
   #setUp(create: boolean): boolean {
-    const exists = this.transaction("BEGIN", () => this.#holdsStore());
+    const exists = this.read(() => this.#holdsStore());
     if (!exists && !create) return false;
     // Pages of 8 KB waste less around typical entries than pages of 4 KB, and split half as often.
     this.#connection.exec(`
@@ -108,9 +160,21 @@ export class StoreDatabase {
       PRAGMA wal_autocheckpoint = 500;
       PRAGMA page_size = 8192;
       PRAGMA journal_size_limit = ${16 * 1024 * 1024};`);
-    if (create) this.#connection.exec("PRAGMA journal_mode = WAL");
-    if (!exists) this.transaction("BEGIN IMMEDIATE", () => this.#holdsStore() || this.#connection.exec(SCHEMA));
+    if (this.statement<[string]>("PRAGMA journal_mode").get()?.[0] === "wal") this.#files = new StoreFiles(this.path);
+    if (!exists) this.write(() => this.#holdsStore() || this.#connection.exec(SCHEMA));
     return true;
+  }
+
+  #startLog(): StoreFiles {
+    try {
+      // The log and its index appear at the first read.
+      this.#connection.exec("PRAGMA journal_mode = WAL; PRAGMA user_version");
+    } catch (thrown) {
+      // Waiting would not help: another process still holds the store that this file once was.
+      throw existsSync(`${this.path}-shm`) && statSync(this.path).size === 0 ? replaced(this.path) : thrown;
+    }
+    this.#files = new StoreFiles(this.path);
+    return this.#files;
   }
 
   /** False for an empty database. Throws for any other that this version must not touch. */

@@ -62,7 +62,7 @@ export interface Claim {
 }
 
 /** One session in a SQLite store. */
-export function sqliteLog(database: StoreDatabase, { id, session, writer }: Claim, close: () => void): Log {
+export function sqliteLog(database: StoreDatabase, { id, session, writer }: Claim, unlock?: () => void): Log {
   let touchedAt = 0;
 
   function insert(items: readonly Item[]): void {
@@ -112,15 +112,19 @@ export function sqliteLog(database: StoreDatabase, { id, session, writer }: Clai
       `SELECT ${SEQ} FROM items WHERE place <= ${place(MAX_SEQ)} AND place > ${place(0)} ORDER BY place DESC LIMIT 1`,
     )
     .get({ session });
+  const release = database.hold();
   return {
     end: last?.[0] ?? 0,
     append: (items, sync) =>
       whenFree(() => {
-        database.transaction("BEGIN IMMEDIATE", () => insert(items));
+        database.write(() => insert(items));
         if (sync) database.sync();
       }),
-    read: (range) => whenFree(() => database.transaction("BEGIN", () => read(range))),
-    latest: (prefix) => whenFree(() => latest(prefix)),
-    close,
+    read: (range) => whenFree(() => database.read(() => read(range))),
+    latest: (prefix) => whenFree(() => database.read(() => latest(prefix))),
+    close() {
+      unlock?.();
+      release();
+    },
   };
 }

@@ -1,8 +1,9 @@
 import { rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { messageOf, SessionError, type Storage } from "../../../core/ports/index.js";
+import { noteStoreFiles } from "../../../core/ports/store-files.js";
 import { codeOf, diskFailure, spellingsOf } from "../disk.js";
-import { lockSession } from "../file-lock.js";
+import { lockFile } from "../file-lock.js";
 import { type Log, logStorage, MAX_SEQ } from "../log-storage.js";
 import { memoryStorage } from "../memory.js";
 import { refusals } from "../refusals.js";
@@ -19,47 +20,36 @@ export function sqliteStorage(file: string): Storage {
   if (file === ":memory:") return memoryStorage();
   // better-sqlite3 trims the name, so every other use of it must agree.
   const path = resolve(file.trimEnd());
-  let shared: StoreDatabase | undefined;
-  let users = 0;
-
-  /** The connection lasts while anything uses it. Closing the last one folds the write-ahead log into the file. */
-  function release(): void {
-    if (--users > 0) return;
-    shared?.close();
-    shared = undefined;
-  }
 
   const using = <T>(create: boolean, work: (database: StoreDatabase | undefined) => T) =>
     whenFree(() => {
-      users++;
+      noteStoreFiles(spellingsOf(path), (rest) => /^(-(wal|shm|journal|locks))?([/\\]|$)/.test(rest));
+      const database = StoreDatabase.connect(path, create);
+      const release = database?.hold();
       try {
-        shared ??= StoreDatabase.connect(path, create);
-        return work(shared);
+        return work(database);
       } finally {
-        release();
+        release?.();
       }
     });
 
   function openReader(database: StoreDatabase, id: string): Log | undefined {
     const session = numberOf(database, id);
-    return session === undefined ? undefined : sqliteLog(database, { id, session }, release);
+    return session === undefined ? undefined : sqliteLog(database, { id, session });
   }
 
   function openWriter(database: StoreDatabase, id: string): Log {
     // Committed before its lock is taken, so that a lock file never belongs to a number that is given out again.
     const session = numberOf(database, id) ?? create(database, id);
-    const unlock = lockSession(id, lockFile(database, session));
+    const unlock = lockSession(database, id, session);
     try {
-      const writer = database.transaction("BEGIN IMMEDIATE", () =>
+      const writer = database.write(() =>
         database
           .statement<[number]>("UPDATE sessions SET writer = writer + 1 WHERE number = ? RETURNING writer")
           .get(session),
       )?.[0];
       if (writer !== undefined) {
-        return sqliteLog(database, { id, session, writer }, () => {
-          unlock();
-          release();
-        });
+        return sqliteLog(database, { id, session, writer }, unlock);
       }
     } catch (thrown) {
       unlock();
@@ -75,7 +65,6 @@ export function sqliteStorage(file: string): Storage {
       using(!readOnly, (database) => {
         const log = database && (readOnly ? openReader(database, id) : openWriter(database, id));
         if (!log) throw refusals.notFound(id, path);
-        users++;
         return log;
       }),
     list: () =>
@@ -105,7 +94,13 @@ export function sqliteStorage(file: string): Storage {
   };
 }
 
-const lockFile = (database: StoreDatabase, session: number) => join(`${database.path}-locks`, String(session));
+const lockPath = (database: StoreDatabase, session: number) => join(`${database.path}-locks`, String(session));
+
+function lockSession(database: StoreDatabase, id: string, session: number): () => void {
+  const unlock = lockFile(lockPath(database, session));
+  if (!unlock) throw refusals.locked(id);
+  return unlock;
+}
 
 // Ids are stored as JSON strings, because SQLite would change a lone surrogate.
 function numberOf(database: StoreDatabase, id: string): number | undefined {
@@ -114,16 +109,15 @@ function numberOf(database: StoreDatabase, id: string): number | undefined {
 
 function create(database: StoreDatabase, id: string): number {
   const insert = database.statement("INSERT INTO sessions (id, updated_at) VALUES (?, ?)");
-  return database.transaction(
-    "BEGIN IMMEDIATE",
+  return database.write(
     () => numberOf(database, id) ?? Number(insert.run(JSON.stringify(id), Date.now()).lastInsertRowid),
   );
 }
 
 function remove(database: StoreDatabase, id: string, session: number): void {
-  const unlock = lockSession(id, lockFile(database, session));
+  const unlock = lockSession(database, id, session);
   try {
-    database.transaction("BEGIN IMMEDIATE", () => {
+    database.write(() => {
       for (const sql of [
         `DELETE FROM items WHERE place > ${place(0)} AND place <= ${place(MAX_SEQ)}`,
         "DELETE FROM streams WHERE session = @session",
@@ -138,5 +132,5 @@ function remove(database: StoreDatabase, id: string, session: number): void {
     unlock();
   }
   // Safe only now, since no session will have this number again.
-  rmSync(lockFile(database, session), { force: true });
+  rmSync(lockPath(database, session), { force: true });
 }
