@@ -7,7 +7,7 @@ import {
   type Storage,
   type StorageHandle,
   unwrap,
-} from "../../entry/core.js";
+} from "../../core/ports/index.js";
 
 interface Subject {
   storage: Storage;
