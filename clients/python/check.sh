@@ -12,4 +12,5 @@ fi
 .venv/bin/ruff check . ../../bench/wide
 .venv/bin/ruff format --check . ../../bench/wide
 .venv/bin/mypy
+.venv/bin/lint-imports --no-cache
 .venv/bin/python -m pytest --quiet "$@"

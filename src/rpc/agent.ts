@@ -95,6 +95,8 @@ export class Agent {
   #forwardEvents(): void {
     const sessionId = this.harness.session.id;
     this.harness.subscribe((event) => {
+      // The output of piped requests ends with the last answer.
+      if (event.type === "close" && this.host.isGone) return;
       if (this.#wanted?.has(event.type) ?? true) this.host.outbox.event("event", { sessionId, event });
     });
   }

@@ -1,5 +1,5 @@
 import { ResponseError } from "vscode-jsonrpc/node";
-import { AgentHarnessError, BelayError, messageOf } from "../entry/core.js";
+import { AgentHarnessError, BelayError, messageOf } from "../core/ports/index.js";
 
 /** The JSON-RPC code of a refusal by the harness, a session or a port. */
 export const REFUSED = -32000;

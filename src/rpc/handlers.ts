@@ -1,6 +1,8 @@
 import type { CancellationToken } from "vscode-jsonrpc/node";
 import manifest from "../../package.json" with { type: "json" };
-import { BelayError, type Lane, messageOf, type PromptOptions, Session, SessionError, unwrap } from "../entry/core.js";
+import type { Lane, PromptOptions } from "../core/lane/lane.js";
+import { BelayError, messageOf, SessionError, unwrap } from "../core/ports/index.js";
+import { Session } from "../core/session.js";
 import type { Agent } from "./agent.js";
 import { invalidArgument, rpcError } from "./errors.js";
 import { callKey, type Host } from "./host/host.js";

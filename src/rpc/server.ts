@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { CancellationToken, createMessageConnection } from "vscode-jsonrpc/node";
+import { CancellationToken, createMessageConnection, type Message } from "vscode-jsonrpc/node";
 import { checkFields } from "../core/ports/check.js";
 import { invalidArgument, rpcError, toResponseError } from "./errors.js";
 import { createHandlers, type Handlers } from "./handlers.js";
@@ -12,8 +12,10 @@ import type { Framing } from "./wire/framing.js";
 import { Inbox } from "./wire/inbox.js";
 import { Outbox } from "./wire/outbox.js";
 
-/** How long work gets to finish once the input has ended, and how soon after a request an end counts as a pipe's. */
-const PARTING_MS = 1000;
+/** How often a server whose input has ended checks that somebody still reads its output. */
+const PING_MS = 1000;
+/** How long a stopping server waits for a request that is stuck, as in an extension. */
+const STUCK_MS = 1000;
 
 /** Where a server talks, and what it adds to each session. */
 export interface RpcOptions extends SessionOptions {
@@ -34,7 +36,7 @@ export interface RpcServer {
   close(): Promise<void>;
 }
 
-/** Serves the harness over JSON-RPC 2.0 until the input ends. Whoever can write to `input` can run any command. */
+/** Serves the harness over JSON-RPC 2.0 until the input has ended and is answered. Whoever can write to `input` can run any command. */
 export function serveRpc(options: RpcOptions): RpcServer {
   checkFields("serveRpc", options, [
     "input",
@@ -59,16 +61,14 @@ class Server implements RpcServer {
   readonly #sessions: Sessions;
   readonly #handlers: Handlers;
   readonly #requests = new Set<Promise<unknown>>();
-  #lastRequestAt = -Infinity;
   #stop!: (failure?: string) => void;
-  #parting: NodeJS.Timeout | undefined;
+  #pinging: NodeJS.Timeout | undefined;
 
   constructor(options: RpcOptions) {
     this.#outbox = new Outbox(options.output, options.framing ?? "headers");
     this.#inbox = new Inbox(options.input, this.#outbox, {
       progress: (method, params) => this.#progress(method, params),
-      ended: (hasWaiting) => this.#part(hasWaiting),
-      drained: () => this.#settled().then(() => this.#stop()),
+      ended: (started) => this.#finish(started),
       failed: (message) => this.#stop(message),
     });
     // With any limit set, the connection handles a response at once, and not in a later turn of the event loop.
@@ -108,7 +108,6 @@ class Server implements RpcServer {
       .catch((thrown) => Promise.reject(toResponseError(thrown)))
       .finally(() => this.#requests.delete(request));
     this.#requests.add(request);
-    this.#lastRequestAt = performance.now();
     return request;
   }
 
@@ -135,18 +134,12 @@ class Server implements RpcServer {
     return true;
   }
 
-  /**
-   * The input has ended. If that was straight after a request, the host may have piped its requests in and be waiting
-   * for the answers, or it may have died. Only a write can tell: one that nobody can read stops the server.
-   */
-  #part(hasWaiting: boolean): void {
-    // A pipe's end comes with its last request. A host that has had an event since then saw the work and left it.
-    const isPrompt = performance.now() - this.#lastRequestAt < PARTING_MS;
-    const isPiped = hasWaiting || (isPrompt && this.#outbox.lastEventAt < this.#lastRequestAt);
-    const ping = { jsonrpc: "2.0", method: "$/ping" };
-    this.#parting = setInterval(() => (isPiped ? this.#outbox.write(ping) : this.#stop()), PARTING_MS);
+  /** Answers what has been sent, and then stops. If the host has died, a write fails, which stops the server at once. */
+  #finish(started: Promise<unknown>): void {
+    this.#pinging = setInterval(() => this.#outbox.write({ jsonrpc: "2.0", method: "$/ping" } as Message), PING_MS);
     this.#sessions.stopBeforeHostTools();
     this.#host.leave();
+    void started.then(() => this.#settled()).then(() => this.#stop());
   }
 
   async #settled(): Promise<void> {
@@ -154,14 +147,13 @@ class Server implements RpcServer {
   }
 
   async #shutDown(): Promise<void> {
-    clearInterval(this.#parting);
+    clearInterval(this.#pinging);
     this.#inbox.stop();
     const cut = this.#sessions.cutAll();
     this.#host.leave();
     await cut;
-    // A request that is stuck in an extension must not keep the server alive.
     let timer: NodeJS.Timeout | undefined;
-    await Promise.race([this.#settled(), new Promise((resolve) => (timer = setTimeout(resolve, PARTING_MS)))]);
+    await Promise.race([this.#settled(), new Promise((resolve) => (timer = setTimeout(resolve, STUCK_MS)))]);
     clearTimeout(timer);
     await nextTurn();
     await this.#outbox.flushed();

@@ -58,15 +58,10 @@ function piped(model, options = {}) {
   return server;
 }
 
-test("a prompt that is piped in gets its answer, however long it takes", async () => {
-  const slow = scriptedModel(() => new Promise((resolve) => setTimeout(resolve, 1200, "Done")));
-  expect((await piped(slow).end()).at(-1)).toMatchObject({ id: 2, result: { text: "Done" } });
-});
-
-test("a pipe so long that its first run has begun before it ends is answered in full", async () => {
-  const server = piped(scriptedModel(() => new Promise((resolve) => setTimeout(resolve, 1200, "Done"))));
+test("a prompt gets its answer however long it takes, though the input ends after its run has begun", async () => {
+  const isPinged = () => expect(server.messages().at(-1).method).toBe("$/ping");
+  const server = piped(scriptedModel(() => eventually(isPinged).then(() => "Done")));
   await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
-  server.send(request(3, "lane/append", { sessionId: "s", customType: "note" }));
   expect((await server.end()).at(-1)).toMatchObject({ id: 2, result: { text: "Done" } });
 });
 
@@ -83,16 +78,16 @@ test("a piped run stops short of a host's tool, which is then not in doubt", asy
   expect([await host.results(), host.asked("tool/recover")]).toEqual([["Paid"], []]);
 });
 
-test("a host that closes the input as soon as it sees its run begin does not wait for a silent model", async () => {
+test("a host that closes its session before the input does not wait for a silent model", async () => {
   const server = piped(scriptedModel(never));
   await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
-  expect((await server.end()).at(-1)).toMatchObject({ id: 2, error: { data: { code: "harness_closed" } } });
+  server.send(request(3, "session/close", { sessionId: "s" }));
+  expect((await server.end()).find(({ id }) => id === 2).error.data.code).toBe("harness_closed");
 });
 
-test("a host that dies straight after a request is found out, though its run is silent", async () => {
+test("a host that dies is found out, though its run is silent", async () => {
   const server = piped(scriptedModel(never));
   await eventually(() => expect(server.messages().at(-1).params.event.type).toBe("message_start"));
-  server.send(request(3, "lane/waitForIdle", { sessionId: "s" }));
   // As with a pipe, only a write shows that the reader has gone.
   server.output._write = (_chunk, _encoding, done) => done(new Error("EPIPE"));
   await server.end();

@@ -1,4 +1,5 @@
-import { ExecutionError, err, FileError, type FileSystem, type Shell } from "../../entry/core.js";
+import { once } from "node:events";
+import { ExecutionError, err, FileError, type FileSystem, type Shell } from "../../core/ports/index.js";
 import type { Host } from "./host.js";
 import { nothing, portResult } from "./port.js";
 
@@ -37,26 +38,17 @@ export function hostFileSystem(host: Host, sessionId: string, cwd: string, tempD
 export function hostShell(host: Host, sessionId: string): Shell {
   return {
     async exec(command, { timeoutMs, signal, onOutput } = {}) {
-      const aborted = () => err(new ExecutionError("aborted", "The command was aborted."));
-      if (signal?.aborted) return aborted();
-      const stop = new AbortController();
-      const cutOff = new Promise<undefined>((resolve) =>
-        stop.signal.addEventListener("abort", () => resolve(undefined)),
-      );
-      const cut = () => stop.abort();
-      const timer = timeoutMs === undefined ? undefined : setTimeout(cut, Math.min(timeoutMs, MAX_DELAY_MS));
-      signal?.addEventListener("abort", cut);
-      const result = await host.stream(
-        ({ text }) => text && onOutput?.(text),
-        (streamId) => {
-          const request = host.ask("shell/exec", { sessionId, streamId, command, timeoutMs }, stop.signal);
-          return Promise.race([shellResult(request), cutOff]);
-        },
-      );
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", cut);
+      const timeout =
+        timeoutMs === undefined ? undefined : AbortSignal.timeout(Math.min(Math.ceil(timeoutMs), MAX_DELAY_MS));
+      const stop = AbortSignal.any([signal ?? [], timeout ?? []].flat());
+      const run = (streamId: number) => {
+        const request = host.ask("shell/exec", { sessionId, streamId, command, timeoutMs }, stop);
+        return Promise.race([shellResult(request), once(stop, "abort").then(nothing)]);
+      };
+      const result = stop.aborted ? undefined : await host.stream(({ text }) => text && onOutput?.(text), run);
       if (result) return result;
-      return signal?.aborted ? aborted() : err(new ExecutionError("timeout", "The command ran out of time."));
+      if (timeout?.aborted) return err(new ExecutionError("timeout", "The command ran out of time."));
+      return err(new ExecutionError("aborted", "The command was aborted."));
     },
   };
 }

@@ -1,5 +1,5 @@
 import { CancellationTokenSource, type MessageConnection } from "vscode-jsonrpc/node";
-import type { ToolContext } from "../../entry/core.js";
+import type { ToolContext } from "../../core/ports/index.js";
 import { rpcError } from "../errors.js";
 import { CALLBACKS } from "../protocol/callbacks.js";
 import type { PROGRESS } from "../protocol/methods.js";

@@ -10,7 +10,7 @@ import {
   messageOf,
   ok,
   type Result,
-} from "../../entry/core.js";
+} from "../../core/ports/index.js";
 import { ModelFailure } from "../protocol/callbacks.js";
 import type { ModelChoice } from "../protocol/declarations.js";
 import type { Answer, CallbackParams, Host } from "./host.js";

@@ -1,4 +1,4 @@
-import type { Json, JsonObject, StandardSchema } from "../../entry/core.js";
+import type { Json, JsonObject, StandardSchema } from "../../core/ports/index.js";
 import { invalidArgument } from "../errors.js";
 import type { Host } from "./host.js";
 

@@ -1,7 +1,7 @@
 import { ResponseError } from "vscode-jsonrpc/node";
-import { err, messageOf, ok, type Result } from "../../entry/core.js";
+import { err, messageOf, ok, type Result } from "../../core/ports/index.js";
+import { isObject } from "../../core/ports/is-object.js";
 import { errorCodeOf, isRpcError } from "../errors.js";
-import { isObject } from "../wire/envelope.js";
 
 /** A port may answer with a `Result`, as in the library. Gives its value, or throws its error as an error response. */
 export function plainAnswer(method: string, answer: unknown): unknown {

@@ -1,4 +1,4 @@
-import { err, ok, SessionError, type Storage, type StorageHandle } from "../../entry/core.js";
+import { err, ok, SessionError, type Storage, type StorageHandle } from "../../core/ports/index.js";
 import type { Host } from "./host.js";
 import { nothing, portResult } from "./port.js";
 

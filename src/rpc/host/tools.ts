@@ -1,4 +1,11 @@
-import { type JsonObject, messageOf, type Tool, type ToolContext, ToolError, toolResult } from "../../entry/core.js";
+import {
+  type JsonObject,
+  messageOf,
+  type Tool,
+  type ToolContext,
+  ToolError,
+  toolResult,
+} from "../../core/ports/index.js";
 import type { HostTool } from "../protocol/declarations.js";
 import { callKey, type Host } from "./host.js";
 import { dataOf } from "./port.js";

@@ -1,4 +1,5 @@
-import type { Exported, Session } from "../../entry/core.js";
+import type { Session } from "../../core/session.js";
+import type { Exported } from "../../core/transfer/transfer.js";
 import type { Host } from "./host.js";
 
 // A session can be larger than any one message.

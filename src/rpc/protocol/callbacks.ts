@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { HOOK_NAMES } from "../../entry/core.js";
+import { HOOK_NAMES } from "../../core/hooks/dispatch.js";
 import { optional } from "./declarations.js";
 import type { Reports } from "./reports.js";
 import {

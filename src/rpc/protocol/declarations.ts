@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { HOOK_NAMES } from "../../entry/core.js";
+import { HOOK_NAMES } from "../../core/hooks/dispatch.js";
 import { Budget, count, EVENT_TYPES, flag, JsonObject, name, named, names, ThinkingLevel, text } from "./shapes.js";
 
 // How a host declares a session: its model, its tools and the harness's options.

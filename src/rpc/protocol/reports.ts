@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Suspension } from "../../core/session/records.js";
 import {
   blocks,
   count,
@@ -21,11 +22,18 @@ import {
 // The data that only the server sends. The compiler holds the server to these shapes, so they are built only to
 // describe the protocol, and never on the way to a reply.
 
+const WAIT_REASONS: { [Reason in Suspension["reason"]]: Reason } = {
+  deferred: "deferred",
+  approval: "approval",
+  budget: "budget",
+  manual: "manual",
+};
+
 function build() {
   const leaf = text.nullable();
   const step = z.enum(["assistant", "compaction", "branch_summary"]);
   const stopReason = z.enum(["stop", "length", "refusal", "pause", "aborted"]);
-  const reason = z.enum(["deferred", "approval", "budget", "manual"]);
+  const reason = z.enum(WAIT_REASONS);
   const status = z.enum(["completed", "failed", "aborted", "declined", "suspended"]);
   const queue = z.enum(["steer", "followUp", "nextRun"]);
   const why = z.enum(["manual", "threshold", "overflow"]);
@@ -196,6 +204,7 @@ function build() {
       variant("lane_created", { leafId: leaf, ...at }),
       variant("usage", { step, model: ModelRef, usage: Usage, ...at }),
       variant("handler_error", { handler: text, message: text, ...at }),
+      variant("close", at),
       variant("fault", { error: ErrorInfo, ...at }),
     ]),
   );

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type JsonObject as JsonRecord, type Json as JsonValue, THINKING_LEVELS } from "../../entry/core.js";
+import { type JsonObject as JsonRecord, type Json as JsonValue, THINKING_LEVELS } from "../../core/ports/index.js";
 
 // The data that both directions share. What the host sends is strict, so that a misspelt guard cannot fail open.
 
@@ -96,5 +96,5 @@ export const EVENT_TYPES = [
   ...["run_start", "run_resume", "run_suspend", "run_end", "turn_start", "turn_end"],
   ...["message_start", "message_update", "message_end", "tool_start", "tool_update", "tool_end", "tool_settled"],
   ...["retry", "entry_added", "queue_update", "config_update", "fact_update", "compaction_start", "compaction_end"],
-  ...["navigation_start", "navigation_end", "lane_created", "usage", "handler_error", "fault"],
+  ...["navigation_start", "navigation_end", "lane_created", "usage", "handler_error", "fault", "close"],
 ];

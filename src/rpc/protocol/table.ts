@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isObject } from "../wire/envelope.js";
+import { isObject } from "../../core/ports/is-object.js";
 import type { Reports } from "./reports.js";
 
 /** One method. Its schemas are built on first use, which keeps the server quick to start. */

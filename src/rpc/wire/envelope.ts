@@ -1,4 +1,5 @@
-import { inexactInteger } from "../../entry/core.js";
+import { inexactInteger } from "../../core/ports/index.js";
+import { isObject } from "../../core/ports/is-object.js";
 import { HEAD_BYTES } from "./framing.js";
 
 const MAX_DEPTH = 200;
@@ -13,22 +14,13 @@ export interface Envelope {
   error?: { code: number; message: string; data?: unknown };
 }
 
-/** What can be told of a message that is refused. */
-export interface Identity {
-  id?: string | number;
-  isResponse?: boolean;
-  /** It could be either a request or a response. */
-  isBare?: boolean;
-}
-
-/** Why some bytes are no message. */
-export interface Flaw extends Identity {
+/** Why some bytes are no message, and what can still be told of them. */
+export interface Flaw {
   code: "invalid_json" | "invalid_request" | "message_too_deep" | "message_too_large" | "bad_frame" | "wrong_framing";
   message: string;
-}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  id?: string | number;
+  /** Undefined if it could be a request or a response. */
+  isResponse?: boolean;
 }
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
@@ -60,11 +52,10 @@ export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Fl
   const isResponse = value.method === undefined && ("result" in value || "error" in value);
   const message = (isResponse ? responseProblem(value) : requestProblem(value)) ?? numberProblem(text);
   if (!message) return { envelope: value as unknown as Envelope };
-  const id = isId(value.id) ? value.id : undefined;
   // Many libraries leave out a result that is null or undefined, so a bare id may be a response.
-  if (value.method === undefined && !isResponse)
-    return { flaw: { code: "invalid_request", message, id, isBare: true } };
-  return { flaw: { code: "invalid_request", message, id, isResponse } };
+  const isBare = value.method === undefined && !isResponse;
+  const id = isId(value.id) ? value.id : undefined;
+  return { flaw: { code: "invalid_request", message, id, isResponse: isBare ? undefined : isResponse } };
 }
 
 function numberProblem(text: string): string | undefined {
@@ -99,14 +90,14 @@ function isTooDeep(body: Buffer): boolean {
 }
 
 /** Reads the members with which a message starts, so that whoever waits on a refused one is not left waiting. */
-export function identify(head: Buffer): Identity {
-  const identity: Identity = {};
+export function identify(head: Buffer): Pick<Flaw, "id" | "isResponse"> {
+  let [id, isResponse]: [Flaw["id"], boolean] = [undefined, false];
   const text = head.toString("utf8", 0, HEAD_BYTES);
   for (const [, name, scalar] of text.matchAll(/\s*[{,]\s*"(\w+)"\s*:\s*(-?\d+(?=[\s,}])|"[^"\\]*")?/gy)) {
     const value = scalar?.startsWith('"') ? scalar.slice(1, -1) : Number(scalar);
-    if (name === "id" && isId(value)) identity.id = value;
-    if (name === "result" || name === "error") identity.isResponse = true;
+    if (name === "id" && isId(value)) id = value;
+    if (name === "result" || name === "error") isResponse = true;
     if (!scalar) break;
   }
-  return identity;
+  return { id, isResponse };
 }

@@ -1,9 +1,10 @@
-import type { Readable } from "node:stream";
+import { finished, type Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { AbstractMessageReader, type DataCallback, type Disposable, type MessageReader } from "vscode-jsonrpc/node";
+import { isObject } from "../../core/ports/is-object.js";
 import { errorCodeOf, rpcError } from "../errors.js";
-import { type Envelope, type Flaw, identify, isId, isObject, parseEnvelope } from "./envelope.js";
-import { createDecoder, type FrameSink, MAX_MESSAGE_BYTES } from "./framing.js";
+import { type Envelope, type Flaw, identify, isId, parseEnvelope } from "./envelope.js";
+import { Decoder, framingOf, MAX_MESSAGE_BYTES } from "./framing.js";
 import type { Outbox } from "./outbox.js";
 
 /** What a waiting request costs besides its bytes. */
@@ -13,10 +14,8 @@ const OVERHEAD_BYTES = 512;
 export interface InboxListener {
   /** Takes a report of progress. False if the method is not one. */
   progress(method: string, params: unknown): boolean;
-  /** The input has ended, with or without requests that have yet to start. */
-  ended(hasWaiting: boolean): void;
-  /** The input has ended, and every request has been started. */
-  drained(): void;
+  /** The input has ended. `started` resolves when every request in it has been started. */
+  ended(started: Promise<unknown>): void;
   /** Nothing that the host sends can be understood. */
   failed(message: string): void;
 }
@@ -25,11 +24,10 @@ export interface InboxListener {
  * All that comes from the host. Requests start one by one, while the outbox has room for their answers. Responses and
  * progress overtake them, so that a host which is busy writing one is never deadlocked.
  */
-export class Inbox extends AbstractMessageReader implements MessageReader, FrameSink {
+export class Inbox extends AbstractMessageReader implements MessageReader {
   #deliver: DataCallback = () => {};
   #queue: Promise<unknown> = Promise.resolve();
   #queuedBytes = 0;
-  #hasSpoken = false;
   #isStopped = false;
 
   constructor(
@@ -42,19 +40,20 @@ export class Inbox extends AbstractMessageReader implements MessageReader, Frame
 
   listen(deliver: DataCallback): Disposable {
     this.#deliver = deliver;
-    const decoder = createDecoder(this.outbox.framing, this);
-    let isEnded = false;
-    const end = () => {
-      if (isEnded || this.#isStopped) return;
-      isEnded = true;
-      decoder.end();
-      this.listener.ended(this.#queuedBytes > 0);
-      void this.#queue.then(() => this.listener.drained());
-    };
+    const decoder = new Decoder(
+      this.outbox.framing,
+      (body) => this.#take(body),
+      (code, message, head) => this.#reject({ code, message, ...(head && identify(head)) }),
+    );
+    this.input.once("data", (start: Buffer | string) => this.#checkFraming(Buffer.from(start)));
     this.input.on("data", (chunk: Buffer | string) => {
       if (!this.#isStopped) decoder.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
     });
-    this.input.on("end", end).on("error", end).on("close", end);
+    finished(this.input, { writable: false }, () => {
+      if (this.#isStopped) return;
+      decoder.end();
+      this.listener.ended(this.#queue);
+    });
     return { dispose: () => this.stop() };
   }
 
@@ -64,8 +63,7 @@ export class Inbox extends AbstractMessageReader implements MessageReader, Frame
     this.input.pause();
   }
 
-  frame(body: Buffer): void {
-    this.#hasSpoken = true;
+  #take(body: Buffer): void {
     const parsed = parseEnvelope(body);
     if ("flaw" in parsed) {
       this.#reject(parsed.flaw);
@@ -81,20 +79,15 @@ export class Inbox extends AbstractMessageReader implements MessageReader, Frame
     }
   }
 
-  refuse(code: Flaw["code"], message: string, head?: Buffer): void {
-    this.#reject({ code, message, ...(head && identify(head)) });
-  }
-
-  wrongFraming(...[spoken, message, head]: Parameters<FrameSink["wrongFraming"]>): void {
-    if (this.#hasSpoken) {
-      this.refuse("wrong_framing", message, head);
-    } else if (!this.#isStopped) {
-      // A host that starts this way can read only its own framing.
-      this.outbox.framing = spoken;
-      this.#answer({ code: "wrong_framing", message, ...(head && identify(head)) });
-      this.stop();
-      this.listener.failed(message);
-    }
+  #checkFraming(start: Buffer): void {
+    const spoken = framingOf(start.toString("utf8", 0, 64));
+    if (!spoken || spoken === this.outbox.framing) return;
+    const message = `Wrong framing: expected ${this.outbox.framing}. Start the server ${spoken === "lines" ? "with" : "without"} --framing lines.`;
+    // A host that starts this way can read only its own framing.
+    this.outbox.framing = spoken;
+    this.#answer({ code: "wrong_framing", message, ...identify(start) });
+    this.stop();
+    this.listener.failed(message);
   }
 
   #respond({ id, result, error }: Envelope): void {
@@ -105,7 +98,7 @@ export class Inbox extends AbstractMessageReader implements MessageReader, Frame
   }
 
   #reject(flaw: Flaw): void {
-    const isResponse = flaw.isResponse || (flaw.isBare && this.outbox.unanswered.has(flaw.id));
+    const isResponse = flaw.isResponse ?? this.outbox.unanswered.has(flaw.id);
     if (isResponse && this.outbox.unanswered.delete(flaw.id)) {
       this.#deliver({ jsonrpc: "2.0", id: flaw.id, error: rpcError("bad_answer", flaw.message).toJson() } as Envelope);
     }

@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
 import { AbstractMessageWriter, Message, type MessageWriter } from "vscode-jsonrpc/node";
-import type { HarnessEvent } from "../../entry/core.js";
+import type { HarnessEvent } from "../../core/session/events.js";
 import { encode, type Framing } from "./framing.js";
 
 /** Above this many unsent characters the outbox is full, and whatever would add to it waits. */
@@ -19,7 +19,6 @@ export interface EventParams {
 export class Outbox extends AbstractMessageWriter implements MessageWriter {
   /** The ids of our requests that await a response. */
   readonly unanswered = new Set<unknown>();
-  lastEventAt = -Infinity;
   #batch = "";
   #unsent = 0;
   /** Deltas that can still grow, each the last event of its lane. */
@@ -67,7 +66,6 @@ export class Outbox extends AbstractMessageWriter implements MessageWriter {
     // Progress is never stored and nothing slows its source, so a host that is far behind goes without.
     if (event.type === "tool_update" && this.isFull) return;
     if (event.type !== "message_update") {
-      this.lastEventAt = performance.now();
       this.#releaseDeltas();
       this.#add({ jsonrpc: "2.0", method, params });
       return;

@@ -233,7 +233,7 @@ class Session(Lane):
 
     def close(self, *, grace_ms: float | None = None) -> None:
         """Starts nothing new, gives running tools 10 seconds, and releases the session. Open runs stay resumable."""
-        if not self._twin._is_closed:
+        if not self._twin._subscriptions.is_closed:
             self._loop.run(lambda: self._twin.close(grace_ms=grace_ms))
 
 

@@ -119,7 +119,7 @@ class Callbacks:
 
     async def _answer_tool(self, name: str, params: Json, cancelled: threading.Event) -> Any:
         tool = self._tools[params["name"]]
-        ctx = ToolContext(self, params, cancelled) if "callId" in params else None
+        ctx = ToolContext(self.connection, self.declare_child, params, cancelled) if "callId" in params else None
         options: Mapping[str, Any] = {**tool.options, "execute": tool.function}
         function = options.get({"needsApproval": "needs_approval", "repeatKey": "repeat_key"}.get(name, name))
         if function is None:

@@ -204,7 +204,7 @@ class _Host:
 
     def hear(self, method: str, params: Json) -> None:
         if method in ("event", "watch/event") and (session := self.sessions.get(params["sessionId"])):
-            session._hear(params)
+            session._subscriptions.hear(params)
 
     def lost(self, error: ServerError) -> None:
         for session in list(self.sessions.values()):

@@ -113,6 +113,11 @@ class Connection:
         except (ValueError, TypeError, AttributeError):
             problem = f"printed {line[:80]!r}, which is not its protocol. Check the command that starts it"
             self._kill()
+        except asyncio.CancelledError:
+            # The loop is shutting down, so the server must not go on with its runs.
+            with contextlib.suppress(ProcessLookupError):
+                self.process.terminate()
+            raise
         finally:
             self._stdin.close()
             self._error = error = self._error or ServerError("server_gone", f"The Belay server {problem}.")

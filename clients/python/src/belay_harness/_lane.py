@@ -3,29 +3,29 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
 from typing_extensions import Unpack
 
-from ._callbacks import AnyModel
+from ._callbacks import AnyModel, Callbacks
 from ._connection import Json
 from ._errors import BelayError
 from ._events import AsyncRun, AsyncWatch, Event
 from ._options import Budget, Input, RunOptions, ThinkingLevel, check_options, on_wire
 from ._outcome import Outcome, Output, to_outcome
 from ._output import OutputSchema, schema_of, to_typed_outcome
+from ._subscriptions import Subscriptions
 from ._tools import settlement
-
-if TYPE_CHECKING:
-    from ._session import AsyncSession
 
 
 class AsyncLane:
     """A place in a session's tree where work happens, one operation at a time. Only `abort` aborts one."""
 
-    def __init__(self, session: "AsyncSession", name: str) -> None:
+    def __init__(self, session_id: str, name: str, callbacks: Callbacks, subscriptions: Subscriptions) -> None:
         self.name = name
-        self._session = session
+        self._session_id = session_id
+        self._callbacks = callbacks
+        self._subscriptions = subscriptions
 
     async def prompt(
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
@@ -45,7 +45,7 @@ class AsyncLane:
                 lanes.add(event.lane)
             return event.data.get("runId", run_id) == run_id if event.lane == self.name else event.lane in lanes
 
-        run: AsyncRun[Output] = self._session._listen(AsyncRun, wants)
+        run: AsyncRun[Output] = self._subscriptions.listen(AsyncRun, wants)
         try:
             run._follow(self._start("prompt", output_schema, options, prompt=prompt))
         except BaseException:
@@ -133,7 +133,7 @@ class AsyncLane:
 
     async def set_model(self, model: AnyModel) -> None:
         """Changes the model of this branch."""
-        await self._ask("setModel", **self._session._callbacks.declare_model(model))
+        await self._ask("setModel", **self._callbacks.declare_model(model))
 
     async def set_thinking_level(self, thinking_level: ThinkingLevel) -> None:
         """Changes the thinking level of this branch."""
@@ -149,7 +149,7 @@ class AsyncLane:
 
     async def watch(self) -> AsyncWatch:
         """A snapshot, and an iterator of every later event of this lane."""
-        return cast(AsyncWatch, await self._ask("watch", self._session._begin_watch))
+        return cast(AsyncWatch, await self._ask("watch", self._subscriptions.begin_watch))
 
     async def wait_for_idle(self) -> None:
         """Returns when nothing is at work on the lane. A suspended operation may still be open."""
@@ -168,11 +168,11 @@ class AsyncLane:
         return await self._drive("runToCompletion")
 
     def _ask(self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any) -> "asyncio.Future[Any]":
-        target = {"sessionId": self._session.id, "lane": self.name}
-        return self._session._connection.request(f"lane/{method}", {**target, **params}, convert)
+        target = {"sessionId": self._session_id, "lane": self.name}
+        return self._callbacks.connection.request(f"lane/{method}", {**target, **params}, convert)
 
     def _drive(self, method: str, /, **params: Any) -> "asyncio.Future[Outcome]":
-        types = self._session._callbacks.output_types
+        types = self._callbacks.output_types
         return self._ask(method, lambda wire: to_typed_outcome(wire, types.get(wire["runId"])), **on_wire(params))
 
     def _start(
@@ -182,6 +182,6 @@ class AsyncLane:
         params |= {**options, "output_schema": schema_of(schema)}
         if schema is not None and not isinstance(schema, Mapping):
             run_id = options.get("run_id") or uuid.uuid4().hex
-            self._session._callbacks.output_types[run_id] = schema
+            self._callbacks.output_types[run_id] = schema
             params |= {"run_id": run_id, "validate_output": True}
         return self._drive(method, **params)

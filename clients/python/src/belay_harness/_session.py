@@ -1,40 +1,32 @@
 """The calls of one session."""
 
 import asyncio
-import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from typing_extensions import Self
 
 from ._callbacks import Callbacks, Hook
 from ._connection import Json
-from ._events import AsyncEvents, AsyncWatch, Event
+from ._events import AsyncEvents
 from ._lane import AsyncLane
 from ._options import HookName
 from ._outcome import Outcome, UncertainCall, to_outcome
+from ._subscriptions import Subscriptions
 from ._tools import AnyTool, Tool
-
-Events = TypeVar("Events", bound=AsyncEvents)
 
 
 class AsyncSession(AsyncLane):
     """An open session. It is also its own `main` lane."""
 
     def __init__(self, id: str, callbacks: Callbacks, forget: Callable[["AsyncSession"], None]) -> None:
-        super().__init__(self, "main")
+        super().__init__(id, "main", callbacks, Subscriptions(callbacks.connection, id))
         self.id = id
         self.suspended: list[AsyncLane] = []
         """The lanes that had an operation to resume or abort when the session was opened."""
         self.problems: list[str] = []
         """The skills, templates and MCP servers that were left out, and why."""
-        self._callbacks = callbacks
-        self._connection = callbacks.connection
         self._forget = forget
-        self._is_closed = False
-        # Held weakly, so that an iterator which was dropped stops collecting events.
-        self._listeners: weakref.WeakSet[AsyncEvents] = weakref.WeakSet()
-        self._watches: weakref.WeakValueDictionary[int, AsyncWatch] = weakref.WeakValueDictionary()
         self._exporting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -45,7 +37,7 @@ class AsyncSession(AsyncLane):
 
     def lane(self, name: str) -> AsyncLane:
         """A lane by name. If there is none, its calls raise `lane_not_found`."""
-        return AsyncLane(self, name)
+        return AsyncLane(self.id, name, self._callbacks, self._subscriptions)
 
     async def create_lane(self, name: str, parent_entry_id: str | None = None) -> AsyncLane:
         """Makes a lane that goes on from an entry or, without one, starts an empty conversation."""
@@ -58,7 +50,7 @@ class AsyncSession(AsyncLane):
 
     def events(self) -> AsyncEvents:
         """Every lane's events from now on."""
-        return self._listen(AsyncEvents, lambda _: True)
+        return self._subscriptions.listen(AsyncEvents, lambda _: True)
 
     async def set_hook(self, name: HookName, hook: Hook | None) -> None:
         """Sets or replaces one hook, or with None removes it."""
@@ -168,7 +160,7 @@ class AsyncSession(AsyncLane):
 
     async def close(self, *, grace_ms: float | None = None) -> None:
         """Starts nothing new, gives running tools 10 seconds, and releases the session. Open runs stay resumable."""
-        if not self._is_closed:
+        if not self._subscriptions.is_closed:
             closing = self._call("close", graceMs=grace_ms)
             # Tools and hooks are answered until the server has let go, also if this wait is cancelled.
             closing.add_done_callback(lambda _: self._end())
@@ -177,44 +169,8 @@ class AsyncSession(AsyncLane):
     def _call(
         self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any
     ) -> "asyncio.Future[Any]":
-        return self._connection.request(f"session/{method}", {"sessionId": self.id, **params}, convert)
-
-    def _listen(self, kind: type[Events], wants: Callable[[Event], bool]) -> Events:
-        """The server sends events only while somebody listens."""
-        if not self._listeners:
-            self._connection.notify("session/subscribe", {"sessionId": self.id})
-        events = kind(wants, self._check_listeners)
-        self._listeners.add(events)
-        if self._is_closed:
-            events._end()
-        return events
-
-    def _check_listeners(self) -> None:
-        self._listeners -= {events for events in self._listeners if events._is_ended}
-        if not self._listeners and not self._is_closed:
-            self._connection.notify("session/subscribe", {"sessionId": self.id, "events": []})
-
-    def _begin_watch(self, wire: Json) -> AsyncWatch:
-        stop = {"sessionId": self.id, "watchId": wire["watchId"]}
-        watch = AsyncWatch(lambda _: True, lambda: self._connection.notify("lane/unwatch", stop))
-        watch.snapshot = wire["snapshot"]
-        self._watches[wire["watchId"]] = watch
-        return watch
-
-    def _hear(self, params: Json) -> None:
-        data = params["event"]
-        event = Event(data["type"], data["lane"], data)
-        if "watchId" not in params:
-            for events in list(self._listeners):
-                events._push(event)
-        elif watch := self._watches.get(params["watchId"]):
-            watch._push(event)
-        else:
-            # The watch was dropped, or the call that began it was cancelled.
-            self._connection.notify("lane/unwatch", {"sessionId": self.id, "watchId": params["watchId"]})
+        return self._callbacks.connection.request(f"session/{method}", {"sessionId": self.id, **params}, convert)
 
     def _end(self, error: BaseException | None = None) -> None:
-        self._is_closed = True
         self._forget(self)
-        for events in [*self._listeners, *self._watches.values()]:
-            events._end(error)
+        self._subscriptions.end(error)

@@ -10,7 +10,6 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import (
-    TYPE_CHECKING,
     Annotated,
     Any,
     Generic,
@@ -25,13 +24,10 @@ from typing import (
 
 from typing_extensions import Unpack
 
-from ._connection import Json
+from ._connection import Connection, Json
 from ._errors import ToolError
 from ._options import ExecutionMode, Input, Model, ThinkingLevel, check_options, on_wire
 from ._ports import HostModel
-
-if TYPE_CHECKING:
-    from ._callbacks import Callbacks
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -95,7 +91,9 @@ class Subagent:
 class ToolContext:
     """What a running tool gets, through a parameter of this type."""
 
-    def __init__(self, callbacks: "Callbacks", call: Json, cancelled: threading.Event) -> None:
+    def __init__(
+        self, connection: Connection, declare_child: Callable[[Child], Json], call: Json, cancelled: threading.Event
+    ) -> None:
         self.lane: str = call["lane"]
         self.run_id: str = call["runId"]
         self.call_id: str = call["callId"]
@@ -103,22 +101,23 @@ class ToolContext:
         """The same on a replay or an approved repeat. Pass it on to the outside system."""
         self.cancelled = cancelled
         """Set on an abort or a timeout, and when the server has gone. A coroutine is cancelled too."""
-        self._callbacks = callbacks
+        self._connection = connection
+        self._declare_child = declare_child
         self._call = {"sessionId": call["sessionId"], "callId": self.call_id}
 
     def update(self, progress: object) -> None:
         """Reports progress as a `tool_update` event."""
-        self._callbacks.connection.notify_soon("tool/update", {**self._call, "progress": progress})
+        self._connection.notify_soon("tool/update", {**self._call, "progress": progress})
 
     async def delegate_async(self, prompt: Input, **child: Unpack[Child]) -> str:
         """Runs a child on its own lane and returns its answer. The tool must be `replay="safe"`. Let errors pass."""
         check_options("delegate", child, Child)
-        params = {**self._call, "prompt": prompt, **self._callbacks.declare_child(child)}
-        return str((await self._callbacks.connection.request("tool/delegate", params))["text"])
+        params = {**self._call, "prompt": prompt, **self._declare_child(child)}
+        return str((await self._connection.request("tool/delegate", params))["text"])
 
     def delegate(self, prompt: Input, **child: Unpack[Child]) -> str:
         """`delegate_async`, for a tool that is not `async`."""
-        loop = self._callbacks.connection.loop
+        loop = self._connection.loop
         if asyncio._get_running_loop() is loop:
             raise RuntimeError("This would block the event loop. In an async tool, await delegate_async.")
         return asyncio.run_coroutine_threadsafe(self.delegate_async(prompt, **child), loop).result()
