@@ -1,8 +1,2 @@
-export {
-  connectMcp,
-  type McpConfig,
-  type McpConnection,
-  type McpOptions,
-  type McpProblem,
-  type McpServerConfig,
-} from "../adapters/mcp/connect.js";
+export type { McpConfig, McpConnection, McpOptions, McpProblem, McpServerConfig } from "../adapters/mcp/connect.js";
+export { connectMcp } from "../adapters/mcp/load-sdk.js";

@@ -87,7 +87,7 @@ function followOutput(child: ChildProcess, onOutput: ExecOptions["onOutput"]) {
     // The marker may be split between two chunks, so the end of each is held back.
     const all = held + text;
     const end = all.indexOf(marker);
-    const ready = all.slice(0, end >= 0 ? end : all.length - partOfMarker(all, marker));
+    const ready = all.slice(0, end >= 0 ? end : -marker.length);
     held = end >= 0 ? "" : all.slice(ready.length);
     if (ready) onOutput?.(ready);
     if (end >= 0) reachEnd();
@@ -112,13 +112,6 @@ function followOutput(child: ChildProcess, onOutput: ExecOptions["onOutput"]) {
       output.once("close", stop);
       echo?.end(`${marker}\n`);
     });
-}
-
-/** How many characters at the end of `text` could be the start of `marker`. */
-function partOfMarker(text: string, marker: string): number {
-  let length = marker.length - 1;
-  while (!text.endsWith(marker.slice(0, length))) length--;
-  return length;
 }
 
 function defaultShell(): string {

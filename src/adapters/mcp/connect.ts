@@ -1,5 +1,4 @@
-import { checkFields } from "../../core/ports/check.js";
-import { AgentHarnessError, messageOf, type Tool } from "../../core/ports/index.js";
+import type { Tool } from "../../core/ports/index.js";
 
 /** One server: a `command` to start, or a `url`. `${VAR}` and `${VAR:-default}` are filled in from the environment. */
 export interface McpServerConfig {
@@ -57,18 +56,4 @@ export interface McpConnection {
   problems: McpProblem[];
   /** Ends the servers' processes and sessions. Close the harness first. */
   close(): Promise<void>;
-}
-
-/**
- * Connects to the servers in an `mcpServers` configuration, or in the JSON file at a path. A server that fails is in
- * `problems`, and never stops the others. Rejects only for a wrong option, an unreadable file or a missing SDK.
- */
-export async function connectMcp(config: string | McpConfig, options: McpOptions = {}): Promise<McpConnection> {
-  checkFields("connectMcp", options, ["needsApproval", "cwd", "env", "timeoutMs", "connectTimeoutMs"]);
-  const { connectServers } = await import("./servers.js").catch((cause) => {
-    if (!messageOf(cause).includes("@modelcontextprotocol/sdk")) throw cause;
-    const message = "MCP servers need the official SDK. Run: npm install @modelcontextprotocol/sdk";
-    throw new AgentHarnessError("dependency_missing", message, { cause });
-  });
-  return connectServers(config, options);
 }

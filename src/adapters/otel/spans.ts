@@ -115,14 +115,12 @@ export class Spans {
         break;
       }
       case "fault":
-        this.cutOff(event.error);
-        break;
+      case "close": {
+        // Both cut runs off with no further event. Children end first.
+        const failure = event.type === "fault" ? event.error : { code: "harness_closed" };
+        for (const name of [...this.#lanes.keys()].reverse()) this.#endLane(name, failure);
+      }
     }
-  };
-
-  /** Ends every span, children first. */
-  readonly cutOff = (failure: Failure): void => {
-    for (const lane of [...this.#lanes.keys()].reverse()) this.#endLane(lane, failure);
   };
 
   #lane(name: string): LaneSpans {

@@ -45,13 +45,7 @@ export function tracing(options: TracingOptions = {}): Extension {
     hooks.on("before_request", quietly(spans.startRequest));
     hooks.on("after_response", quietly(spans.endRequest));
     harness.subscribe(quietly(spans.observe));
-
-    // A close cuts runs off without an event, since nothing more is stored.
-    const close = harness.close.bind(harness);
-    harness.close = (closeOptions) =>
-      close(closeOptions).finally(async () => {
-        quietly(spans.cutOff)({ code: "harness_closed" });
-        await options.tracerProvider?.forceFlush?.().catch(report);
-      });
+    // The harness's close waits for this.
+    harness.subscribe(({ type }) => type === "close" && options.tracerProvider?.forceFlush?.().catch(report));
   };
 }

@@ -1,5 +1,7 @@
 import { checkFields } from "../../core/ports/check.js";
-import type { FileSystem, PromptTemplate, Skill } from "../../entry/core.js";
+import type { FileSystem } from "../../core/ports/index.js";
+import type { Skill } from "../../core/prompt/skills.js";
+import type { PromptTemplate } from "../../core/prompt/templates.js";
 import { pathsOf, type ResourceProblem } from "./files.js";
 import { type Instructions, loadInstructions } from "./instructions.js";
 import { loadAll } from "./load-all.js";

@@ -1,16 +1,10 @@
 import { posix, win32 } from "node:path";
-import { type FileSystem, unwrap } from "../../entry/core.js";
+import { type FileSystem, unwrap } from "../../core/ports/index.js";
 
 /** A file or directory that was not loaded, and why. */
 export interface ResourceProblem {
   path: string;
   message: string;
-}
-
-/** A file, by the absolute path that it was found at and the one that this leads to. */
-export interface Found {
-  path: string;
-  real: string;
 }
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -37,17 +31,16 @@ export async function readText(fs: FileSystem, path: string): Promise<string> {
   }
 }
 
-/** Throws unless a file is Markdown inside one of the real paths `roots`: a symlink could put a secret in a prompt. */
-export function assertConfined(fs: FileSystem, { real }: Found, roots: readonly string[]): void {
-  if (!roots.some((root) => contains(fs, root, real))) throw new Error(outsideMessage(real));
-  if (!/\.(?:md|mdc|markdown)$/i.test(real)) {
+/** Throws unless a link stays inside the real paths `roots`, and a file is Markdown: it could put a secret in a prompt. */
+export function assertConfined(fs: FileSystem, real: string, roots: readonly string[], isDirectory = false): void {
+  if (!roots.some((root) => contains(fs, root, real))) {
+    throw new Error(
+      `It links to ${real}, outside the project. Copy it in, or link to it from your own agent directory.`,
+    );
+  }
+  if (!isDirectory && !/\.(?:md|mdc|markdown)$/i.test(real)) {
     throw new Error(`It links to ${real}, which is not Markdown. Copy the file, if it is meant for the model.`);
   }
-}
-
-/** Why a project's link was not followed. */
-export function outsideMessage(real: string): string {
-  return `It links to ${real}, outside the project. Copy it in, or link to it from your own agent directory.`;
 }
 
 /** Whether a path is a directory or lies below it. Both are real paths. */

@@ -1,4 +1,4 @@
-import { type FileSystem, messageOf, unwrap } from "../../entry/core.js";
+import { type FileSystem, messageOf, unwrap } from "../../core/ports/index.js";
 import { assertConfined, pathsOf, type ResourceProblem, readText } from "./files.js";
 
 /** The text of one `AGENTS.md`. */
@@ -30,7 +30,7 @@ export async function loadInstructions(
       const real = unwrap(await fs.realPath(path));
       if (seen.has(real)) continue;
       const isUsersOwn = agentDir !== undefined && index === 0;
-      if (!isUsersOwn) assertConfined(fs, { path, real }, [unwrap(await fs.realPath(dirname(path)))]);
+      if (!isUsersOwn) assertConfined(fs, real, [unwrap(await fs.realPath(dirname(path)))]);
       seen.add(real);
       const text = (await readText(fs, real)).trim();
       if (text) instructions.push({ path, text });

@@ -1,5 +1,5 @@
-import { type FileSystem, messageOf, unwrap } from "../../entry/core.js";
-import { contains, type Found, inBatches, outsideMessage, pathsOf, type ResourceProblem } from "./files.js";
+import { type FileSystem, messageOf, unwrap } from "../../core/ports/index.js";
+import { assertConfined, contains, inBatches, pathsOf, type ResourceProblem } from "./files.js";
 
 /** A directory to load from. */
 export interface Source {
@@ -10,25 +10,29 @@ export interface Source {
   trusted?: boolean;
 }
 
-/** What to search for. */
-export interface Pattern {
+/** How to find and read one kind of named resource. */
+export interface Kind<T> {
   noun: string;
   fileName: RegExp;
   /** Whether to search subdirectories. */
   deep: boolean;
+  /** Throws if the file is unfit. */
+  parse(text: string, path: string): Promise<T>;
 }
+
+/** The absolute path that something was found at, and the one that this leads to. */
+type Found = { path: string; real: string };
 
 const MAX_DIRECTORIES = 50_000;
 const SKIPPED = new Set(["node_modules", ".git"]);
 
-/** The files of a kind in a source, the shallowest first and then by path, and the `roots` that confine them. */
-export async function search(fs: FileSystem, source: Source, kind: Pattern) {
+/** The files of a kind in a source, the shallowest first and then by path. */
+export async function search(fs: FileSystem, source: Source, kind: Kind<unknown>) {
   const { join, resolve } = pathsOf(fs);
   const top = resolve(fs.cwd, source.dir);
   const files: Found[] = [];
   const unsearched: ResourceProblem[] = [];
   let roots: string[] | undefined;
-  const leadsOutside = (real: string) => roots !== undefined && !roots.some((root) => contains(fs, root, real));
   const report = (path: string, error: unknown): [] => {
     unsearched.push({ path, message: messageOf(error) });
     return [];
@@ -42,24 +46,21 @@ export async function search(fs: FileSystem, source: Source, kind: Pattern) {
       const child = { path: join(dir.path, name), real: join(dir.real, name) };
       const matches = kind.fileName.test(name);
       if (!matches && (!kind.deep || SKIPPED.has(name))) continue;
-      let isDirectory = type === "directory";
-      if (type === "symlink") {
-        const [real, stat] = await Promise.all([fs.realPath(child.real), fs.stat(child.real)]);
-        if (!real.ok || !stat.ok) {
-          report(child.path, "It is a symlink that leads nowhere. Mend or remove it.");
-          continue;
+      try {
+        let isDirectory = type === "directory";
+        if (type === "symlink") {
+          const [real, stat] = await Promise.all([fs.realPath(child.real), fs.stat(child.real)]);
+          if (!real.ok || !stat.ok) throw new Error("It is a symlink that leads nowhere. Mend or remove it.");
+          [child.real, isDirectory] = [real.value, stat.value.type === "directory"];
+          // A link to an ancestor is a loop, and following it could search the whole disk.
+          if (isDirectory ? contains(fs, child.real, dir.real) : !matches) continue;
+          if (roots) assertConfined(fs, child.real, roots, isDirectory);
         }
-        child.real = real.value;
-        isDirectory = stat.value.type === "directory";
-        // A link to an ancestor is a loop, and following it could search the whole disk.
-        if (isDirectory && contains(fs, child.real, dir.real)) continue;
-        if (isDirectory && leadsOutside(child.real)) {
-          report(child.path, outsideMessage(child.real));
-          continue;
-        }
+        if (!isDirectory && matches) files.push(child);
+        else if (isDirectory && kind.deep) found.push(child);
+      } catch (error) {
+        report(child.path, error);
       }
-      if (!isDirectory && matches) files.push(child);
-      else if (isDirectory && kind.deep) found.push(child);
     }
     return found;
   }
@@ -76,7 +77,7 @@ export async function search(fs: FileSystem, source: Source, kind: Pattern) {
     // Only a directory that the user named, outside the project, vouches for itself: any other may be the project's link.
     const vouches = !source.optional && !contains(fs, resolve(fs.cwd), top);
     if (!source.trusted) roots = [unwrap(await fs.realPath(fs.cwd)), ...(vouches ? [real] : [])];
-    if (leadsOutside(real)) throw new Error(outsideMessage(real));
+    if (roots) assertConfined(fs, real, roots, true);
     const visited = new Set([real]);
     for (let level = [{ path: top, real }]; level.length > 0; ) {
       if (visited.size > MAX_DIRECTORIES) {
@@ -90,7 +91,7 @@ export async function search(fs: FileSystem, source: Source, kind: Pattern) {
   }
   const depth = ({ path }: Found) => path.split(pathsOf(fs).sep).length;
   files.sort((a, b) => depth(a) - depth(b) || byPath(a, b));
-  return { files, roots, unsearched: unsearched.sort(byPath) };
+  return { files, unsearched: unsearched.sort(byPath) };
 }
 
 /** By code unit, so that the system prompt is the same in every locale and stays cached. */

@@ -1,8 +1,10 @@
 import { checkFields } from "../../core/ports/check.js";
-import type { FileSystem, Skill } from "../../entry/core.js";
+import type { FileSystem } from "../../core/ports/index.js";
+import type { Skill } from "../../core/prompt/skills.js";
 import { contains, pathsOf, type ResourceProblem } from "./files.js";
 import { readFields, splitFrontmatter } from "./frontmatter.js";
-import { type Kind, loadAll } from "./load-all.js";
+import { loadAll } from "./load-all.js";
+import type { Kind } from "./search.js";
 
 /** Skills, as `loadAll` reads them. */
 export const SKILLS: Kind<Skill> = {

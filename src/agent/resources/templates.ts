@@ -1,8 +1,10 @@
 import { checkFields } from "../../core/ports/check.js";
-import type { FileSystem, PromptTemplate } from "../../entry/core.js";
+import type { FileSystem } from "../../core/ports/index.js";
+import type { PromptTemplate } from "../../core/prompt/templates.js";
 import type { ResourceProblem } from "./files.js";
 import { readFields, splitFrontmatter } from "./frontmatter.js";
-import { type Kind, loadAll } from "./load-all.js";
+import { loadAll } from "./load-all.js";
+import type { Kind } from "./search.js";
 
 /** Prompt templates, as `loadAll` reads them. */
 export const TEMPLATES: Kind<PromptTemplate> = {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { FileError, type FileSystem, type Result, type Shell, unwrap } from "../../entry/core.js";
+import { FileError, type FileSystem, type Result, type Shell, unwrap } from "../../core/ports/index.js";
 
 type Subject = FileSystem & Partial<Shell>;
 

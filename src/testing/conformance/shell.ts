@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ExecOptions, ExecutionError, type Shell } from "../../entry/core.js";
+import { type ExecOptions, ExecutionError, type Shell } from "../../core/ports/index.js";
 
 /** Runs a command. `status` is its exit status or its error's code. */
 async function run(shell: Shell, command: string, options: ExecOptions = {}) {
