@@ -9,28 +9,38 @@ const storageTests = (name, ...filter) => [`test/adapters/storage/${name}.test.t
 
 /** What goes wrong, the file under src, the text that changes, what it becomes, and the tests that should notice. */
 const BREAKAGES = [
-  ["no sync before a tool", "core/lane/tool-call.ts", /!tool\.readOnly,/, "false,"],
-  ["no sync before queued input is acknowledged", "core/lane/lane.ts", /writer\.commit\(true\)/, "writer.commit()"],
-  ["no sync before an outcome", "core/lane/operate.ts", /drive\.effects\.commit\(true\)/, "drive.effects.commit()"],
+  ["no sync before a tool", "core/effects/sync.ts", /!next\.readOnly && !next\.recover/, "false"],
+  [
+    "no sync before queued input is acknowledged",
+    "core/lane/slot.ts",
+    /await acknowledge\(this\.shared\.writer\)/,
+    "await this.shared.writer.commit()",
+  ],
+  [
+    "no sync before an outcome",
+    "core/loop/operate.ts",
+    /scope\.effects\.commitBefore\(ACKNOWLEDGEMENT\)/,
+    "scope.journal.log.writer.commit()",
+  ],
   [
     "an unsafe tool is replayed",
-    "core/lane/tool-decision.ts",
+    "core/loop/tools/decide.ts",
     /started\?\.replay === "safe" && facts\.isReplaySafe/,
     "started",
   ],
-  ["an uncertain call is repeated unasked", "core/lane/claims.ts", /this\.#byTool\.has\(toolName\)/, "false"],
-  [
-    "a once key is not claimed with the intent",
-    "core/lane/tool-call.ts",
-    /this\.#hold\?\.write\(this\.#identity\);/,
-    "",
-  ],
-  ["a subagent's uncertain call goes untold", "core/lane/delegation.ts", /if \(stored\) inheritDoubts.*/, ""],
-  ["a steer at the end of a run is dropped", "core/lane/operate.ts", / && unanswered\(journal\)\.length === 0/, ""],
+  ["an uncertain call is repeated unasked", "core/state/claims.ts", /this\.#byTool\.has\(toolName\)/, "false"],
+  ["a once key is not claimed with the intent", "core/loop/tools/execute.ts", /hold\?\.write\(identity\);/, ""],
+  ["a subagent's uncertain call goes untold", "core/loop/tools/delegate.ts", /if \(outcome\) reportUncertain.*/, ""],
+  ["a steer at the end of a run is dropped", "core/loop/operate.ts", / && unanswered\(journal\)\.length === 0/, ""],
   ["a failed write is ignored", "core/session/writer.ts", /if \(!result\.ok\) throw result\.error;/, ""],
-  ["an event comes before its write", "core/events.ts", /this\.#writer\.afterCommit\(deliver\)/, "deliver()"],
-  ["live state drifts from the log", "core/lane/operate.ts", /drive\.ended = true;/, "$& drive.op.turns++;"],
-  ["a lane at work leaves memory", "core/lane/desk.ts", / && !this\.drive\)/, ")", ["test/reliability/races.test.ts"]],
+  ["an event comes before its write", "core/session/events.ts", /this\.#writer\.afterCommit\(deliver\)/, "deliver()"],
+  [
+    "live state drifts from the log",
+    "core/loop/operate.ts",
+    /scope\.hasEnded = true;/,
+    "$& if (outcome.reason) scope.journal.op.turns++;",
+  ],
+  ["a lane at work leaves memory", "core/lane/slot.ts", / && !this\.drive\)/, ")", ["test/reliability/races.test.ts"]],
   [
     "SQLite skips the fence",
     "adapters/storage/sqlite/log.ts",
@@ -41,9 +51,16 @@ const BREAKAGES = [
   [
     "the lock is never taken",
     "adapters/storage/file-lock.ts",
-    /; BEGIN IMMEDIATE/,
-    "",
+    /locked = tryLock\(fd, WHOLE_FILE\)/,
+    "locked = true",
     storageTests("conformance", "-t", "SQLite|JSONL"),
+  ],
+  [
+    "SQLite trusts that its files are in place",
+    "adapters/storage/sqlite/database.ts",
+    /files\.check\(before\);/,
+    "",
+    storageTests("sqlite", "-t", "log was removed"),
   ],
   ["JSONL drops its sync", "adapters/storage/jsonl/writer.ts", /fdatasyncSync\(file\.fd\);/, "", storageTests("sync")],
 ].filter(([name]) => name.includes(process.argv[2] ?? ""));
