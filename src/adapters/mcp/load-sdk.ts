@@ -9,8 +9,8 @@ import type { McpConfig, McpConnection, McpOptions } from "./connect.js";
 export async function connectMcp(config: string | McpConfig, options: McpOptions = {}): Promise<McpConnection> {
   checkFields("connectMcp", options, ["needsApproval", "cwd", "env", "timeoutMs", "connectTimeoutMs"]);
   const { connectServers } = await import("./servers.js").catch((cause) => {
-    if (!messageOf(cause).includes("@modelcontextprotocol/sdk")) throw cause;
-    const message = "MCP servers need the official SDK. Run: npm install @modelcontextprotocol/sdk";
+    if (!messageOf(cause).includes("@modelcontextprotocol/client")) throw cause;
+    const message = "MCP servers need the official SDK. Run: npm install @modelcontextprotocol/client";
     throw new AgentHarnessError("dependency_missing", message, { cause });
   });
   return connectServers(config, options);

@@ -3,7 +3,7 @@ import type { HookEvent } from "../../core/hooks/types.js";
 import type { ModelRef } from "../../core/ports/index.js";
 import type { HarnessEvent } from "../../core/session/events.js";
 import type { Outcome } from "../../core/session/records.js";
-import { chatMessage, finishReason, partsOf, usageAttributes } from "./attributes.js";
+import { chatMessage, finishReason, partsOf, providerName, usageAttributes } from "./attributes.js";
 
 type Failure = { code: string; message?: string };
 type EventOf<Type> = Extract<HarnessEvent, { type: Type }>;
@@ -165,7 +165,7 @@ export class Spans {
     const spans = this.#lane(lane);
     // A request that failed for good is followed by another when input was queued.
     this.#endChat(spans, { code: "provider_failed" });
-    const attributes = { "gen_ai.provider.name": model.provider, "gen_ai.request.model": model.id };
+    const attributes = { "gen_ai.provider.name": providerName(model), "gen_ai.request.model": model.id };
     spans.run?.setAttributes(attributes);
     spans.chat = this.#start(
       `chat ${model.id}`,
