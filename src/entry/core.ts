@@ -1,4 +1,5 @@
 export { type CommandReply, type MemoryEnvOptions, memoryEnv } from "../adapters/env/memory.js";
+export { fallback } from "../adapters/models/fallback.js";
 export { memoryStorage } from "../adapters/storage/memory.js";
 export { type SubagentOptions, subagent } from "../agent/subagent.js";
 export type { CompactionOptions } from "../core/compaction/window.js";

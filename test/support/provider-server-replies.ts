@@ -25,7 +25,9 @@ const callsOf = ({ messages }: SeenRequest, { toolCalls = [] }: Reply) =>
   }));
 
 export function messageOf(request: SeenRequest, reply: Reply) {
-  const { thinking, usage } = reply;
+  const { thinking, search, usage, stop } = reply;
+  const id = `srvtoolu_${request.messages.length}`;
+  const page = { type: "web_search_result", url: search?.url, title: "A page", encrypted_content: "sealed" };
   const calls = callsOf(request, reply);
   return {
     id: "msg_1",
@@ -33,16 +35,29 @@ export function messageOf(request: SeenRequest, reply: Reply) {
     role: "assistant",
     content: [
       ...(thinking ? [{ type: "thinking", thinking, signature: sign(request.body.model, thinking) }] : []),
+      ...(search ? [{ type: "server_tool_use", id, name: "web_search", input: { query: search.query } }] : []),
+      ...(search ? [{ type: "web_search_tool_result", tool_use_id: id, content: [page] }] : []),
       ...(reply.text !== undefined ? [{ type: "text", text: piecesOf(reply).join("") }] : []),
       ...calls.map(({ id, name, args }) => ({ type: "tool_use", id, name, input: args })),
     ],
-    stop_reason: reply.stop ? "max_tokens" : calls.length > 0 ? "tool_use" : "end_turn",
-    usage: { input_tokens: usage?.input, output_tokens: usage?.output, cache_read_input_tokens: usage?.cacheRead },
+    stop_reason: stop
+      ? ({ length: "max_tokens", pause: "pause_turn" }[stop] ?? stop)
+      : calls.length > 0
+        ? "tool_use"
+        : "end_turn",
+    stop_details:
+      stop === "refusal" ? { type: "refusal", category: "cyber", explanation: "It asks for malware." } : null,
+    usage: {
+      input_tokens: usage?.input,
+      output_tokens: usage?.output,
+      cache_read_input_tokens: usage?.cacheRead,
+      server_tool_use: search && { web_search_requests: 1 },
+    },
   };
 }
 
 export function responseOf(request: SeenRequest, reply: Reply) {
-  const { thinking, usage } = reply;
+  const { thinking, search, commentary, usage } = reply;
   const turn = request.messages.length;
   const reasoning = thinking && {
     type: "reasoning",
@@ -50,14 +65,23 @@ export function responseOf(request: SeenRequest, reply: Reply) {
     summary: [{ type: "summary_text", text: thinking }],
     encrypted_content: sign(request.body.model, thinking),
   };
-  const content = [{ type: "output_text", text: piecesOf(reply).join(""), annotations: [] }];
+  const message = (id: string, text: string, phase?: string) => {
+    return { type: "message", id, role: "assistant", phase, content: [{ type: "output_text", text, annotations: [] }] };
+  };
+  const action = { type: "search", query: search?.query, sources: [{ type: "url", url: search?.url }] };
   return {
     id: "resp_1",
     status: reply.stop ? "incomplete" : "completed",
-    incomplete_details: reply.stop ? { reason: "max_output_tokens" } : null,
+    incomplete_details: reply.stop
+      ? { reason: reply.stop === "refusal" ? "content_filter" : "max_output_tokens" }
+      : null,
     output: [
       ...(reasoning ? [reasoning] : []),
-      ...(reply.text !== undefined ? [{ type: "message", id: `msg_${turn}`, role: "assistant", content }] : []),
+      ...(search ? [{ type: "web_search_call", id: `ws_${turn}`, status: "completed", action }] : []),
+      ...(commentary ? [message(`msg_${turn}_0`, commentary, "commentary")] : []),
+      ...(reply.text !== undefined
+        ? [message(`msg_${turn}`, piecesOf(reply).join(""), commentary && "final_answer")]
+        : []),
       ...callsOf(request, reply).map(({ id, name, json }, index) => {
         return { type: "function_call", id: `fc_${turn}_${index}`, call_id: id, name, arguments: json };
       }),
@@ -76,9 +100,15 @@ export function eventsOf(request: SeenRequest, reply: Reply): (object | string)[
 }
 
 function messageEvents(request: SeenRequest, reply: Reply) {
-  const { content, stop_reason, usage, ...message } = messageOf(request, reply);
+  const { content, stop_reason, stop_details, usage, ...message } = messageOf(request, reply);
   const calls = callsOf(request, reply);
+  const jsonOf = (block) => (block.type === "tool_use" ? calls.shift()?.json : JSON.stringify(block.input)) ?? "";
   const blocks = content.flatMap((block, index) => {
+    if ("tool_use_id" in block)
+      return [
+        { type: "content_block_start", index, content_block: block },
+        { type: "content_block_stop", index },
+      ];
     const [empty, deltas] =
       "thinking" in block
         ? [
@@ -90,10 +120,7 @@ function messageEvents(request: SeenRequest, reply: Reply) {
           ]
         : "text" in block
           ? [{ text: "" }, piecesOf(reply).map((text) => ({ type: "text_delta", text }))]
-          : [
-              { input: {} },
-              halves(calls.shift()?.json ?? "").map((partial_json) => ({ type: "input_json_delta", partial_json })),
-            ];
+          : [{ input: {} }, halves(jsonOf(block)).map((partial_json) => ({ type: "input_json_delta", partial_json }))];
     return [
       { type: "content_block_start", index, content_block: { ...block, ...empty } },
       ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
@@ -103,7 +130,7 @@ function messageEvents(request: SeenRequest, reply: Reply) {
   return [
     { type: "message_start", message: { ...message, content: [], usage: { ...usage, output_tokens: 1 } } },
     ...blocks,
-    { type: "message_delta", delta: { stop_reason }, usage: { output_tokens: usage.output_tokens } },
+    { type: "message_delta", delta: { stop_reason, stop_details }, usage: { output_tokens: usage.output_tokens } },
     { type: "message_stop" },
   ];
 }
@@ -116,7 +143,7 @@ function responseEvents(request: SeenRequest, reply: Reply) {
         ? ["function_call_arguments", halves(item.arguments)]
         : "summary" in item
           ? ["reasoning_summary_text", halves(reply.thinking ?? "")]
-          : ["output_text", piecesOf(reply)];
+          : ["output_text", "action" in item ? [] : item.phase === "commentary" ? [reply.commentary] : piecesOf(reply)];
     return [
       { type: "response.output_item.added", output_index, item: { type: item.type, id: item.id } },
       ...pieces.map((delta) => ({ type: `response.${kind}.delta`, item_id: item.id, output_index, delta })),
@@ -151,7 +178,10 @@ function chatEvents(request: SeenRequest, reply: Reply) {
       chunk({ tool_calls: [{ index, id, type: "function", function: { name, arguments: "" } }] }),
       ...halves(json).map((piece) => chunk({ tool_calls: [{ index, function: { arguments: piece } }] })),
     ]),
-    chunk({}, reply.stop ?? (calls.length > 0 ? "tool_calls" : "stop")),
+    ...(reply.search
+      ? [chunk({ annotations: [{ type: "url_citation", url_citation: { url: reply.search.url } }] })]
+      : []),
+    chunk({}, reply.stop?.replace("refusal", "content_filter") ?? (calls.length > 0 ? "tool_calls" : "stop")),
     ...(counts && request.body.stream_options?.include_usage ? [{ ...head, choices: [], usage: counts }] : []),
     "[DONE]",
   ];

@@ -7,6 +7,7 @@ export interface SeenMessage {
   role: "user" | "assistant" | "toolResult";
   text: string;
   images: number;
+  files: number;
   toolCalls: { id: string; name: string; args: unknown }[];
   /** For a result, the id of its call. */
   callId?: string;
@@ -20,7 +21,15 @@ const partsOf = (content: any): any[] =>
 function seen(role: SeenMessage["role"], content: any, more?: Partial<SeenMessage>): SeenMessage {
   const parts = partsOf(content);
   const text = parts.flatMap((part) => part.text ?? []).join("\n\n");
-  return { role, text, images: parts.filter((part) => part.type.includes("image")).length, toolCalls: [], ...more };
+  const files = parts.filter((part) => /file|document/.test(part.type)).length;
+  return {
+    role,
+    text,
+    images: parts.filter((part) => part.type.includes("image")).length,
+    files,
+    toolCalls: [],
+    ...more,
+  };
 }
 
 export function seenMessages(provider: Provider, body: any) {
@@ -46,7 +55,11 @@ export function seenMessages(provider: Provider, body: any) {
       }
     }
   }
-  return { messages, system, tools: (body.tools ?? []).map((tool: any) => (tool.function ?? tool).name) as string[] };
+  return {
+    messages,
+    system,
+    tools: (body.tools ?? []).map((tool: any) => (tool.function ?? tool).name ?? tool.type) as string[],
+  };
 }
 
 /** Why the provider would answer 400, if it would. */
@@ -60,6 +73,7 @@ function toolFault({ body, tools }: SeenRequest) {
   if (new Set(tools).size < tools.length) return "tools: Tool names must be unique";
   if (body.tools?.length === 0) return "tools: empty array";
   for (const [index, entry] of (body.tools ?? []).entries()) {
+    if (/web_search/.test(entry.type)) continue;
     const { name, parameters, input_schema: schema = parameters } = entry.function ?? entry;
     if (!NAME.test(name)) return `tools.${index}.name: String should match pattern ${NAME}`;
     if (schema.type !== "object" || schema.anyOf || schema.oneOf || schema.allOf) {
@@ -72,10 +86,10 @@ function pairingFault({ provider, messages }: SeenRequest) {
   if (messages[0]?.role !== "user") return "messages: the first must be the user's";
   const ids = new Set<string>();
   const open = new Set<string | undefined>();
-  for (const { role, text, images, toolCalls, callId } of messages) {
+  for (const { role, text, images, files, toolCalls, callId } of messages) {
     if (role === "toolResult" && !open.delete(callId)) return `messages: the result ${callId} has no call`;
     if (role !== "toolResult" && open.size > 0) break;
-    if (!text.trim() && images + toolCalls.length === 0) return `messages: an empty ${role} message`;
+    if (!text.trim() && images + files + toolCalls.length === 0) return `messages: an empty ${role} message`;
     for (const { id, name } of toolCalls) {
       if (!CALL_ID[provider].test(id) || ids.has(id)) return `messages: the call id "${id}" is invalid or repeated`;
       if (!NAME.test(name)) return `messages: the tool name "${name}" is invalid`;
@@ -93,12 +107,16 @@ function messagesFault({ body, messages }: SeenRequest) {
   ].flatMap((block) => [block, ...partsOf(block.content)]);
   for (const { type, text, thinking, signature, source } of blocks) {
     if (type === "text" && !text.trim()) return "text content blocks must contain non-whitespace text";
-    if (type === "thinking" && signature !== sign(body.model, thinking)) return "thinking block: not this model's";
+    if (type === "thinking" && signature !== "" && signature !== sign(body.model, thinking))
+      return "thinking block: not this model's";
     if (type === "image" && source.data.length > 5 * 2 ** 20) return "image exceeds 5 MB maximum";
   }
   if (body.messages.some(({ content }: any) => partsOf(content).at(-1)?.type.includes("thinking") ?? true)) {
     return "messages: a message is empty or ends in a thinking block";
   }
+  const ids = (type: string) => blocks.flatMap((it) => (it.type === type ? (it.tool_use_id ?? it.id) : [])).join();
+  if (ids("server_tool_use") !== ids("web_search_tool_result")) return "A server_tool_use block lacks its result";
+  if (ids("server_tool_use") && !body.tools?.some(({ name }: any) => name === "web_search")) return "No such tool";
   if (blocks.filter((block) => block.cache_control).length > 4) return "A maximum of 4 blocks with cache_control";
   if (!body.tools && messages.some(({ callId }) => callId)) return "Requests with tool_use blocks must define tools";
   if (!(body.max_tokens > (body.thinking?.budget_tokens ?? 0))) return "max_tokens must be above the budget";

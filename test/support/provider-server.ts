@@ -24,7 +24,11 @@ export interface Reply {
   thinking?: string;
   /** `args` given as a string are sent as they are. */
   toolCalls?: { name: string; args: unknown; id?: string }[];
-  stop?: "length";
+  /** A web search that the provider runs before the text, and the page that it finds. */
+  search?: { query: string; url: string };
+  /** On Responses, a message before the text, which is then the final answer. */
+  commentary?: string;
+  stop?: "length" | "pause" | "refusal" | "model_context_window_exceeded";
   /** The default is the request's size over four, and 10 tokens of output. `null` sends none on Chat Completions. */
   usage?: { input: number; output: number; cacheRead?: number } | null;
   /** Halfway through, destroy the socket, close it cleanly or go silent; or send everything and never close. */
@@ -58,6 +62,8 @@ interface Options {
   apiKey?: string;
   /** In tokens of four bytes. */
   contextWindow?: number;
+  /** The answer to a question about its models. */
+  listing?: object;
 }
 
 const ROUTES: Record<string, Provider> = {
@@ -80,6 +86,8 @@ export async function providerServer(script: Script, options: Options = {}) {
     const provider = ROUTES[path];
     const key = headers["x-api-key"] ?? headers.authorization?.replace("Bearer ", "");
     const wrongKey = key !== apiKey && (provider !== "openai-compatible" || options.apiKey);
+    if (path.startsWith("/v1/models"))
+      return options.listing ? json(res, 200, options.listing) : fail(res, 404, "None");
     if (!provider) return wrongKey && path.includes("job_") ? fail(res, 401, "Invalid key") : answerJob(path, res);
 
     const batch = path.endsWith("batches");

@@ -69,7 +69,7 @@ function bounded(blocks: readonly ContentBlock[]): ContentBlock[] {
   let bytes = 0;
   let images = 0;
   for (const block of blocks) {
-    if (block.type === "image") {
+    if (block.type !== "text") {
       if (++images <= MAX_IMAGES) kept.push(block);
       continue;
     }

@@ -11,16 +11,32 @@ export interface Price {
 /** Whose prices apply: a provider's, or those of whoever serves an address. */
 export type CatalogueKey = { providerId: string } | { providerApiUrl: string };
 
+/** What a server says of one of its models. */
+export interface ServedFigures {
+  contextWindow?: number;
+  price?: Price;
+}
+
 /** What is known of a model. */
 export interface Listing {
   contextWindow?: number;
   /** Absent when the price is unknown. */
-  cost?(tokens: Tokens, deferred: boolean): number | null;
+  cost?(tokens: Tokens, how: { deferred: boolean; searches?: number }): number | null;
 }
 
-/** Looks a model up in the bundled catalogue. A price that the user gives wins. */
-export async function lookUp(id: string, key: CatalogueKey, price: Price | undefined): Promise<Listing> {
-  const listing = await listed(id, key);
+/** What is known of a model: by the user, else by the bundled catalogue, else by its server. */
+export async function lookUp(
+  id: string,
+  key: CatalogueKey,
+  given: ServedFigures,
+  askServer: () => Promise<ServedFigures | undefined>,
+): Promise<Listing> {
+  const found = await listed(id, key);
+  const known = given.contextWindow ?? found.contextWindow;
+  // Many servers have no such list.
+  const served = known ? undefined : await askServer().catch(() => undefined);
+  const listing = { ...found, contextWindow: known ?? served?.contextWindow };
+  const price = given.price ?? (found.cost ? undefined : served?.price);
   if (!price) return listing;
   const { input, output, cacheRead = input, cacheWrite = input } = price;
   const cost = (used: Tokens) =>
@@ -40,12 +56,13 @@ async function listed(id: string, key: CatalogueKey): Promise<Listing> {
   if (found.total_price === 0) return { contextWindow };
   return {
     contextWindow,
-    cost({ input, output, cacheRead, cacheWrite }, deferred) {
+    cost({ input, output, cacheRead, cacheWrite }, { deferred, searches }) {
       const usage = {
         input_tokens: input + cacheRead + cacheWrite,
         output_tokens: output,
         cache_read_tokens: cacheRead,
         cache_write_tokens: cacheWrite,
+        ...(searches && { web_searches: searches }),
       };
       // Anthropic's deferred requests are batches, which cost less. OpenAI's background responses do not.
       const priceContext = deferred && providerId === "anthropic" ? { processing: "batch" } : undefined;

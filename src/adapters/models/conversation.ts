@@ -1,12 +1,15 @@
 import type {
   AssistantMessage,
   ContentBlock,
+  FileBlock,
   ImageBlock,
   Message,
   ModelRef,
   TextBlock,
+  ThinkingBlock,
   ToolResultMessage,
 } from "../../core/ports/index.js";
+import type { Form } from "./form.js";
 import { shortId } from "./short-id.js";
 import { wireToolName } from "./tool-specs.js";
 
@@ -14,12 +17,23 @@ import { wireToolName } from "./tool-specs.js";
 export interface ConversationRules {
   /** Which of its own call ids it takes back. */
   callId: RegExp;
-  /** The length of the longest image in base64, or 0 if it takes none. */
+  /** The length of the longest image in base64. */
   maxImageLength: number;
-  /** Whether a tool result can hold an image. If not, the image follows the results. */
-  imagesInResults: boolean;
+  /** Whether a tool result can hold an image or a file. If not, that follows the results. */
+  mediaInResults: boolean;
+  /** Whether it may take files other than PDFs and text. */
+  anyFile?: boolean;
   /** Whether it wants a reply's reasoning and the items that follow either all intact or all anonymous. */
   pairedReasoning?: boolean;
+}
+
+/** Whom a conversation is for. */
+export interface Target extends ConversationRules {
+  form: Form;
+  /** The model whose signatures and ids it recognises. */
+  author: ModelRef;
+  /** Without them, their earlier calls can go back only as text. */
+  hasProviderTools: boolean;
 }
 
 /** Users and the model take turns. A user's turn opens with the results of the calls before it. */
@@ -32,16 +46,19 @@ export type AssistantTurn = { role: "assistant"; content: AssistantMessage["cont
 /** How each accepted format begins in base64. Providers refuse an image whose label is wrong. */
 const IMAGE_FORMATS = Object.entries({ iVBOR: "png", "/9j/": "jpeg", R0lGOD: "gif", UklGR: "webp" });
 
-const text = (words: string): TextBlock => ({ type: "text", text: words });
+const TEXT_FILES = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml)$/;
+
+/** A text block. */
+export const text = (words: string): TextBlock => ({ type: "text", text: words });
 const isBlank = (words: string) => !/\S/.test(words);
 
 /**
  * Makes any stored conversation one that the target accepts. What becomes of a message depends only on the messages
  * before it, so each request extends the last and prompt caches hit.
- * `author` is the model whose signatures and ids the target recognises.
  */
-export function toTurns(messages: readonly Message[], rules: ConversationRules, author?: ModelRef): Turn[] {
+export function toTurns(messages: readonly Message[], target: Target): { turns: Turn[]; notes: string[] } {
   const turns: Turn[] = [];
+  const notes: string[] = [];
   const wireIds = new Map<string, string>();
   const usedIds = new Set<string>();
 
@@ -54,7 +71,7 @@ export function toTurns(messages: readonly Message[], rules: ConversationRules, 
   }
 
   function claimId(callId: string, preferred: string | undefined): string {
-    let id = preferred && rules.callId.test(preferred) ? preferred : shortId(callId);
+    let id = preferred && target.callId.test(preferred) ? preferred : shortId(callId);
     while (usedIds.has(id)) id = shortId(callId + id);
     usedIds.add(id);
     wireIds.set(callId, id);
@@ -62,8 +79,8 @@ export function toTurns(messages: readonly Message[], rules: ConversationRules, 
   }
 
   function addReply(message: AssistantMessage): void {
-    const own = author !== undefined && message.model?.provider === author.provider && message.model.id === author.id;
-    const content = replayable(message.content, own, rules).map((block) => {
+    const own = message.model?.provider === target.author.provider && message.model.id === target.author.id;
+    const content = replayable(message.content, own, target).map((block) => {
       if (block.type !== "toolCall") return block;
       const callId = claimId(block.callId, own ? block.providerCallId : undefined);
       return { ...block, callId, name: wireToolName(block.name) };
@@ -75,13 +92,23 @@ export function toTurns(messages: readonly Message[], rules: ConversationRules, 
     else turns.push({ role: "assistant", content });
   }
 
+  function sendable(blocks: ContentBlock[]): ContentBlock[] {
+    return blocks.flatMap((block) => {
+      if (block.type === "text") return isBlank(block.text) ? [] : text(block.text);
+      const sent = block.type === "image" ? imageOrNote(block, target) : fileOrNote(block, target);
+      if (typeof sent !== "string") return sent;
+      notes.push(sent);
+      return text(`(${sent})`);
+    });
+  }
+
   function addResult(message: ToolResultMessage): void {
     const turn = userTurn();
     const callId = wireIds.get(message.callId) ?? message.callId;
-    const content = sendable(message.content, rules).map((block) => {
-      if (block.type === "text" || rules.imagesInResults) return block;
-      turn.content.push(text(`An image from call ${callId}:`), block);
-      return text("(The image follows.)");
+    const content = sendable(message.content).map((block) => {
+      if (block.type === "text" || target.mediaInResults) return block;
+      turn.content.push(text(`The ${block.type} from call ${callId}:`), block);
+      return text(`(The ${block.type} follows.)`);
     });
     if (content.length === 0) content.push(text("(no output)"));
     turn.results.push({ ...message, callId, toolName: wireToolName(message.toolName), content });
@@ -91,7 +118,7 @@ export function toTurns(messages: readonly Message[], rules: ConversationRules, 
     if (message.role === "assistant") addReply(message);
     else if (message.role === "toolResult") addResult(message);
     else {
-      const content = sendable(message.content, rules);
+      const content = sendable(message.content);
       userTurn().content.push(...(content.length > 0 ? content : [text("(empty message)")]));
     }
   }
@@ -99,38 +126,76 @@ export function toTurns(messages: readonly Message[], rules: ConversationRules, 
   const last = messages.at(-1);
   const paused = last?.role === "assistant" && last.stopReason === "pause" && turns.length > 0;
   if (turns.at(-1)?.role !== "user" && !paused) userTurn().content.push(text("Continue."));
-  return turns;
+  return { turns, notes };
 }
 
 /** The blocks of a reply that can go back. Reasoning goes only to its author, signed, and with something after it. */
-function replayable(blocks: AssistantMessage["content"], own: boolean, rules: ConversationRules) {
+function replayable(blocks: AssistantTurn["content"], isOwn: boolean, target: Target): AssistantTurn["content"] {
+  const { noThinkingBack, allThinkingBack, staleThinking } = target.form;
+  const own = isOwn && !noThinkingBack;
   const kept = blocks.filter((block) => {
-    if (block.type === "thinking") return own && block.providerData !== undefined;
-    return block.type === "toolCall" || !isBlank(block.text);
+    if (block.type !== "thinking") return block.type === "toolCall" || !isBlank(block.text);
+    return own && (block.providerData !== undefined || allThinkingBack) && !staleThinking?.includes(thinkingId(block));
   });
   while (kept.at(-1)?.type === "thinking") kept.pop();
-  if (own && !(rules.pairedReasoning && kept.length < blocks.length)) return kept;
-  return kept.filter((block) => block.type !== "thinking").map(({ providerData: _, ...block }) => block);
+  const isOffered = target.hasProviderTools || !kept.some((block) => block.type === "providerTool");
+  if (own && isOffered && !(target.pairedReasoning && kept.length < blocks.length)) return kept;
+  return kept.flatMap(({ providerData: _, ...block }) => {
+    if (block.type === "thinking") return [];
+    return block.type === "providerTool" ? text(`(${block.text})`) : block;
+  });
 }
 
-function sendable(blocks: ContentBlock[], rules: ConversationRules): ContentBlock[] {
-  return blocks
-    .filter((block) => block.type === "image" || !isBlank(block.text))
-    .map((block) => (block.type === "image" ? imageOrNote(block, rules) : text(block.text)));
+/** Tells one signed thought from another. */
+const thinkingId = ({ providerData }: ThinkingBlock): string => shortId(JSON.stringify(providerData ?? {}));
+
+/** The ids of all the thinking in a conversation. */
+export function thinkingIds(turns: readonly Turn[]): string[] {
+  return turns.flatMap(({ content }) => content.flatMap((it) => (it.type === "thinking" ? thinkingId(it) : [])));
 }
 
-function imageOrNote(image: ImageBlock, { maxImageLength }: ConversationRules): ContentBlock {
+function imageOrNote(image: ImageBlock, { maxImageLength, form }: Target): ContentBlock | string {
   const format = IMAGE_FORMATS.find(([start]) => image.data.startsWith(start))?.[1];
-  if (maxImageLength === 0) return text("(An image was left out: this model does not take images.)");
-  if (!format) return text("(An image was left out: it is not a PNG, JPEG, GIF or WebP.)");
-  if (image.data.length > maxImageLength) return text("(An image was left out: it is too large for this model.)");
+  if (form.noImages) return "An image was left out: this model does not take images.";
+  if (!format) return "An image was left out: it is not a PNG, JPEG, GIF or WebP.";
+  if (image.data.length > maxImageLength) return "An image was left out: it is too large for this model.";
   return { ...image, mimeType: `image/${format}` };
 }
 
-/** An image as a `data:` URL. */
-export const dataUrl = (image: ImageBlock): string => `data:${image.mimeType};base64,${image.data}`;
+function fileOrNote(file: FileBlock, target: Target): ContentBlock | string {
+  const isPdf = file.data.startsWith("JVBERi");
+  const mimeType = isPdf ? "application/pdf" : file.mimeType.toLowerCase().replace(/\s*;.*/s, "");
+  const named = file.name ? ` ${JSON.stringify(file.name)}` : "";
+  if (mimeType.startsWith("image/")) return imageOrNote({ type: "image", data: file.data, mimeType }, target);
+  if (TEXT_FILES.test(mimeType)) {
+    return text(`The file${named}:\n${new TextDecoder().decode(Buffer.from(file.data, "base64"))}`);
+  }
+  const isTaken = !target.form.noFiles && (mimeType === "application/pdf" || target.anyFile);
+  return isTaken ? { ...file, mimeType } : `The file${named} was left out: this model does not take ${mimeType}.`;
+}
 
-/** Content without images as one string, for an API that takes no blocks there. */
+/** The conversation for a server that has no place for calls and results. */
+export function withCallsAsText(turns: readonly Turn[]): Turn[] {
+  return turns.map((turn) => {
+    if (turn.role === "user") {
+      const results = turn.results.flatMap(({ toolName, content }) => [text(`Result of ${toolName}:`), ...content]);
+      return { role: "user", results: [], content: [...results, ...turn.content] };
+    }
+    const content = turn.content.flatMap((block) => {
+      if (block.type === "thinking") return [];
+      return text(block.type === "toolCall" ? `(I call ${block.name} with ${JSON.stringify(block.args)})` : block.text);
+    });
+    return { role: "assistant", content };
+  });
+}
+
+/** An image or a file as a `data:` URL. */
+export const dataUrl = ({ mimeType, data }: ImageBlock | FileBlock): string => `data:${mimeType};base64,${data}`;
+
+/** The name of a PDF, for an API that wants one. */
+export const fileName = ({ name = "document" }: FileBlock): string => (/\.pdf$/i.test(name) ? name : `${name}.pdf`);
+
+/** The text of some content as one string, for an API that takes no blocks there. */
 export const joinText = (content: readonly (ContentBlock | AssistantTurn["content"][number])[]): string =>
   content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n\n");
 

@@ -5,10 +5,12 @@ import { AgentHarnessError } from "../../core/ports/index.js";
 export interface EndpointOptions {
   /** The root of the API, such as `http://localhost:8080/v1`. A user and password in it are sent as Basic auth. */
   baseURL?: string;
-  /** The default is the provider's own environment variable. */
-  apiKey?: string;
+  /** The default is the provider's own environment variable. A function is called before each request. */
+  apiKey?: string | (() => string | Promise<string>);
   /** Sent with every request. */
   headers?: Record<string, string>;
+  /** Sends every request in place of the built-in `fetch`. */
+  fetch?: typeof fetch;
 }
 
 /** A server and our credentials for it. */
@@ -22,6 +24,8 @@ export interface Endpoint {
   headers: Record<string, string>;
   /** What must never appear in a message. */
   secrets: string[];
+  /** The same for what an `apiKey` function has returned. */
+  recentKeys?: string[];
 }
 
 /** Parts a base URL into what can be shown and what cannot, and finds the key. */
@@ -32,7 +36,8 @@ export function resolveEndpoint(options: EndpointOptions & { baseURL: string }, 
     const advice = "Write it in full, as in http://localhost:8080/v1.";
     throw new AgentHarnessError("invalid_argument", `The model's base URL is not an http or https URL. ${advice}`);
   }
-  const apiKey = (options.apiKey ?? process.env[keyVariable])?.trim() || undefined;
+  const given = options.apiKey ?? process.env[keyVariable];
+  const apiKey = typeof given === "string" ? given.trim() || undefined : undefined;
   const query = Object.fromEntries(url.searchParams);
   const headers: Record<string, string> = {};
   const [user, password] = [percentDecode(url.username), percentDecode(url.password)];
@@ -51,7 +56,11 @@ export function secretValues(fields: Record<string, string | undefined>): string
     .map(([, value = ""]) => value.replace(/^\w+ /, ""));
 }
 
-/** The options that both SDKs share. Retries belong to the harness, and the console to the host. */
-export function clientOptions({ baseURL, query, apiKey, headers }: Endpoint) {
-  return { baseURL, apiKey, defaultQuery: query, defaultHeaders: headers, maxRetries: 0, logLevel: "off" } as const;
+/** What a protocol needs to talk to its server. */
+export type Connection = Endpoint & { fetch: typeof fetch };
+
+/** The options that both SDKs share. Retries and timeouts belong to the harness, and the console to the host. */
+export function clientOptions({ baseURL, query, apiKey, headers, fetch }: Connection) {
+  const ours = { maxRetries: 0, timeout: 2 ** 31 - 1, logLevel: "off" } as const;
+  return { baseURL, apiKey, defaultQuery: query, defaultHeaders: headers, fetch, ...ours };
 }

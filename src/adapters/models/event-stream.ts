@@ -1,6 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { parseExactJson } from "../../core/ports/index.js";
-import { BrokenReply, ProviderError } from "./failure.js";
+import { BrokenReply } from "./failure.js";
+import { ProviderError } from "./refusal.js";
 
 /** How long we listen on after a complete reply, for its usage or for the close that frees its connection. */
 const LINGER_MS = 1000;

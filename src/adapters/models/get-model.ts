@@ -1,8 +1,18 @@
-import { checkFields } from "../../core/ports/check.js";
-import { AgentHarnessError, type DeferredRequests, type Model } from "../../core/ports/index.js";
-import { type Endpoint, type EndpointOptions, resolveEndpoint } from "./endpoint.js";
+import { check, checkFields } from "../../core/ports/check.js";
+import {
+  AgentHarnessError,
+  type DeferredRequests,
+  type Model,
+  type ModelContext,
+  messageOf,
+} from "../../core/ports/index.js";
+import { type Connection, type Endpoint, type EndpointOptions, resolveEndpoint } from "./endpoint.js";
+import { BrokenReply } from "./failure.js";
+import { fallback } from "./fallback.js";
+import type { ModelLimits, RequestExtras } from "./options.js";
 import type { Protocol } from "./protocol.js";
-import { type ModelLimits, protocolModel } from "./protocol-model.js";
+import { protocolModel } from "./protocol-model.js";
+import { fetchFor } from "./transport.js";
 
 /** The environment variable from which each provider takes its key. */
 export const PROVIDER_KEY_VARIABLES = {
@@ -15,12 +25,12 @@ export const PROVIDER_KEY_VARIABLES = {
 export type Provider = keyof typeof PROVIDER_KEY_VARIABLES;
 
 /** Where a model is served, and what the catalogue may not know about it. */
-export interface ModelOptions extends EndpointOptions, ModelLimits {}
+export interface ModelOptions extends EndpointOptions, ModelLimits, RequestExtras {}
 
 interface ProviderEntry {
   /** Present for a hosted service, which needs a key and takes deferred requests. */
   service?: { baseURL: string; baseURLVariable: string; defaultModel: string };
-  load(): Promise<{ connect(id: string, endpoint: Endpoint): Protocol }>;
+  load(): Promise<{ connect(id: string, connection: Connection): Protocol }>;
 }
 
 const PROVIDERS: Record<Provider, ProviderEntry> = {
@@ -39,7 +49,17 @@ const PROVIDERS: Record<Provider, ProviderEntry> = {
   "openai-compatible": { load: () => import("./openai-compatible/connect.js") },
 };
 
-const OPTIONS = ["baseURL", "apiKey", "headers", "contextWindow", "maxTokens", "price"];
+const OPTIONS = [
+  "baseURL",
+  "apiKey",
+  "headers",
+  "fetch",
+  "body",
+  "providerTools",
+  "contextWindow",
+  "maxTokens",
+  "price",
+];
 const refuse = (message: string) => new AgentHarnessError("invalid_argument", message);
 
 /** A model of one of the three built-in providers. Any id will do, and nothing is loaded or sent until it is used. */
@@ -50,6 +70,8 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
   if (!id?.trim()) throw refuse(`The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
   // A misspelt `baseURL` would send the key and the prompts to the default address.
   checkFields("A model", options, OPTIONS);
+  check(["undefined", "string", "function"].includes(typeof options.apiKey), "apiKey must be a string or a function.");
+  check(["undefined", "function"].includes(typeof options.fetch), "fetch must be a function.");
   const { service, load } = PROVIDERS[provider];
   const baseURL = options.baseURL || (service && (process.env[service.baseURLVariable]?.trim() || service.baseURL));
   if (!baseURL) {
@@ -57,24 +79,53 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
   }
   const keyVariable = PROVIDER_KEY_VARIABLES[provider];
   const endpoint = resolveEndpoint({ ...options, baseURL }, keyVariable);
-  const noKey = service && !endpoint.apiKey && `There is no API key. Set ${keyVariable}, or pass apiKey.`;
+  const hasKey = endpoint.apiKey || typeof options.apiKey === "function";
+  const noKey = service && !hasKey && `There is no API key. Set ${keyVariable}.`;
+  let last: { connection: Connection; protocol: Protocol } | undefined;
   const { deferred, ...model }: Model & { deferred: DeferredRequests } = protocolModel({
     ref: { provider, id },
-    limits: options,
+    options,
     endpoint,
     catalogue: service ? { providerId: provider } : { providerApiUrl: endpoint.baseURL },
-    async connect() {
+    async connect(ctx?: ModelContext) {
       if (noKey) throw new Error(noKey);
-      if (/[^ -~]/.test(endpoint.apiKey ?? "")) {
-        throw new Error(`The key has a line break or a character that cannot be sent. Check ${keyVariable} or apiKey.`);
+      const apiKey = await currentKey(options, endpoint);
+      const fetch = options.fetch ?? (await fetchFor(endpoint.baseURL, ctx?.idleTimeoutMs));
+      if (!last || last.connection.apiKey !== apiKey || last.connection.fetch !== fetch) {
+        const connection = { ...endpoint, apiKey, fetch };
+        last = { connection, protocol: (await load()).connect(id, connection) };
       }
-      return (await load()).connect(id, endpoint);
+      return last.protocol;
     },
   });
   return service ? { ...model, deferred, ...(noKey && { unusable: noKey }) } : model;
 }
 
-/** The model that `provider/id` names. The id may hold further slashes. */
+/** Keys that may still be in flight, and so in an error. */
+const REMEMBERED_KEYS = 50;
+
+async function currentKey({ apiKey: given }: EndpointOptions, endpoint: Endpoint): Promise<string | undefined> {
+  let { apiKey } = endpoint;
+  if (typeof given === "function") {
+    // A token service can be down for a while, as a provider can.
+    const key: unknown = await (async () => given())().catch((thrown) => {
+      throw new BrokenReply(`The apiKey function failed: ${messageOf(thrown)}`);
+    });
+    if (typeof key !== "string" || !key.trim()) throw new Error("The apiKey function returned no key.");
+    apiKey = key.trim();
+    endpoint.recentKeys = [...new Set([apiKey, ...(endpoint.recentKeys ?? [])])].slice(0, REMEMBERED_KEYS);
+  }
+  if (/[^ -~]/.test(apiKey ?? "")) {
+    const advice = `Check ${endpoint.keyVariable}, or the key that was given.`;
+    throw new Error(`The key has a line break or a character that cannot be sent. ${advice}`);
+  }
+  return apiKey;
+}
+
+/**
+ * The model that `provider/id` names. The id may hold further slashes. `fallback/a/x,b/y` names a fallback, and
+ * `options` are then for its first model alone, since a key or an address belongs to one.
+ */
 export function parseModel(name: string, options?: ModelOptions): Model {
   const [, provider, id] = /^([^/]+)\/(.+)$/.exec(name.trim()) ?? [];
   if (!provider || !id) {
@@ -82,6 +133,9 @@ export function parseModel(name: string, options?: ModelOptions): Model {
       `"${name}" does not name a model. Write PROVIDER/ID, as in anthropic/claude-sonnet-4-6. ` +
         `The providers are ${Object.keys(PROVIDERS).join(", ")}.`,
     );
+  }
+  if (provider.toLowerCase() === "fallback") {
+    return fallback(id.split(",").map((member, index) => parseModel(member, index === 0 ? options : undefined)));
   }
   return getModel(provider.toLowerCase() as Provider, id, options);
 }

@@ -1,6 +1,4 @@
-import { checkFields } from "../../core/ports/check.js";
 import {
-  AgentHarnessError,
   type DeferredRequests,
   type DeferredStatus,
   err,
@@ -15,164 +13,184 @@ import {
   type Result,
   type Usage,
 } from "../../core/ports/index.js";
-import { type CatalogueKey, type Listing, lookUp, type Price } from "./catalogue.js";
-import { allowedLevel, type Concessions, concede, lasting } from "./concessions.js";
-import { toTurns, wellFormed } from "./conversation.js";
+import { type CatalogueKey, type Listing, lookUp } from "./catalogue.js";
 import { type Draft, finishContent } from "./draft.js";
 import type { Endpoint } from "./endpoint.js";
-import { BrokenReply, readRefusal, toFailure } from "./failure.js";
-import { enforceableSchema } from "./output-schema.js";
+import { BrokenReply, toFailure } from "./failure.js";
+import type { Form } from "./form.js";
+import { cutPrompt } from "./input-size.js";
+import { Negotiator, type Rejection } from "./negotiator.js";
+import { checkOptions, type ModelLimits, type RequestExtras, withExtras } from "./options.js";
 import type { DeferredProtocol, Protocol, WireRequest } from "./protocol.js";
-import { shortId } from "./short-id.js";
-import { realToolNames, toWireTool, withoutSchema } from "./tool-specs.js";
-
-/** What you know of a model better than the catalogue does. */
-export interface ModelLimits {
-  /** The size of its context, in tokens. */
-  contextWindow?: number;
-  /** The most tokens that one reply may have. */
-  maxTokens?: number;
-  /** Gives usage a cost, as a dollar budget needs. */
-  price?: Price;
-}
+import { readRefusal } from "./refusal.js";
+import { splitThinkTags, thinkTagFilter } from "./think-tags.js";
+import { bindThinking } from "./thinking-binding.js";
+import { realToolNames } from "./tool-specs.js";
+import { toWire } from "./wire-request.js";
 
 /** All that sets one model apart from another. */
 interface Source {
   ref: ModelRef;
-  limits: ModelLimits;
+  options: ModelLimits & RequestExtras;
   endpoint: Partial<Endpoint>;
   catalogue: CatalogueKey;
-  connect(): Promise<Protocol>;
+  /** Called before each call of the port, since a key may have changed. */
+  connect(ctx?: ModelContext): Promise<Protocol>;
 }
 
 /** What is stored for a deferred request: the job, and what its reply needs that only the request knew. */
 type Handle = { id: string; toolNames: [wire: string, real: string][] };
+type Send<T> = (protocol: Protocol, wire: WireRequest, draft: Draft, ctx: ModelContext) => Promise<T>;
+
+const DESCRIBE_TIMEOUT_MS = 3000;
 
 /** Builds the Model port on a protocol. Credentials stay in this closure, out of reach of logs and `JSON.stringify`. */
 export function protocolModel(source: Source): Model & { deferred: DeferredRequests } {
-  const { ref, limits, endpoint } = source;
+  const { ref, options, endpoint } = source;
   const name = `${ref.provider}/${ref.id}`;
-  checkLimits(name, limits);
-  let loading: Promise<[Protocol, Listing]> | undefined;
+  checkOptions(name, options);
+  const negotiator = new Negotiator();
   let listing: Promise<Listing> | undefined;
-  let learned: Concessions = {};
 
-  const list = () => (listing ??= lookUp(ref.id, source.catalogue, limits.price));
-  const load = () => (loading ??= Promise.all([source.connect(), list()]));
+  const askServer = async () => (await source.connect()).describe?.(AbortSignal.timeout(DESCRIBE_TIMEOUT_MS));
+  const list = () => (listing ??= lookUp(ref.id, source.catalogue, options, askServer));
+  const bodyOf = (protocol: Protocol, wire: WireRequest) => withExtras(protocol.toBody(wire), options.body);
 
-  function toWire(request: ModelRequest, protocol: Protocol, made: Concessions): WireRequest {
-    const { thinkingLevel, outputSchema } = request;
-    const rules = made.noImages ? { ...protocol.rules, maxImageLength: 0 } : protocol.rules;
-    const ceilings = [request.maxTokens, limits.maxTokens ?? protocol.maxTokens, made.maxTokens, made.room];
-    return wellFormed({
-      systemPrompt: /\S/.test(request.systemPrompt) ? request.systemPrompt : "",
-      turns: toTurns(request.messages, rules, made.noSignatures ? undefined : ref),
-      tools: request.tools.map(toWireTool).map((it) => (made.looseTools?.includes(it.name) ? withoutSchema(it) : it)),
-      thinkingLevel: allowedLevel(thinkingLevel, made),
-      maxTokens: Math.max(1, Math.floor(Math.min(...ceilings.filter((tokens) => tokens !== undefined)))),
-      outputSchema: outputSchema && !made.noOutputSchema ? enforceableSchema(outputSchema) : undefined,
-      // Session ids are any text, and no business of the provider's.
-      cacheKey: shortId(request.cacheKey),
-      refusedFields: made.refusedFields ?? [],
-    });
-  }
-
-  /** Sends a request, and again without whatever the server says that it cannot take. */
-  async function negotiate<T>(request: ModelRequest, protocol: Protocol, send: (wire: WireRequest) => Promise<T>) {
-    let made = learned;
-    for (let triesLeft = 8 + request.tools.length; ; triesLeft--) {
-      const wire = toWire(request, protocol, made);
-      try {
-        const value = await send(wire);
-        learned = lasting(made);
-        return value;
-      } catch (thrown) {
-        const refusal = readRefusal(thrown);
-        // Only a refusal with headers came before the stream, with nothing spent or shown.
-        const concession = refusal?.headers && triesLeft > 0 && concede(refusal, wire, made);
-        if (!concession) throw thrown;
-        made = { ...made, ...concession };
-      }
-    }
-  }
-
-  async function usageOf({ tokens, cost }: Draft, deferred: boolean): Promise<{ usage?: Usage }> {
-    return tokens ? { usage: { ...tokens, cost: cost ?? (await list()).cost?.(tokens, deferred) ?? null } } : {};
+  async function usageOf(draft: Draft, deferred: boolean): Promise<{ usage?: Usage }> {
+    const { tokens, cost, searches } = draft;
+    if (!tokens) return {};
+    return { usage: { ...tokens, cost: cost ?? (await list()).cost?.(tokens, { deferred, searches }) ?? null } };
   }
 
   async function toReply(draft: Draft, toolNames: Handle["toolNames"], deferred: boolean): Promise<ModelReply> {
-    const { stopReason } = draft;
+    const { stopReason, explanation } = draft;
     if (!stopReason) throw new BrokenReply("The reply broke off before its end.");
-    return { content: finishContent(draft, new Map(toolNames)), stopReason, ...(await usageOf(draft, deferred)) };
+    const content = finishContent(draft, new Map(toolNames));
+    return { content, stopReason, ...(explanation && { explanation }), ...(await usageOf(draft, deferred)) };
   }
 
-  /** Runs one call of the port under a signal of its own, since SDKs leave their listeners behind. */
-  async function attempt<T>(
-    { signal }: ModelContext,
-    work: (protocol: Protocol, draft: Draft, signal: AbortSignal) => Promise<T>,
-  ): Promise<Result<T, ModelFailure>> {
+  /** Makes one exchange with the server under a signal of its own, since SDKs leave their listeners behind. */
+  async function exchange<T>(
+    ctx: ModelContext,
+    work: (draft: Draft, ctx: ModelContext) => Promise<T>,
+  ): Promise<Result<T, Rejection>> {
+    const { signal } = ctx;
     const draft: Draft = { content: [] };
     const controller = new AbortController();
     const abort = () => controller.abort();
+    let streamed = false;
+    const update: ModelContext["update"] = (delta) => {
+      streamed ||= delta !== undefined;
+      ctx.update(delta);
+    };
     signal.addEventListener("abort", abort);
     try {
       signal.throwIfAborted();
-      const [protocol] = await load();
-      return ok(await work(protocol, draft, controller.signal));
+      return ok(await work(draft, { signal: controller.signal, update }));
     } catch (thrown) {
       abort();
       const cause = signal.aborted ? new BrokenReply("The request was cancelled.") : thrown;
-      return err({ ...toFailure(cause, name, endpoint), ...(await usageOf(draft, false)) });
+      const failure = { ...toFailure(cause, name, endpoint), ...(await usageOf(draft, false)) };
+      const refusal = streamed || failure.usage ? undefined : readRefusal(cause);
+      // A request that was answered in part was not refused.
+      return err({
+        failure: failure.kind === "refused" && !refusal ? { ...failure, kind: "fatal" } : failure,
+        refusal,
+      });
     } finally {
       signal.removeEventListener("abort", abort);
     }
   }
 
+  async function stream(protocol: Protocol, wire: WireRequest, draft: Draft, ctx: ModelContext): Promise<void> {
+    const tags = protocol.servesOpenModels && thinkTagFilter(ctx.update);
+    const update: ModelContext["update"] = (delta) => (delta && tags ? tags.push(delta) : ctx.update(delta));
+    await protocol.generate(bodyOf(protocol, wire), draft, { signal: ctx.signal, update });
+    if (protocol.bindsThinking?.(wire.form)) bindThinking(draft, wire);
+    if (!tags) return;
+    tags.flush();
+    splitThinkTags(draft);
+    const cut = draft.tokens && cutPrompt(wire, draft.tokens);
+    if (cut) throw new BrokenReply(cut.message, cut);
+  }
+
+  /** Sends a request in a form that the server accepts. */
+  async function negotiate<T>(request: ModelRequest, ctx: ModelContext, send: Send<T>, fixed?: (it: Protocol) => Form) {
+    const connected = await exchange(ctx, () => source.connect(ctx));
+    if (!connected.ok) return err(connected.error.failure);
+    const protocol = connected.value;
+    return negotiator.send(request, {
+      ctx,
+      toWire: (asked, form) => toWire(asked, { ...form, ...fixed?.(protocol) }, protocol, source),
+      spell: (wire) => JSON.stringify(bodyOf(protocol, wire)),
+      send: (wire) => exchange(ctx, (draft, inner) => send(protocol, wire, draft, inner)),
+      async test(wire) {
+        const result = await exchange({ signal: ctx.signal, update: () => ctx.update() }, async (draft, inner) => {
+          await stream(protocol, wire, draft, inner);
+          return usageOf(draft, false);
+        });
+        const { usage } = result.ok ? result.value : result.error.failure;
+        if (usage) ctx.notify?.({ type: "usage", usage });
+        return result;
+      },
+    });
+  }
+
+  /** Makes one call about a deferred request. */
+  async function onJob<T>(
+    ctx: ModelContext,
+    work: (jobs: DeferredProtocol, draft: Draft, signal: AbortSignal) => Promise<T>,
+  ) {
+    const result = await exchange(ctx, async (draft, { signal }) =>
+      work(jobsOf(await source.connect(ctx)), draft, signal),
+    );
+    return result.ok ? result : err<ModelFailure>(result.error.failure);
+  }
+
   return {
     ...ref,
     ...(endpoint.baseURL && { server: endpoint.baseURL.replace(/\/v1$/, "") }),
-    ...(limits.contextWindow && { contextWindow: limits.contextWindow }),
-    ...(limits.price && { priced: true }),
+    ...(options.contextWindow && { contextWindow: options.contextWindow }),
+    ...(options.price && { priced: true }),
     async describe() {
       const { contextWindow, cost } = await list();
-      return { contextWindow: limits.contextWindow ?? contextWindow, priced: cost !== undefined };
+      return { contextWindow, priced: cost !== undefined };
     },
     generate: (request, ctx) =>
-      attempt(ctx, async (protocol, draft, signal) => {
-        const inner: ModelContext = { signal, update: (delta) => ctx.update(delta) };
-        await negotiate(request, protocol, (wire) => protocol.generate(wire, draft, inner));
+      negotiate(request, ctx, async (protocol, wire, draft, inner) => {
+        await stream(protocol, wire, draft, inner);
         return toReply(draft, realToolNames(request.tools), false);
       }),
     deferred: {
       submit: (request, ctx) =>
-        attempt(ctx, async (protocol, _, signal): Promise<Handle> => {
-          const id = await negotiate(request, protocol, (wire) => jobs(protocol).submit(wire, signal));
-          return { id, toolNames: realToolNames(request.tools) };
-        }),
+        negotiate(
+          request,
+          ctx,
+          async (protocol, wire, _, { signal }): Promise<Handle> => {
+            const id = await jobsOf(protocol).submit(bodyOf(protocol, wire), signal);
+            return { id, toolNames: realToolNames(request.tools) };
+          },
+          (protocol) => protocol.deferred?.form ?? {},
+        ),
       poll: (handle, ctx) =>
-        attempt(ctx, async (protocol, draft, signal): Promise<DeferredStatus> => {
+        onJob(ctx, async (jobs, draft, signal): Promise<DeferredStatus> => {
           const { id, toolNames } = readHandle(handle);
-          const status = await jobs(protocol)
-            .poll(id, draft, signal)
-            .catch((thrown) => {
-              // A stored reply that cannot be used will be no better at the next poll.
-              if (thrown instanceof BrokenReply) return thrown;
-              throw thrown;
-            });
+          const status = await jobs.poll(id, draft, signal).catch((thrown) => {
+            // A stored reply that cannot be used will be no better at the next poll.
+            if (thrown instanceof BrokenReply) return thrown;
+            throw thrown;
+          });
           if (status === "pending") return { status };
           if (status === "done") return { status, reply: await toReply(draft, toolNames, true) };
-          return {
-            status: "failed",
-            failure: { ...toFailure(status, name, endpoint), ...(await usageOf(draft, true)) },
-          };
+          const failure = { ...toFailure(status, name, endpoint), ...(await usageOf(draft, true)) };
+          return { status: "failed", failure };
         }),
-      cancel: (handle, ctx) =>
-        attempt(ctx, (protocol, _, signal) => jobs(protocol).cancel(readHandle(handle).id, signal)),
+      cancel: (handle, ctx) => onJob(ctx, (jobs, _, signal) => jobs.cancel(readHandle(handle).id, signal)),
     },
   };
 }
 
-function jobs({ deferred }: Protocol): DeferredProtocol {
+function jobsOf({ deferred }: Protocol): DeferredProtocol {
   if (!deferred) throw new Error("It takes no deferred requests.");
   return deferred;
 }
@@ -181,20 +199,4 @@ function readHandle(handle: Json): Handle {
   const { id, toolNames } = Object(handle);
   if (typeof id === "string" && /^[\w-]+$/.test(id) && Array.isArray(toolNames)) return { id, toolNames };
   throw new Error("The stored handle is not one of this provider's deferred requests. Abort the run.");
-}
-
-function checkLimits(model: string, { contextWindow, maxTokens, price }: ModelLimits): void {
-  const refuse = (field: string, rule: string, value: unknown) =>
-    new AgentHarnessError("invalid_argument", `The ${field} of ${model} must be ${rule}, not ${value}.`);
-  for (const [field, value] of Object.entries({ contextWindow, maxTokens })) {
-    if (value !== undefined && !(Number.isInteger(value) && value > 0)) {
-      throw refuse(field, "a whole number above 0", value);
-    }
-  }
-  if (!price) return;
-  checkFields("A price", price, ["input", "output", "cacheRead", "cacheWrite"]);
-  const { input, output, cacheRead = 0, cacheWrite = 0 } = price;
-  for (const [field, value] of Object.entries({ input, output, cacheRead, cacheWrite })) {
-    if (!(Number.isFinite(value) && value >= 0)) throw refuse(`${field} price`, "0 or more", value);
-  }
 }

@@ -1,20 +1,25 @@
 import type { JsonObject, ModelContext, ThinkingLevel, ToolSpec } from "../../core/ports/index.js";
+import type { ServedFigures } from "./catalogue.js";
 import type { ConversationRules, Turn } from "./conversation.js";
 import type { Draft } from "./draft.js";
-import type { ProviderError } from "./failure.js";
+import type { Form } from "./form.js";
+import type { ProviderError } from "./refusal.js";
 
 /** A request that its target accepts: a protocol has only to spell it. */
 export interface WireRequest {
   systemPrompt: string;
   turns: Turn[];
   tools: ToolSpec[];
+  /** In the provider's own terms. */
+  providerTools: readonly JsonObject[];
   thinkingLevel?: ThinkingLevel;
   maxTokens: number;
   /** In the subset of JSON Schema that providers enforce. */
   outputSchema?: JsonObject;
   cacheKey: string;
-  /** Optional fields that the server has refused. */
-  refusedFields: readonly string[];
+  form: Form;
+  /** The notes that stand in for images and files. */
+  notes: string[];
 }
 
 /** One provider's API. Its methods throw, and what they throw is classified in one place. */
@@ -22,15 +27,23 @@ export interface Protocol {
   rules: ConversationRules;
   /** The most output to ask for, unless the user or the server says otherwise. */
   maxTokens: number;
+  /** Whether a signature holds only after the very prompt, tools and messages that it first followed. */
+  bindsThinking?(form: Form): boolean;
+  /** Whether the server may be one that leaves `<think>` tags in the text, and cuts a long prompt unasked. */
+  servesOpenModels?: boolean;
+  toBody(request: WireRequest): object;
   /** Streams a reply into the draft, and sets its stop reason once it is complete. */
-  generate(request: WireRequest, draft: Draft, ctx: ModelContext): Promise<void>;
+  generate(body: object, draft: Draft, ctx: ModelContext): Promise<void>;
+  describe?(signal: AbortSignal): Promise<ServedFigures>;
   deferred?: DeferredProtocol;
 }
 
 /** A provider's jobs, each of one request. */
 export interface DeferredProtocol {
+  /** The form that a job must have. */
+  form?: Form;
   /** Returns the job's id. */
-  submit(request: WireRequest, signal: AbortSignal): Promise<string>;
+  submit(body: object, signal: AbortSignal): Promise<string>;
   /** Fills the draft if the job is done, and returns the job's error if it failed. */
   poll(id: string, draft: Draft, signal: AbortSignal): Promise<"pending" | "done" | ProviderError>;
   cancel(id: string, signal: AbortSignal): Promise<void>;

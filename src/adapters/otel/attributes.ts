@@ -37,10 +37,13 @@ export function finishReason({ stopReason, content }: ModelReply): string {
   return stopReason === "stop" && content.some((block) => block.type === "toolCall") ? "tool_call" : stopReason;
 }
 
-/** Signatures and the bytes of images are left out. */
+/** Signatures and the bytes of images and files are left out. */
 export function partsOf(content: Message["content"] | ModelReply["content"]): object[] {
   return content.map((block) => {
-    if (block.type === "image") return { type: "image", mime_type: block.mimeType };
+    if (block.type === "image" || block.type === "file") return { type: block.type, mime_type: block.mimeType };
+    if (block.type === "providerTool") {
+      return { type: "server_tool_call", name: block.name, server_tool_call: { type: block.name, ...block.args } };
+    }
     if (block.type !== "toolCall") return { type: block.type === "text" ? "text" : "reasoning", content: block.text };
     const id = "callId" in block ? block.callId : undefined;
     return { type: "tool_call", id, name: block.name, arguments: block.args };

@@ -1,5 +1,5 @@
 import type { AssistantMessage, ContentBlock, ToolResultMessage } from "../ports/index.js";
-import { CHARS_PER_TOKEN, estimateMessage, IMAGE_CHARS } from "./estimate.js";
+import { blockChars, CHARS_PER_TOKEN, estimateMessage } from "./estimate.js";
 
 /** How much of the tools' output a model is shown, in characters. */
 export interface ResultLimits {
@@ -10,7 +10,7 @@ export interface ResultLimits {
 
 /** A result is never cut shorter than this, since the note would take as much. */
 const LEAST_CHARS = 300;
-const IMAGE_NOTE = "[An image was left out: this turn has too many. Ask for it again, with fewer at a time.]";
+const MEDIA_NOTE = "[An image or file was left out: there is no room for it. Ask for it again, with less at a time.]";
 
 const textLength = ({ content }: ToolResultMessage) =>
   content.reduce((chars, block) => chars + (block.type === "text" ? block.text.length : 0), 0);
@@ -18,16 +18,24 @@ const countLines = (text: string) => text.split("\n").length - 1;
 
 /** The results of one reply, shortened to fit. Short ones stay whole, and long ones share what is left equally. */
 export function shortenResults(reply: AssistantMessage, results: ToolResultMessage[], limits: ResultLimits) {
-  const allImages = results.flatMap(({ content }) => content.filter((block) => block.type !== "text")).length;
-  let images = Math.min(allImages, Math.ceil((limits.turnChars * 0.75) / IMAGE_CHARS));
-  const room = limits.turnChars - estimateMessage(reply) * CHARS_PER_TOKEN - images * IMAGE_CHARS;
+  const media = new Set<ContentBlock>();
+  let mediaChars = 0;
+  for (const block of results.flatMap(({ content }) => content)) {
+    // A small window still gets one picture.
+    const fits =
+      mediaChars + blockChars(block) <= limits.turnChars * 0.75 || (media.size === 0 && block.type === "image");
+    if (block.type === "text" || !fits) continue;
+    media.add(block);
+    mediaChars += blockChars(block);
+  }
+  const room = limits.turnChars - estimateMessage(reply) * CHARS_PER_TOKEN - mediaChars;
   const limit = Math.max(LEAST_CHARS, Math.min(limits.resultChars, equalShare(results.map(textLength), room)));
 
   return results.map((result) => {
     const blockLengths = result.content.map((block) => (block.type === "text" ? block.text.length : 0));
     const blockLimit = Math.max(LEAST_CHARS, equalShare(blockLengths, limit));
     const content = result.content.map((block): ContentBlock => {
-      if (block.type !== "text") return images-- > 0 ? block : { type: "text", text: IMAGE_NOTE };
+      if (block.type !== "text") return media.has(block) ? block : { type: "text", text: MEDIA_NOTE };
       if (block.text.length <= blockLimit) return block;
       return { type: "text", text: cut(block.text, blockLimit, firstLineRead(reply, result)) };
     });

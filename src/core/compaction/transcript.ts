@@ -15,6 +15,7 @@ export function transcriptOf(messages: readonly Message[]): string {
   for (const message of messages) {
     const lines = message.content.flatMap((block) => {
       if (block.type === "image") return "(an image)";
+      if (block.type === "file") return `(the file ${block.name ?? block.mimeType})`;
       if (block.type === "toolCall") return `(calls ${block.name} with ${gist(JSON.stringify(block.args))})`;
       if (block.type === "thinking") return [];
       return message.role === "toolResult" ? gist(block.text) : block.text;

@@ -13,6 +13,8 @@ export type ProviderData = JsonObject;
 export interface TextBlock {
   type: "text";
   text: string;
+  /** Some models tell a remark on their work from their answer. */
+  phase?: "commentary" | "final_answer";
   providerData?: ProviderData;
 }
 
@@ -21,6 +23,14 @@ export interface ImageBlock {
   type: "image";
   data: string;
   mimeType: string;
+}
+
+/** A document such as a PDF, with `data` in base64. */
+export interface FileBlock {
+  type: "file";
+  data: string;
+  mimeType: string;
+  name?: string;
 }
 
 /** A model's reasoning. `text` is empty when the provider withholds it. */
@@ -44,8 +54,20 @@ export interface ToolCallBlock {
   providerData?: ProviderData;
 }
 
+/** A call that the provider ran itself, such as a web search. */
+export interface ProviderToolBlock {
+  type: "providerTool";
+  name: string;
+  args: JsonObject;
+  /** The pages that it found or that the reply cites. */
+  sources: { url: string; title?: string }[];
+  /** All of that in words, for people and for other models. */
+  text: string;
+  providerData?: ProviderData;
+}
+
 /** What a user or a tool can say. */
-export type ContentBlock = TextBlock | ImageBlock;
+export type ContentBlock = TextBlock | ImageBlock | FileBlock;
 /** Wherever content comes in, a string will do. */
 export type Content = string | ContentBlock[];
 
@@ -83,7 +105,7 @@ export interface UserMessage {
 /** What a model said. */
 export interface AssistantMessage {
   role: "assistant";
-  content: (TextBlock | ThinkingBlock | ToolCallBlock)[];
+  content: (TextBlock | ThinkingBlock | ToolCallBlock | ProviderToolBlock)[];
   stopReason: StopReason;
   /** The model that wrote it. Absent when none did. */
   model?: ModelRef;
@@ -103,7 +125,9 @@ export interface ToolResultMessage {
 export type Message = UserMessage | AssistantMessage | ToolResultMessage;
 
 /** The text blocks of some content, joined. */
-export function textOf(content: readonly (TextBlock | { type: "image" | "thinking" | "toolCall" })[]): string {
+export function textOf(
+  content: readonly (TextBlock | { type: "image" | "file" | "thinking" | "toolCall" | "providerTool" })[],
+): string {
   let text = "";
   for (const block of content) if (block.type === "text") text += block.text;
   return text;

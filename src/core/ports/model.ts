@@ -3,6 +3,7 @@ import type {
   JsonObject,
   Message,
   ModelRef,
+  ProviderToolBlock,
   StopReason,
   TextBlock,
   ThinkingBlock,
@@ -40,22 +41,29 @@ export interface ModelRequest {
   outputSchema?: JsonObject;
   /** The same for requests that share a prefix. */
   cacheKey: string;
+  /** Sent only to learn whether these messages are accepted, so it should have its plainest form. */
+  probe?: boolean;
 }
 
 /** A complete reply. The harness gives each call its `callId`. */
 export interface ModelReply {
-  content: (TextBlock | ThinkingBlock | Omit<ToolCallBlock, "callId">)[];
+  content: (TextBlock | ThinkingBlock | ProviderToolBlock | Omit<ToolCallBlock, "callId">)[];
   stopReason: Exclude<StopReason, "aborted">;
   usage?: Usage;
+  /** Why the provider refused, if it says. */
+  explanation?: string;
+  /** The model that wrote it, if the one that was asked passed the request on. */
+  model?: ModelRef;
 }
 
 /** Why a request gave no reply. */
 export interface ModelFailure {
   /**
-   * `transient` is retried. `overflow` (too many tokens) leads to compaction, and `too_large` (too many bytes) to
-   * shedding images. `fatal` fails the step.
+   * `transient` is retried. `overflow` (too many tokens) leads to compaction. After `too_large` (too many bytes or
+   * images) and `refused` (for no known reason), the harness looks for the part of the conversation that is at fault.
+   * `fatal` fails the step.
    */
-  kind: "transient" | "overflow" | "too_large" | "fatal";
+  kind: "transient" | "overflow" | "too_large" | "refused" | "fatal";
   /** What happened and what to do about it. It is stored, so it holds no key. */
   message: string;
   /** How long the server asked us to wait. */
@@ -72,12 +80,23 @@ export interface ModelDelta {
   delta: string;
 }
 
+/** What a model tells the harness beside its reply: what it gave up, what other requests cost, or its true window. */
+export type ModelNotice =
+  | { type: "concession"; message: string }
+  | { type: "usage"; usage: Usage; model?: ModelRef }
+  | { type: "window"; contextWindow: number };
+
 /** What the harness gives a request in flight. */
 export interface ModelContext {
   /** Fires on abort, on close, and when the stream has been silent for too long. */
   readonly signal: AbortSignal;
   /** Reports a piece of the reply or, with no argument, only that the stream is alive. */
   update(delta?: ModelDelta): void;
+  notify?(notice: ModelNotice): void;
+  /** How long a silence may last. */
+  readonly idleTimeoutMs?: number;
+  /** Whether the earlier attempts failed and no other will follow. */
+  readonly lastAttempt?: boolean;
 }
 
 /** What became of a deferred request. */

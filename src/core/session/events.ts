@@ -46,6 +46,8 @@ export type LaneEvent =
   | { type: "navigation_end"; outcome: Outcome }
   | { type: "lane_created"; leafId: string | null }
   | { type: "usage"; step: StepKind; model: ModelRef; usage: Usage }
+  // Something was left out of a request, or changed, so that a model would take it.
+  | { type: "concession"; model: ModelRef; message: string }
   | { type: "handler_error"; handler: string; message: string }
   // The harness has closed, and this is its last event.
   | { type: "close" }

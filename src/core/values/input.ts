@@ -20,7 +20,8 @@ export function checkName(value: unknown, what: string): asserts value is string
 function isBlock(value: unknown): value is ContentBlock {
   if (!isObject(value)) return false;
   if (value.type === "text") return typeof value.text === "string";
-  return value.type === "image" && typeof value.data === "string" && typeof value.mimeType === "string";
+  const isFile = value.type === "file" && typeof (value.name ?? "") === "string";
+  return (isFile || value.type === "image") && typeof value.data === "string" && typeof value.mimeType === "string";
 }
 
 /** Content from outside, as blocks of our own. */
@@ -28,13 +29,13 @@ export function toBlocks(content: unknown): ContentBlock[] {
   if (typeof content === "string") return [{ type: "text", text: content }];
   check(
     Array.isArray(content) && content.every(isBlock),
-    'Content must be a string, or a list of { type: "text", text } and { type: "image", data, mimeType } blocks.',
+    'Content must be a string, or a list of { type: "text", text }, { type: "image", data, mimeType } and { type: "file", data, mimeType, name? } blocks.',
   );
-  return content.map((block) =>
-    block.type === "text"
-      ? { type: "text", text: block.text }
-      : { type: "image", data: block.data, mimeType: block.mimeType },
-  );
+  return content.map((block): ContentBlock => {
+    if (block.type === "text") return { type: "text", text: block.text };
+    const { type, data, mimeType } = block;
+    return { type, data, mimeType, ...(block.type === "file" && block.name && { name: block.name }) };
+  });
 }
 
 /** Input from outside, as messages of our own. */
@@ -46,7 +47,7 @@ export function toMessages(input: unknown): UserMessage[] {
     check(role === "user", `Input must have the role "user", not ${JSON.stringify(role)}.`);
     const blocks = toBlocks(content);
     check(
-      blocks.some((block) => block.type === "image" || block.text.trim()),
+      blocks.some((block) => block.type !== "text" || block.text.trim()),
       "The input is empty. Give some text or an image.",
     );
     return { role, content: blocks };

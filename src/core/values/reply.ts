@@ -36,8 +36,8 @@ export function toReplyContent(content: unknown): ModelReply["content"] {
   check(Array.isArray(content) && content.every(isObject), "A reply's content must be a string or a list of blocks.");
   return content.map((block) => {
     if (block.type === "toolCall") return toCall(block);
-    const known = (block.type === "text" || block.type === "thinking") && typeof block.text === "string";
-    check(known, "A reply's blocks must be text, thinking or toolCall.");
+    const known = ["text", "thinking", "providerTool"].includes(block.type as string) && typeof block.text === "string";
+    check(known, "A reply's blocks must be text, thinking, toolCall or providerTool.");
     return clone(block) as never;
   });
 }
@@ -59,12 +59,22 @@ export function toUsage(usage: Partial<Usage> | undefined): Usage | undefined {
 export function toReply(input: ReplyInput): ModelReply {
   if (typeof input === "string") return toReply({ text: input });
   check(isObject(input), "A reply must be a string, { text, toolCalls } or { content, stopReason }.");
-  const { text, toolCalls = [], content, stopReason = "stop", usage } = input as Partial<ModelReply> & ShortReply;
+  const {
+    text,
+    toolCalls = [],
+    content,
+    stopReason = "stop",
+    usage,
+    explanation,
+    model,
+  } = input as Partial<ModelReply> & ShortReply;
   check(STOP_REASONS.includes(stopReason), "A reply's stopReason must be stop, length, refusal or pause.");
   return {
     content:
       content === undefined ? [...toReplyContent(text || []), ...toolCalls.map(toCall)] : toReplyContent(content),
     stopReason,
     usage: toUsage(usage),
+    ...(explanation && { explanation: String(explanation) }),
+    ...(model && { model: { provider: String(model.provider), id: String(model.id) } }),
   };
 }

@@ -13,6 +13,7 @@ import {
   ModelRef,
   name,
   named,
+  ProviderToolBlock,
   SessionInfo,
   TextBlock,
   ThinkingBlock,
@@ -42,9 +43,9 @@ const fileTypes = ["file", "directory", "other"] as const;
 
 export const ModelFailure = named(
   "ModelFailure",
-  "Why a request gave no reply: `transient` is retried, `overflow` compacts, `too_large` sheds images, `fatal` fails.",
+  "Why a request gave no reply: `transient` is retried, `overflow` compacts, `too_large` and `refused` leave out what is at fault, `fatal` fails.",
   z.object({
-    kind: z.enum(["transient", "overflow", "too_large", "fatal"]),
+    kind: z.enum(["transient", "overflow", "too_large", "refused", "fatal"]),
     ...optional({ message: text, retryAfterMs: count, contextWindow: count, usage: JsonObject }),
   }),
 );
@@ -64,7 +65,7 @@ const ModelReply = named(
       ...ending,
     }),
     z.strictObject({
-      content: z.union([text, z.array(z.union([TextBlock, ThinkingBlock, z.object(callFields)]))]),
+      content: z.union([text, z.array(z.union([TextBlock, ThinkingBlock, ProviderToolBlock, z.object(callFields)]))]),
       ...ending,
     }),
   ]),

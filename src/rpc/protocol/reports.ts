@@ -10,6 +10,7 @@ import {
   ModelRef,
   named,
   names,
+  ProviderToolBlock,
   TextBlock,
   ThinkingBlock,
   ThinkingLevel,
@@ -53,7 +54,7 @@ function build() {
       z.object({ role: z.literal("user"), content: blocks }),
       z.object({
         role: z.literal("assistant"),
-        content: z.array(z.union([TextBlock, ThinkingBlock, ToolCallBlock])),
+        content: z.array(z.union([TextBlock, ThinkingBlock, ToolCallBlock, ProviderToolBlock])),
         stopReason,
         model: ModelRef.optional(),
         usage: Usage.optional(),
@@ -159,6 +160,7 @@ function build() {
       maxTokens: count.describe("The most output that there is room for."),
       outputSchema: JsonObject.optional(),
       cacheKey: text.describe("The same for requests that share a prefix."),
+      probe: flag.optional().describe("Sent only to learn whether these messages are accepted."),
     }),
   );
   const Action = named(
@@ -203,6 +205,7 @@ function build() {
       variant("navigation_start", { targetId: leaf, ...at }),
       variant("lane_created", { leafId: leaf, ...at }),
       variant("usage", { step, model: ModelRef, usage: Usage, ...at }),
+      variant("concession", { model: ModelRef, message: text, ...at }),
       variant("handler_error", { handler: text, message: text, ...at }),
       variant("close", at),
       variant("fault", { error: ErrorInfo, ...at }),

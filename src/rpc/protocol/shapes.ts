@@ -25,12 +25,34 @@ export const ThinkingLevel = named("ThinkingLevel", "How hard a model should thi
 export const TextBlock = named(
   "TextBlock",
   "Plain text.",
-  z.object({ type: z.literal("text"), text, providerData: JsonObject.optional() }),
+  z.object({
+    type: z.literal("text"),
+    text,
+    phase: z.enum(["commentary", "final_answer"]).optional(),
+    providerData: JsonObject.optional(),
+  }),
 );
 const ImageBlock = named(
   "ImageBlock",
   "An image, with `data` in base64.",
   z.object({ type: z.literal("image"), data: text, mimeType: text }),
+);
+const FileBlock = named(
+  "FileBlock",
+  "A document such as a PDF, with `data` in base64.",
+  z.object({ type: z.literal("file"), data: text, mimeType: text, name: text.optional() }),
+);
+export const ProviderToolBlock = named(
+  "ProviderToolBlock",
+  "A call that the provider ran itself, such as a web search. `text` says all of it in words.",
+  z.object({
+    type: z.literal("providerTool"),
+    name: text,
+    args: JsonObject,
+    sources: z.array(z.object({ url: text, title: text.optional() })),
+    text,
+    providerData: JsonObject.optional(),
+  }),
 );
 export const ThinkingBlock = named(
   "ThinkingBlock",
@@ -45,7 +67,7 @@ export const toolCallFields = {
   argsError: text.optional().describe("Why the arguments could not be read. Such a call never runs."),
   providerData: JsonObject.optional(),
 };
-export const blocks = z.array(z.discriminatedUnion("type", [TextBlock, ImageBlock]));
+export const blocks = z.array(z.discriminatedUnion("type", [TextBlock, ImageBlock, FileBlock]));
 export const Content = named("Content", "What a user or a tool says.", z.union([text, blocks]));
 
 const MessageInput = z.strictObject({ role: z.literal("user"), content: Content });
@@ -96,5 +118,5 @@ export const EVENT_TYPES = [
   ...["run_start", "run_resume", "run_suspend", "run_end", "turn_start", "turn_end"],
   ...["message_start", "message_update", "message_end", "tool_start", "tool_update", "tool_end", "tool_settled"],
   ...["retry", "entry_added", "queue_update", "config_update", "fact_update", "compaction_start", "compaction_end"],
-  ...["navigation_start", "navigation_end", "lane_created", "usage", "handler_error", "fault", "close"],
+  ...["navigation_start", "navigation_end", "lane_created", "usage", "concession", "handler_error", "fault", "close"],
 ];

@@ -106,6 +106,34 @@ test("version v2 of Anthropic's package counts cached tokens beside the input", 
   expect(reply.usage).toEqual({ input: 9, output: 2, cacheRead: 4, cacheWrite: 3, cost: null });
 });
 
+test("the provider's tools are added to the harness's, Claude gets cache markers, and a pause goes on", async () => {
+  const server = await providerServer([{ text: "Searching", stop: "pause" }]);
+  onTestFinished(() => server.close());
+  const tools = [{ type: "provider", id: "anthropic.web_search_20250305", name: "web_search", args: {} }];
+  const model = aiSdkModel(createAnthropic(server)("claude-sonnet-4-6"), { settings: { tools } });
+  const reply = unwrap(await model.generate(request({ tools: [tool("read")] }), context()));
+  const { body, tools: names } = server.requests[0];
+  expect(names).toEqual(["read", "web_search"]);
+  expect(body.system[0].cache_control).toEqual({ type: "ephemeral" });
+  expect(body.messages[0].content[0].cache_control).toEqual({ type: "ephemeral" });
+  expect(reply.stopReason).toBe("pause");
+});
+
+test("OpenAI is told to store nothing, beside the user's own options", async () => {
+  const calls = [];
+  const doStream = async (call) => calls.push(call) && { stream: [] };
+  const languageModel = { specificationVersion: "v3", provider: "openai.responses", modelId: "gpt-5.4", doStream };
+  await aiSdkModel(languageModel, { settings: { providerOptions: { openai: { user: "u" } } } }).generate(
+    request(),
+    context(),
+  );
+  expect(calls[0].providerOptions.openai).toMatchObject({
+    store: false,
+
+    user: "u",
+  });
+});
+
 test("anything but a language model is refused", () => {
   for (const value of ["google/gemini-2.5-pro", undefined, createGoogleGenerativeAI()]) {
     expect(() => aiSdkModel(value)).toThrow("needs a language model");

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { image, PROVIDERS, served, stored, tool, user } from "./fixtures.js";
+import { assistant, call, context, image, PROVIDERS, result, served, stored, tool, user } from "./fixtures.js";
 
 /** A server that refuses, in these words, every request for which `when` holds. */
 const refusing = (provider, error, when, status = 400) =>
@@ -79,11 +79,156 @@ test("thinking whose signature is refused is left out", async () => {
 });
 
 test("a refusal that no concession lifts ends as a failure, and teaches nothing", async () => {
-  const script = [...Array(2).fill({ status: 400, error: "effort is wrong" }), "ok"];
+  const script = [...Array(4).fill({ status: 400, error: "effort is wrong" }), "ok"];
   const { failure, reply, sent } = await served("openai", script);
   expect((await failure({ thinkingLevel: "low" })).kind).toBe("fatal");
   await reply({ thinkingLevel: "low" });
   expect(sent().body.reasoning.effort).toBe("low");
+});
+
+test.each([
+  [
+    32_768,
+    (max) =>
+      `maximum context length is 32768 tokens. However, you requested ${max} output tokens and your prompt contains at least ${32_769 - max} input tokens`,
+  ],
+  [8192, (max) => `max_tokens=${max} cannot be greater than max_model_len=max_total_tokens=8192.`],
+])("vLLM with a window of %i answers the second request, and its window is reported", async (contextWindow, words) => {
+  const { reply, server } = await served("openai-compatible", ({ body }) =>
+    body.max_tokens + 1000 > contextWindow ? { status: 400, error: words(body.max_tokens) } : "ok",
+  );
+  const ctx = context();
+  await reply({ messages: [user("word ".repeat(800))] }, ctx);
+  expect(server.requests).toHaveLength(2);
+  expect(ctx.notices).toContainEqual({ type: "window", contextWindow });
+});
+
+test.each([
+  [402, "You requested up to 32000 tokens, but can only afford 2000."],
+  [413, "Request too large for model `m` on tokens per minute (TPM): Limit 2500, Requested 32500"],
+])("a %i that names what the account allows lowers the output limit", async (status, error) => {
+  const { reply, sent } = await refusing("openai-compatible", error, (body) => body.max_tokens > 2000, status);
+  await reply();
+  expect(sent().body.max_tokens).toBe(2000);
+});
+
+test("a Claude that always thinks gets the lowest effort in place of none", async () => {
+  const error = '"thinking.type.disabled" is not supported for this model. Use "thinking.type.adaptive".';
+  const { reply, sent } = await refusing("anthropic", error, (body) => body.thinking?.type === "disabled");
+  await reply({ thinkingLevel: "off" });
+  expect(sent().body.output_config).toEqual({ effort: "low" });
+});
+
+describe("a server's own rule for the form of a request", () => {
+  const has = (field) => (body) => JSON.stringify(body).includes(`"${field}"`);
+  const replies = (body) => body.messages.filter(({ role }) => role === "assistant");
+  const roles = (body) => body.messages.map(({ role }) => role).join(" ");
+  const callers = (body) => replies(body).filter((it) => it.tool_calls || has("tool_use")(it));
+  const RULES = [
+    ["openai-compatible", "property 'reasoning_content' is unsupported", has("reasoning_content")],
+    [
+      "openai-compatible",
+      "messages[2].content must be a string",
+      (body) => replies(body).some((it) => it.content === null),
+    ],
+    ["openai-compatible", "System role not supported", has("system")],
+    ["openai-compatible", "Unexpected role 'user' after role 'tool'", (body) => roles(body).includes("tool user")],
+    ["openai-compatible", "Conversation roles must alternate user/assistant", has("tool")],
+    [
+      "openai-compatible",
+      "The `reasoning_content` in the thinking mode must be passed back",
+      (body) => !callers(body).every(has("reasoning_content")),
+    ],
+    [
+      "openai-compatible",
+      "Function call is missing a thought_signature",
+      (body) => !callers(body).every(has("thought_signature")),
+    ],
+    ["openai-compatible", "Unsupported parameter: 'max_tokens'", has("max_tokens")],
+    ["openai", "Unknown parameter: 'prompt_cache_key'", has("prompt_cache_key")],
+    ["anthropic", "system.0.cache_control: Extra inputs are not permitted", has("cache_control")],
+    ["anthropic", "adaptive thinking is not supported on this model", has("adaptive")],
+    [
+      "anthropic",
+      "The `content[].thinking` in the thinking mode must be passed back",
+      (body) => !callers(body).every(has("thinking")),
+    ],
+  ];
+
+  async function converse(provider, error, breaks, status) {
+    const serving = await served(provider, ({ body }) => (breaks(body) ? { status, error } : "ok"));
+    const thought = {
+      type: "thinking",
+      text: "Hmm",
+      ...(provider === "openai-compatible" && { providerData: { field: "reasoning_content" } }),
+    };
+    const own = assistant(serving.model, thought, call("a"));
+    const messages = [
+      user("Go"),
+      own,
+      result("a", "r"),
+      assistant({ provider: "other", id: "m" }, call("b")),
+      result("b", "r"),
+      user("Also"),
+    ];
+    const ask = async (more, ctx) => {
+      const before = serving.server.requests.length;
+      await serving.reply({ messages, tools: [tool("read")], thinkingLevel: "low", ...more }, ctx);
+      return serving.server.requests.length - before;
+    };
+    return { ask, ...serving };
+  }
+
+  test.each(RULES)("is learnt by %s from: %s", async (provider, error, breaks) => {
+    const { ask } = await converse(provider, error, breaks, error.includes("alternate") ? 500 : 400);
+    expect(await ask()).toBeLessThanOrEqual(4);
+    expect(await ask({ cacheKey: "another session" })).toBe(1);
+  });
+
+  test.each(RULES)("is found by %s without the words: %s", async (provider, _error, breaks) => {
+    const { ask, sent } = await converse(provider, "Nope.", breaks, 400);
+    const ctx = context();
+    expect(await ask({}, ctx)).toBeLessThan(20);
+    expect(ctx.notices.filter(({ type }) => type === "concession")).toHaveLength(1);
+    expect(await ask()).toBe(1);
+    expect(sent().tools).toEqual(["read"]);
+  });
+
+  test("is looked for behind a 500 only once the retries are used up", async () => {
+    const { ask } = await converse("openai-compatible", "Nope.", has("system"), 500);
+    await expect(ask()).rejects.toMatchObject({ kind: "transient" });
+    expect(await ask({}, { ...context(), lastAttempt: true })).toBeLessThan(20);
+  });
+
+  test("that was guessed in one session is not imposed on another", async () => {
+    let strict = true;
+    const { ask, sent } = await converse(
+      "openai-compatible",
+      "Nope.",
+      (body) => strict && has("stream_options")(body),
+      400,
+    );
+    await ask();
+    strict = false;
+    await ask({ cacheKey: "another session" });
+    expect(sent().body.stream_options).toBeDefined();
+  });
+});
+
+test.each([1, 2, 3, 4])("a fault that is mended after %i requests leaves the next request as it was", async (count) => {
+  let left = count;
+  const { generate, reply, server, sent } = await refusing("openai", "Closed for now", () => left-- > 0);
+  await generate({ thinkingLevel: "high" });
+  left = 0;
+  await reply({ thinkingLevel: "high" });
+  expect(sent().body).toEqual(server.requests[0].body);
+});
+
+test("the user's own fields, and the wish not to be stored, are in every request that is tried", async () => {
+  const script = ({ body }) => (body.include ? { status: 400, error: "Nope." } : "ok");
+  const { reply, server } = await served("openai", script, { body: { temperature: 0 } });
+  await reply();
+  for (const { body } of server.requests) expect(body).toMatchObject({ temperature: 0, store: false });
 });
 
 describe.each(PROVIDERS)("structured output on %s", (provider) => {

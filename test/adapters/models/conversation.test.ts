@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { frame } from "../../support/provider-server-replies.js";
+import { frame, sign } from "../../support/provider-server-replies.js";
 import { assistant, call, image, PNG, PROVIDERS, result, served, stored, text, tool, user } from "./fixtures.js";
 
 const other = { provider: "other", id: "model" };
@@ -168,7 +168,7 @@ describe.each(PROVIDERS)("%s accepts", (provider) => {
 
 test("Anthropic gets redacted thinking back in order, and cache markers on the last two prompts", async () => {
   const { model, reply, sent } = await served("anthropic", () => ({ thinking: "Hmm", text: "ok" }));
-  const [signed] = (await reply()).content;
+  const signed = thinking("Hmm", { signature: sign(model.id, "Hmm") });
   const blocks = [thinking("", { redacted: "opaque" }), call("a"), signed, call("b")];
   await reply({
     messages: [user("0"), assistant(model, "a"), user("1"), assistant(model, ...blocks), result("a"), result("b")],
@@ -219,14 +219,4 @@ test("a compatible server gets back Gemini's signature and OpenRouter's reasonin
     ...detail({ text: "Hmm", signature: "s" }),
     tool_calls: [{ extra_content }],
   });
-});
-
-test.each([
-  ["deepseek-reasoner", 2, { reasoning_content: "" }],
-  ["gemini-3-pro", 2, { tool_calls: [{ extra_content: { google: { thought_signature: expect.any(String) } } }] }],
-  ["mistral-large", 4, { role: "assistant" }],
-])("%s gets what it insists on after another model's call", async (id, at, message) => {
-  const { reply, sent } = await served("openai-compatible", ["ok"], { id });
-  await reply({ messages: [user("Go"), assistant(other, call("a")), result("a", "r"), user("Also")] });
-  expect(sent().body.messages[at]).toMatchObject(message);
 });

@@ -19,6 +19,10 @@ test.each([
   ["The number of tokens to keep is greater than the context length (n_keep: 5000 >= n_ctx: 4096)", 4096],
   ["prompt too long; exceeded max context length by 120 tokens", undefined],
   ["input length and `max_tokens` exceed context limit: 199900 + 32000 > 200000", 200_000],
+  ["The input (9000 tokens) is longer than the model's context length (8192 tokens).", 8192],
+  ["Range of input length should be [1, 30720]", 30_720],
+  ["prompt token count of 70000 exceeds the limit of 64000", 64_000],
+  ["Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 39000", 6000],
 ])("overflow: %s", async (error, contextWindow) => {
   const { failure } = await served("openai-compatible", [{ status: 400, error }]);
   expect(await failure()).toEqual({ kind: "overflow", message: expect.stringContaining(error), contextWindow });
@@ -46,8 +50,16 @@ describe.each(PROVIDERS)("%s", (provider) => {
     [body(400, { error: { code: "context_length_exceeded", message: "No" } }), { kind: "overflow" }],
     [{ status: 413 }, { kind: "too_large" }],
     [{ status: 400, error: "Could not process image" }, { kind: "too_large" }],
-    [{ status: 400 }, { kind: "fatal" }],
-    [{ status: 404 }, { kind: "fatal", message: expect.stringContaining("Check the model's id and the base URL") }],
+    [
+      { raw: frame(provider, { type: "error", error: { code: "image_too_large", message: "No" } }) },
+      { kind: "too_large" },
+    ],
+    [{ status: 429, error: "Rate limit reached. Please try again in 1m11.5s." }, { retryAfterMs: 71_500 }],
+    [body(429, { error: { message: "Slow down", details: [{ retryDelay: "37s" }] } }), { retryAfterMs: 37_000 }],
+    [
+      body(503, { error: { message: "Provider returned error", metadata: { raw: "No GPU is free" } } }),
+      { message: expect.stringContaining("Provider returned error: No GPU is free") },
+    ],
     [{ raw: "<!doctype html><p>Sign in" }, { kind: "fatal", message: expect.stringContaining("a web page") }],
     [body(200, { error: { message: "Busy" } }), { kind: "transient", message: expect.stringContaining("Busy") }],
     [{ raw: "" }, { kind: "transient" }],
@@ -59,6 +71,16 @@ describe.each(PROVIDERS)("%s", (provider) => {
     const { failure, server } = await served(provider, () => reply);
     expect(await failure()).toMatchObject(expected);
     expect(server.requests).toHaveLength(1);
+  });
+
+  test.each([400, 403, 404])("a %i for every request is fatal, after the same again and a control", async (status) => {
+    const { failure, server } = await served(provider, () => ({ status, error: "Not in your region" }));
+    expect(await failure()).toEqual({ kind: "fatal", message: expect.stringContaining("Not in your region") });
+    expect(server.requests.map(({ messages }) => /Hello|OK/.exec(messages[0].text)[0])).toEqual([
+      "Hello",
+      "Hello",
+      "OK",
+    ]);
   });
 
   test("a wrong key gets one message that names its variable and not the key", async () => {
@@ -85,9 +107,9 @@ test("a compatible server's error is read whatever its shape", async () => {
   const shapes = [{ message: "Why" }, { detail: "Why" }, { error: "Why" }, [{ error: { message: "Why" } }]];
   const { failure } = await served(
     "openai-compatible",
-    shapes.map((shape) => body(400, shape)),
+    shapes.map((shape) => body(405, shape)),
   );
-  for (const _ of shapes) expect((await failure()).message).toBe("openai-compatible/test-model answered 400: Why");
+  for (const _ of shapes) expect((await failure()).message).toContain("answered 405: Why.");
 });
 
 test("a failed attempt reports the tokens that it used", async () => {

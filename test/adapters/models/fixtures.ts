@@ -6,6 +6,8 @@ import { providerServer } from "../../support/provider-server.js";
 export const PROVIDERS = ["anthropic", "openai", "openai-compatible"] as const;
 export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
+export const PDF = { type: "file", mimeType: "application/pdf", name: "bill.pdf", data: btoa("%PDF-1.4 ...") };
+
 export const text = (text) => ({ type: "text", text });
 export const image = (data = PNG, mimeType = "image/png") => ({ type: "image", data, mimeType });
 const blocks = (content) => content.map((block) => (typeof block === "string" ? text(block) : block));
@@ -46,7 +48,9 @@ export const request = (more = {}) => ({
 
 export function context(signal = new AbortController().signal) {
   const deltas = [];
-  return { signal, deltas, update: (delta) => void (delta && deltas.push(delta)) };
+  const notices = [];
+  const notify = (notice) => void notices.push(notice);
+  return { signal, deltas, notices, notify, update: (delta) => void (delta && deltas.push(delta)) };
 }
 
 /** A model served by a scripted server for the length of one test. */

@@ -104,7 +104,7 @@ test("the catalogue gives a known model its window and its cost", async () => {
 
 test.each([
   ["anthropic", "claude-sonnet-4-5", "low", { thinking: { type: "enabled", budget_tokens: 4096 } }],
-  ["anthropic", "claude-opus-4-20250514", "max", { thinking: { budget_tokens: 24_000 }, max_tokens: 32_000 }],
+  ["anthropic", "claude-opus-4-20250514", "max", { thinking: { budget_tokens: 48_000 } }],
   ["anthropic", "claude-opus-4-6", "high", { thinking: { type: "adaptive" }, output_config: { effort: "high" } }],
   ["anthropic", "claude-opus-4-6", "off", { thinking: { type: "disabled" } }],
   ["openai", "gpt-5.4", "xhigh", { reasoning: { effort: "xhigh", summary: "auto" }, store: false }],

@@ -33,7 +33,7 @@ test("a compatible server needs no key, and gets nothing from OpenAI's variables
 
 test.each(["anthropic", "openai"])("%s without a key says which to set, and sends nothing", async (provider) => {
   const { failure, server } = await served(provider, [], { apiKey: undefined });
-  const message = `${provider}/test-model: There is no API key. Set ${PROVIDER_KEY_VARIABLES[provider]}, or pass apiKey.`;
+  const message = `${provider}/test-model: There is no API key. Set ${PROVIDER_KEY_VARIABLES[provider]}.`;
   expect(await failure()).toEqual({ kind: "fatal", message });
   expect(server.requests).toEqual([]);
 });

@@ -1,9 +1,11 @@
-import type { LanguageModelV3 } from "@ai-sdk/provider";
-import { checkFields } from "../../../core/ports/check.js";
+import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { check, checkFields } from "../../../core/ports/check.js";
 import { AgentHarnessError, type Model } from "../../../core/ports/index.js";
+import { takesBudget } from "../anthropic/request.js";
 import { secretValues } from "../endpoint.js";
+import { type ModelLimits, withExtras } from "../options.js";
 import type { Protocol } from "../protocol.js";
-import { type ModelLimits, protocolModel } from "../protocol-model.js";
+import { protocolModel } from "../protocol-model.js";
 import { readParts, toProviderError } from "./reply.js";
 import { toCallOptions } from "./request.js";
 
@@ -18,7 +20,7 @@ export interface AiSdkLanguageModel {
 
 /** What the catalogue may not know about the model, and how to call it. */
 export interface AiSdkOptions extends ModelLimits {
-  /** Added to every call, such as `temperature` or `providerOptions`. */
+  /** Added to every call, such as `temperature`, `providerOptions` or the provider's own `tools`. */
   settings?: Record<string, unknown>;
 }
 
@@ -33,18 +35,26 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
   }
   checkFields("aiSdkModel", options, ["contextWindow", "maxTokens", "price", "settings"]);
   const [vendor = ""] = languageModel.provider.split(".");
+  const { tools: providerTools = [], ...settings } = options.settings ?? {};
+  check(Array.isArray(providerTools), 'settings.tools must be a list, such as [{ type: "provider", id, name, args }].');
+  const isOpenAi = vendor === "openai" || vendor === "azure";
+  const isClaude = languageModel.provider.includes("anthropic") || languageModel.modelId.includes("anthropic.");
   const endpoint = { baseURL: baseURLOf(languageModel), secrets: [] as string[] };
   const protocol: Protocol = {
     rules: {
       callId: /^[\w-]{1,40}$/,
       maxImageLength: 5 * 2 ** 20,
-      imagesInResults: false,
-      pairedReasoning: vendor === "openai" || vendor === "azure",
+      mediaInResults: false,
+      anyFile: true,
+      pairedReasoning: isOpenAi,
     },
     maxTokens: 32_000,
-    async generate(request, draft, ctx) {
+    servesOpenModels: !isClaude && !isOpenAi,
+    bindsThinking: (form) => isClaude && !takesBudget(languageModel.modelId, form),
+    toBody: (request) => withExtras(toCallOptions(request, { version, isClaude, isOpenAi }), settings),
+    async generate(body, draft, ctx) {
       try {
-        const call = { ...toCallOptions(request, version), ...options.settings, abortSignal: ctx.signal };
+        const call = { ...(body as LanguageModelV3CallOptions), abortSignal: ctx.signal };
         const { stream } = await (languageModel as LanguageModelV3).doStream(call);
         await readParts(stream, draft, ctx);
       } catch (thrown) {
@@ -56,7 +66,7 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
   const { deferred: _, ...model } = protocolModel({
     // The prefix keeps its stored signatures apart from those of a built-in provider of the same name.
     ref: { provider: `ai-sdk:${languageModel.provider}`, id: languageModel.modelId },
-    limits: options,
+    options: { ...options, providerTools },
     endpoint,
     catalogue: { providerId: vendor },
     connect: async () => protocol,

@@ -5,8 +5,17 @@ import type {
   SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
 import type { ModelContext, TextBlock, ThinkingBlock } from "../../../core/ports/index.js";
-import { DELTA_TYPES, type Draft, type DraftBlock, tokensWithin } from "../draft.js";
-import { BrokenReply, ProviderError } from "../failure.js";
+import {
+  addSources,
+  DELTA_TYPES,
+  type Draft,
+  type DraftBlock,
+  sourcesIn,
+  stopAtFullWindow,
+  tokensWithin,
+} from "../draft.js";
+import { BrokenReply } from "../failure.js";
+import { ProviderError } from "../refusal.js";
 
 type Part = LanguageModelV2StreamPart | LanguageModelV3StreamPart;
 type Finish = Extract<Part, { type: "finish" }>;
@@ -23,6 +32,7 @@ const STOP_REASONS: Record<string, Draft["stopReason"]> = {
 export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: ModelContext): Promise<void> {
   /** By type and id, since a text and a thought may share an id, and an id may be used again once it has ended. */
   const open = new Map<string, TextBlock | ThinkingBlock>();
+  const cited: Part[] = [];
 
   function blockOf(type: "text" | "thinking", id: string) {
     let block = open.get(type + id);
@@ -56,17 +66,37 @@ export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: 
         ctx.update({ type: "toolcall_delta", delta: part.delta });
         break;
       case "tool-call": {
-        if (part.providerExecuted) break;
+        if (part.providerExecuted) {
+          const providerData = { id: part.toolCallId, call: toJson(part.providerMetadata ?? {}) };
+          draft.content.push({
+            type: "providerTool",
+            name: part.toolName,
+            json: part.input,
+            sources: [],
+            providerData,
+          });
+          break;
+        }
         const { toolCallId: providerCallId, toolName: name, input: json } = part;
         const call: DraftBlock = { type: "toolCall", providerCallId, name, json, ...doubtAbout(json) };
         keepMetadata(call, part.providerMetadata);
         draft.content.push(call);
         break;
       }
+      case "tool-result": {
+        const call = draft.content.find((block) => block.providerData?.id === part.toolCallId);
+        const result = { type: part.isError ? "error-json" : "json", value: toJson(part.result ?? null) };
+        if (call?.providerData) call.providerData.result = result;
+        break;
+      }
+      case "source":
+        cited.push(part);
+        break;
       case "error":
         if (!(part.error instanceof Error)) throw new ProviderError(part.error);
         throw "statusCode" in part.error ? part.error : new BrokenReply(part.error.message);
       case "finish":
+        addSources(draft.content, sourcesIn(cited));
         return finish(part, draft);
     }
   }
@@ -87,11 +117,13 @@ function doubtAbout(json: string): { argsError?: string } {
   return { argsError: "An integer of 16 digits or more may have been rounded. Send it again in quotes, as a string." };
 }
 
+/** The round trip drops the fields that are undefined, which would erase earlier values. */
+const toJson = (value: unknown) => JSON.parse(JSON.stringify(value));
+
 function keepMetadata(block: DraftBlock, metadata: SharedV3ProviderMetadata | undefined): void {
   for (const [provider, fields] of Object.entries(metadata ?? {})) {
     block.providerData ??= {};
-    // The round trip drops the fields that are undefined, which would erase earlier values.
-    block.providerData[provider] = { ...Object(block.providerData[provider]), ...JSON.parse(JSON.stringify(fields)) };
+    block.providerData[provider] = { ...Object(block.providerData[provider]), ...toJson(fields) };
   }
 }
 
@@ -110,6 +142,8 @@ function finish({ usage, finishReason, providerMetadata }: Finish, draft: Draft)
     draft.tokens = tokensWithin(prompt, { output, cacheRead, cacheWrite });
   }
   if (typeof finishReason === "string") draft.stopReason = STOP_REASONS[finishReason];
+  else if (finishReason.raw === "pause_turn") draft.stopReason = "pause";
+  else if (finishReason.raw === "model_context_window_exceeded") draft.stopReason = stopAtFullWindow(draft.content);
   // Provider packages finish a stream that merely stopped, with no reason from the server.
   else if (finishReason.unified !== "other" || finishReason.raw) draft.stopReason = STOP_REASONS[finishReason.unified];
 }
@@ -117,6 +151,8 @@ function finish({ usage, finishReason, providerMetadata }: Finish, draft: Draft)
 /** Puts the AI SDK's HTTP errors in the form that is classified. */
 export function toProviderError(thrown: unknown): unknown {
   const { statusCode = 0, responseHeaders, responseBody, data, message } = Object(thrown) as Partial<APICallError>;
+  // A package refuses a kind of file itself, before it asks the server.
+  if (Object(thrown).name === "AI_UnsupportedFunctionalityError") return new ProviderError(message, 400);
   if (statusCode < 400) return thrown;
   return new ProviderError(data ?? (responseBody || message), statusCode, new Headers(responseHeaders));
 }

@@ -1,37 +1,49 @@
 import Anthropic from "@anthropic-ai/sdk";
 import { parseExactJson } from "../../../core/ports/index.js";
-import { clientOptions, type Endpoint } from "../endpoint.js";
+import { type Connection, clientOptions } from "../endpoint.js";
 import { readEvents } from "../event-stream.js";
-import { expired, ProviderError } from "../failure.js";
 import type { DeferredProtocol, Protocol } from "../protocol.js";
+import { expired, ProviderError } from "../refusal.js";
 import { assembler, readMessage } from "./reply.js";
-import { toParams } from "./request.js";
+import { takesBudget, toParams } from "./request.js";
 
 const BATCHES = "/v1/messages/batches";
 
 /** Anthropic's Messages API. It goes through the client's plain `post`, as the typed methods print warnings. */
-export function connect(model: string, endpoint: Endpoint): Protocol {
+export function connect(model: string, connection: Connection): Protocol {
   // The client adds `/v1`, which people write out of habit.
-  const baseURL = endpoint.baseURL.replace(/\/v1$/, "");
-  const client = new Anthropic({ ...clientOptions(endpoint), baseURL, authToken: null, openTelemetry: false });
+  const baseURL = connection.baseURL.replace(/\/v1$/, "");
+  const { apiKey, headers } = connection;
+  // The client sends the key as `authorization`, so a proxy's own credentials there would replace it.
+  const options = clientOptions({
+    ...connection,
+    headers: { ...(headers.authorization && { "x-api-key": apiKey }), ...headers },
+  });
+  const client = new Anthropic({ ...options, baseURL, authToken: null, openTelemetry: false });
   return {
-    rules: { callId: /^[\w-]{1,64}$/, maxImageLength: 5 * 2 ** 20, imagesInResults: true },
-    maxTokens: /claude-opus-4(-[01])?(-\d{8})?$/.test(model) ? 32_000 : 64_000,
-    async generate(request, draft, ctx) {
-      const body = { stream: true, ...toParams(model, request) };
+    rules: { callId: /^[\w-]{1,64}$/, maxImageLength: 5 * 2 ** 20, mediaInResults: true },
+    maxTokens: 64_000,
+    bindsThinking: (form) => !form.allThinkingBack && !takesBudget(model, form),
+    toBody: (request) => toParams(model, request),
+    async describe(signal) {
+      const info = await client.get<Anthropic.ModelInfo>(`/v1/models/${encodeURIComponent(model)}`, { signal });
+      return { contextWindow: info.max_input_tokens || undefined };
+    },
+    async generate(params, draft, ctx) {
+      const body = { stream: true, ...params };
       const response = await client.post("/v1/messages", { body, signal: ctx.signal }).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },
-    deferred: batches(client, model),
+    deferred: batches(client),
   };
 }
 
-function batches(client: Anthropic, model: string): DeferredProtocol {
+function batches(client: Anthropic): DeferredProtocol {
   type Batch = Anthropic.Messages.MessageBatch;
   return {
-    async submit(request, signal) {
-      // A batch is checked only when it runs, too late to try again without a schema that the model refuses.
-      const params = toParams(model, { ...request, outputSchema: undefined });
+    // A batch is checked only when it runs, too late to try again without a schema that the model refuses.
+    form: { noOutputSchema: true },
+    async submit(params, signal) {
       const body = { requests: [{ custom_id: "reply", params }] };
       return (await client.post<Batch>(BATCHES, { body, signal })).id;
     },

@@ -1,16 +1,42 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import type { ModelContext } from "../../../core/ports/index.js";
-import type { Draft, DraftBlock } from "../draft.js";
+import { type Draft, type DraftBlock, sourcesIn, stopAtFullWindow } from "../draft.js";
 import type { Progress } from "../event-stream.js";
-import { BrokenReply, ProviderError } from "../failure.js";
+import { BrokenReply } from "../failure.js";
+import { ProviderError } from "../refusal.js";
 
 type Event = Anthropic.RawMessageStreamEvent | Anthropic.ErrorResponse;
 
 /** Fills a draft from a whole message. */
 export function readMessage(message: Anthropic.Message, draft: Draft): void {
-  draft.content = message.content.flatMap((block) => toBlock(block) ?? []);
   addUsage(draft, message.usage);
-  draft.stopReason = toStopReason(message.stop_reason);
+  finish(
+    draft,
+    message.content.flatMap((block) => toBlock(block) ?? []),
+    message,
+  );
+}
+
+type Ending = Partial<Pick<Anthropic.Message, "stop_reason" | "stop_details">>;
+
+function finish(draft: Draft, blocks: DraftBlock[], { stop_reason, stop_details }: Ending): void {
+  draft.content = [];
+  for (const block of blocks) {
+    const last = draft.content.at(-1);
+    // The provider's call and its result are two blocks on the wire.
+    if (
+      block.type === "providerTool" &&
+      last?.type === block.type &&
+      last.providerData?.id === block.providerData?.id
+    ) {
+      Object.assign(last, { sources: block.sources, providerData: { ...last.providerData, ...block.providerData } });
+    } else draft.content.push(block);
+  }
+  const isFull = stop_reason === "model_context_window_exceeded";
+  draft.stopReason = isFull ? stopAtFullWindow(blocks) : toStopReason(stop_reason ?? null);
+  draft.explanation = [stop_details?.explanation, stop_details?.category && `(${stop_details.category})`]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** Fills a draft from the events of a stream. */
@@ -19,7 +45,7 @@ export function assembler(draft: Draft, ctx: ModelContext): (event: Event) => Pr
   /** Calls whose arguments came whole with their start, until a delta replaces them. */
   const unstreamed = new Set<DraftBlock>();
   let messageId: string | undefined;
-  let stopReason: string | null = null;
+  let ending: Ending = {};
 
   function grow(block: DraftBlock | undefined, delta: Anthropic.RawContentBlockDelta): void {
     if (delta.type === "text_delta" && block?.type === "text" && delta.text) {
@@ -30,9 +56,9 @@ export function assembler(draft: Draft, ctx: ModelContext): (event: Event) => Pr
       ctx.update({ type: "thinking_delta", delta: delta.thinking });
     } else if (delta.type === "signature_delta" && block?.type === "thinking" && delta.signature) {
       block.providerData = { signature: `${block.providerData?.signature ?? ""}${delta.signature}` };
-    } else if (delta.type === "input_json_delta" && block?.type === "toolCall" && delta.partial_json) {
+    } else if (delta.type === "input_json_delta" && block && "json" in block && delta.partial_json) {
       block.json = (unstreamed.delete(block) ? "" : block.json) + delta.partial_json;
-      ctx.update({ type: "toolcall_delta", delta: delta.partial_json });
+      if (block.type === "toolCall") ctx.update({ type: "toolcall_delta", delta: delta.partial_json });
     }
   }
 
@@ -44,7 +70,7 @@ export function assembler(draft: Draft, ctx: ModelContext): (event: Event) => Pr
       case "content_block_start": {
         const block = toBlock(event.content_block);
         if (block) blocks.set(event.index, block);
-        if (block?.type === "toolCall") unstreamed.add(block);
+        if (block && "json" in block) unstreamed.add(block);
         break;
       }
       case "message_start":
@@ -54,12 +80,11 @@ export function assembler(draft: Draft, ctx: ModelContext): (event: Event) => Pr
         addUsage(draft, event.message.usage);
         break;
       case "message_delta":
-        stopReason = event.delta.stop_reason ?? stopReason;
+        if (event.delta.stop_reason) ending = event.delta;
         addUsage(draft, event.usage);
         break;
       case "message_stop":
-        draft.content = [...blocks.values()];
-        draft.stopReason = toStopReason(stopReason);
+        finish(draft, [...blocks.values()], ending);
         return "over";
       case "error":
         throw new ProviderError(event);
@@ -81,13 +106,23 @@ function toBlock(block: Anthropic.ContentBlock): DraftBlock | undefined {
     case "tool_use":
       return { type: "toolCall", providerCallId: block.id, name: block.name, json: JSON.stringify(block.input ?? {}) };
     default:
-      return undefined;
+      return toProviderTool(block);
   }
+}
+
+/** A call that the provider runs, or its result. Each tool has its own types of block, and all go back as they came. */
+function toProviderTool(block: object): DraftBlock | undefined {
+  const { input = {}, ...raw } = Object(block);
+  const { type, id = raw.tool_use_id, name = type.replace(/_tool_result$/, "") } = raw;
+  if (!/_tool_(use|result)$/.test(type)) return undefined;
+  const providerData = { id, [type.endsWith("use") ? "call" : "result"]: raw };
+  return { type: "providerTool", name, json: JSON.stringify(input), sources: sourcesIn(raw.content), providerData };
 }
 
 /** Counts are cumulative, so each replaces the last. */
 function addUsage(draft: Draft, usage: Anthropic.MessageDeltaUsage | undefined): void {
   if (!usage) return;
+  draft.searches = usage.server_tool_use?.web_search_requests ?? draft.searches;
   draft.tokens = {
     input: usage.input_tokens ?? draft.tokens?.input ?? 0,
     output: usage.output_tokens ?? draft.tokens?.output ?? 0,
@@ -99,7 +134,6 @@ function addUsage(draft: Draft, usage: Anthropic.MessageDeltaUsage | undefined):
 function toStopReason(reason: string | null): Draft["stopReason"] {
   switch (reason) {
     case "max_tokens":
-    case "model_context_window_exceeded":
       return "length";
     case "refusal":
       return "refusal";

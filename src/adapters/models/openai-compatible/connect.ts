@@ -1,8 +1,9 @@
 import OpenAI from "openai";
-import { clientOptions, type Endpoint } from "../endpoint.js";
+import type { ServedFigures } from "../catalogue.js";
+import { type Connection, clientOptions } from "../endpoint.js";
 import { readEvents } from "../event-stream.js";
-import { ProviderError } from "../failure.js";
 import type { Protocol } from "../protocol.js";
+import { ProviderError } from "../refusal.js";
 import { assembler } from "./reply.js";
 import { toParams } from "./request.js";
 
@@ -14,25 +15,41 @@ class CompatibleClient extends OpenAI {
 }
 
 /** Chat Completions, as spoken by any server. */
-export function connect(model: string, endpoint: Endpoint): Protocol {
+export function connect(model: string, connection: Connection): Protocol {
   const headers = {
     "content-type": "application/json",
-    ...(endpoint.apiKey && { authorization: `Bearer ${endpoint.apiKey}` }),
-    ...endpoint.headers,
+    ...(connection.apiKey && { authorization: `Bearer ${connection.apiKey}` }),
+    ...connection.headers,
   };
   const client = new CompatibleClient({
-    ...clientOptions(endpoint),
+    ...clientOptions(connection),
     apiKey: "unused",
     // The SDK fills its headers from OPENAI_* variables, which are not this server's to see, so none of them is sent.
-    fetch: (url, init) => fetch(url, { ...init, headers }),
+    fetch: (url, init) => connection.fetch.call(undefined, url, { ...init, headers }),
   });
   return {
-    rules: { callId: /^[!-~]{1,40}$/, maxImageLength: 20 * 2 ** 20, imagesInResults: false },
+    rules: { callId: /^[!-~]{1,40}$/, maxImageLength: 20 * 2 ** 20, mediaInResults: false },
     maxTokens: 32_000,
-    async generate(request, draft, ctx) {
-      const body = toParams(model, request);
+    servesOpenModels: true,
+    toBody: (request) => toParams(model, request),
+    async describe(signal) {
+      const { data } = await client.get<{ data: { id: string }[] }>("/models", { signal });
+      return figuresOf(data.find(({ id }) => id === model));
+    },
+    async generate(body, draft, ctx) {
       const response = await client.post("/chat/completions", { body, signal: ctx.signal }).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },
+  };
+}
+
+/** The standard list has no figures, so vLLM, OpenRouter, Groq, Mistral and llama.cpp each add their own. */
+function figuresOf(listed: unknown): ServedFigures {
+  const { max_model_len, context_length, context_window, max_context_length, meta, pricing } = Object(listed);
+  const windows = [max_model_len, context_length, context_window, max_context_length, meta?.n_ctx];
+  const [input = 0, output = 0] = [pricing?.prompt, pricing?.completion].map((dollars) => Number(dollars) * 1e6);
+  return {
+    contextWindow: windows.find((tokens) => Number.isInteger(tokens) && tokens > 0),
+    price: input >= 0 && output >= 0 ? { input, output } : undefined,
   };
 }

@@ -1,7 +1,16 @@
 import type { Json, JsonObject, ModelContext, TextBlock, ThinkingBlock } from "../../../core/ports/index.js";
-import { DELTA_TYPES, type Draft, type DraftCall, tokensWithin } from "../draft.js";
+import {
+  addSources,
+  DELTA_TYPES,
+  type Draft,
+  type DraftCall,
+  sourcesIn,
+  stopAtFullWindow,
+  tokensWithin,
+} from "../draft.js";
 import type { Progress } from "../event-stream.js";
-import { BrokenReply, ProviderError } from "../failure.js";
+import { BrokenReply } from "../failure.js";
+import { ProviderError } from "../refusal.js";
 
 /** A chunk as servers really send it: any field may be missing or null, and several are their own inventions. */
 interface Chunk {
@@ -18,6 +27,7 @@ interface Delta {
   reasoning?: string | null;
   reasoning_content?: string | null;
   reasoning_details?: JsonObject[] | null;
+  annotations?: { url_citation?: Json }[] | null;
   tool_calls?: CallDelta[] | null;
 }
 
@@ -44,6 +54,7 @@ export function assembler(draft: Draft, ctx: ModelContext): (chunk: Chunk) => Pr
   const details: JsonObject[] = [];
   const calls: DraftCall[] = [];
   const callAt = new Map<number, DraftCall>();
+  const cited: Json[] = [];
   let refused = false;
 
   function grow(block: TextBlock | ThinkingBlock, delta: string | null | undefined): void {
@@ -89,6 +100,7 @@ export function assembler(draft: Draft, ctx: ModelContext): (chunk: Chunk) => Pr
     } else grow(text, delta.content);
     if (delta.refusal) refused = true;
     grow(text, delta.refusal);
+    for (const { url_citation = null } of delta.annotations ?? []) cited.push(url_citation);
     delta.tool_calls?.forEach(growCall);
   }
 
@@ -99,9 +111,12 @@ export function assembler(draft: Draft, ctx: ModelContext): (chunk: Chunk) => Pr
     const error = chunk.error ?? choice?.error ?? (chunk.object === "error" && chunk);
     if (error) throw new ProviderError(error);
     if (choice?.delta) read(choice.delta);
-    if (choice?.finish_reason) draft.stopReason = refused ? "refusal" : toStopReason(choice.finish_reason);
+    const reason = choice?.finish_reason;
+    if (reason?.includes("context_window")) draft.stopReason = stopAtFullWindow([text, ...calls]);
+    else if (reason) draft.stopReason = refused ? "refusal" : toStopReason(reason);
     if (!draft.stopReason) return "more";
     draft.content = [...(thinking.text || thinking.providerData ? [thinking] : []), text, ...calls];
+    addSources(draft.content, sourcesIn(cited));
     return "whole";
   };
 }

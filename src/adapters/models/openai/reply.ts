@@ -1,8 +1,8 @@
 import type OpenAI from "openai";
 import type { ModelContext, ModelDelta } from "../../../core/ports/index.js";
-import { type Draft, type DraftBlock, tokensWithin } from "../draft.js";
+import { addSources, type Draft, type DraftBlock, sourcesIn, tokensWithin } from "../draft.js";
 import type { Progress } from "../event-stream.js";
-import { ProviderError } from "../failure.js";
+import { ProviderError } from "../refusal.js";
 
 type Item = OpenAI.Responses.ResponseOutputItem;
 
@@ -24,9 +24,11 @@ export function readResponse(response: OpenAI.Responses.Response, draft: Draft):
   if (status === "failed") return new ProviderError(response.error ?? "The response failed");
   if (status === "cancelled") return new ProviderError("The response was cancelled", 410);
   draft.content = output.flatMap((item) => toBlock(item) ?? []);
+  const parts = output.flatMap((item) => (item.type === "message" ? item.content : []));
+  addSources(draft.content, sourcesIn(parts.flatMap((part) => (part.type === "output_text" ? part.annotations : []))));
+  draft.searches = output.filter((item) => item.type === "web_search_call" && item.action?.type === "search").length;
   const refused =
-    response.incomplete_details?.reason === "content_filter" ||
-    output.some((item) => item.type === "message" && item.content.some((part) => part.type === "refusal"));
+    response.incomplete_details?.reason === "content_filter" || parts.some((part) => part.type === "refusal");
   draft.stopReason = refused ? "refusal" : status === "incomplete" ? "length" : "stop";
   return undefined;
 }
@@ -36,6 +38,12 @@ export function assembler(draft: Draft, ctx: ModelContext): (event: OpenAI.Respo
   const items: Item[] = [];
   return (event) => {
     switch (event.type) {
+      case "response.output_item.added":
+        // Commentary and the answer are separate messages, and must not run together on a screen.
+        if (event.item.type === "message" && items.some(({ type }) => type === "message")) {
+          ctx.update({ type: "text_delta", delta: "\n\n" });
+        }
+        return "more";
       case "response.output_item.done":
         items.push(event.item);
         return "more";
@@ -66,7 +74,7 @@ function toBlock(item: Item): DraftBlock | undefined {
     case "message": {
       const { id, phase, content } = item;
       const text = content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
-      return { type: "text", text, ...(id && { providerData: { id, ...(phase && { phase }) } }) };
+      return { type: "text", text, ...(phase && { phase }), ...(id && { providerData: { id } }) };
     }
     case "function_call": {
       const { id, call_id, name, arguments: json = "" } = item;
@@ -79,7 +87,13 @@ function toBlock(item: Item): DraftBlock | undefined {
       // Without its encrypted content it cannot go back. The empty block says that the reply is not intact.
       return { type: "thinking", text, ...(encrypted_content && { providerData: { id, summary, encrypted_content } }) };
     }
-    default:
-      return undefined;
+    default: {
+      // A call that the provider ran goes back as it came.
+      if (!item.type.endsWith("_call")) return undefined;
+      const { action, queries, code } = Object(item);
+      const { sources, ...args } = action ?? { queries, code };
+      const [name, json] = [item.type.replace(/_call$/, ""), JSON.stringify(args)];
+      return { type: "providerTool", name, json, sources: sourcesIn(sources), providerData: Object(item) };
+    }
   }
 }

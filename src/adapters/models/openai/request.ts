@@ -1,22 +1,25 @@
 import type OpenAI from "openai";
 import type { ContentBlock } from "../../../core/ports/index.js";
-import { type AssistantTurn, dataUrl, joinText, type Turn } from "../conversation.js";
+import { type AssistantTurn, dataUrl, fileName, joinText, type Turn } from "../conversation.js";
 import type { WireRequest } from "../protocol.js";
 
 type Item = OpenAI.Responses.ResponseInputItem;
 
 /** The body of a Responses request. It is stateless: the provider keeps nothing, and reasoning travels encrypted. */
 export function toParams(model: string, request: WireRequest): OpenAI.Responses.ResponseCreateParamsNonStreaming {
-  const { systemPrompt, tools, thinkingLevel: level, outputSchema, refusedFields } = request;
-  const summary = refusedFields.includes("summary") ? undefined : "auto";
+  const { systemPrompt, providerTools, thinkingLevel: level, outputSchema, form } = request;
+  const summary = form.noSummary ? undefined : "auto";
+  const tools = [...request.tools.map((tool) => ({ type: "function", ...tool, strict: false })), ...providerTools];
+  const searches = providerTools.some(({ type }) => String(type).startsWith("web_search"));
+  const sources = searches ? (["web_search_call.action.sources"] as const) : [];
   return {
     model,
     store: false,
-    max_output_tokens: Math.max(16, request.maxTokens),
-    prompt_cache_key: request.cacheKey,
-    ...(!refusedFields.includes("include") && { include: ["reasoning.encrypted_content"] }),
+    ...(!form.noOutputLimit && { max_output_tokens: Math.max(16, request.maxTokens) }),
+    ...(!form.noCacheHints && { prompt_cache_key: request.cacheKey }),
+    ...(!form.noInclude && { include: ["reasoning.encrypted_content", ...sources] }),
     ...(systemPrompt && { instructions: systemPrompt }),
-    ...(tools.length > 0 && { tools: tools.map((tool) => ({ type: "function", ...tool, strict: false })) }),
+    ...(tools.length > 0 && { tools: tools as OpenAI.Responses.Tool[] }),
     ...(level && { reasoning: level === "off" ? { effort: "none" } : { effort: level, summary } }),
     ...(outputSchema && {
       text: { format: { type: "json_schema", name: "output", schema: outputSchema, strict: true } },
@@ -28,7 +31,7 @@ export function toParams(model: string, request: WireRequest): OpenAI.Responses.
 function toItems(turn: Turn): Item[] {
   if (turn.role === "assistant") return turn.content.map(toReplyItem);
   const items = turn.results.map(({ callId, content }): Item => {
-    const output = content.some(({ type }) => type === "image") ? content.map(toPart) : joinText(content);
+    const output = content.some(({ type }) => type !== "text") ? content.map(toPart) : joinText(content);
     return { type: "function_call_output", call_id: callId, output };
   });
   if (turn.content.length > 0) items.push({ role: "user", content: turn.content.map(toPart) });
@@ -37,6 +40,8 @@ function toItems(turn: Turn): Item[] {
 
 function toPart(block: ContentBlock) {
   if (block.type === "text") return { type: "input_text", text: block.text } as const;
+  if (block.type === "file")
+    return { type: "input_file", filename: fileName(block), file_data: dataUrl(block) } as const;
   return { type: "input_image", image_url: dataUrl(block), detail: "auto" } as const;
 }
 
@@ -49,10 +54,13 @@ function toReplyItem(block: AssistantTurn["content"][number]): Item {
       const { callId, name, args } = block;
       return { type: "function_call", ...kept, call_id: callId, name, arguments: JSON.stringify(args) };
     }
+    case "providerTool":
+      return (kept ?? { role: "assistant", content: block.text }) as unknown as Item;
     case "text": {
-      if (!kept) return { role: "assistant", content: block.text };
+      const { phase } = block;
+      if (!kept) return { role: "assistant", content: block.text, phase };
       const content = [{ type: "output_text", text: block.text, annotations: [] }];
-      return { type: "message", role: "assistant", status: "completed", ...kept, content } as Item;
+      return { type: "message", role: "assistant", status: "completed", phase, ...kept, content } as Item;
     }
   }
 }
