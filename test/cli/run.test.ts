@@ -138,7 +138,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
         env: { [variable]: "sk-wrong-0123456789abcdef" },
       });
       expect(wrong).toMatchObject({ status: 1, stdout: "", stderr: expect.stringMatching(ONE_LINE) });
-      expect(wrong.stderr).toContain(`Check ${variable}.`);
+      expect(wrong.stderr).toContain(`Check ${variable}`);
       const store = join(cli.home, ".belay");
       const files = readdirSync(store).filter((name) => !name.endsWith("locks"));
       const stored = files.map((name) => readFileSync(join(store, name), "latin1")).join();
