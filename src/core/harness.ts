@@ -68,7 +68,7 @@ export class AgentHarness extends Lane {
       const profile: Profile = { model, systemPrompt, thinkingLevel, skillList: skills.prompt, toolbox };
       const { writer } = log;
       const lifetime = new Lifetime();
-      const hooks = new HookDispatch(() => profile.toolbox.allNames());
+      const hooks = new HookDispatch(() => [...new Set(profile.toolbox.withChildTools().map(({ name }) => name))]);
       const parts = { log, writer, events, claims, hooks, lifetime, profile, childrenOf };
       const registry = new LaneRegistry({ ...parts, options: resolved, models: new Models(resolved) }, lanes.keys());
       writer.held = resolved.pauseAll;
@@ -107,13 +107,13 @@ export class AgentHarness extends Lane {
     checkName(name, "A lane's name");
     lifetime.assertRunning();
     if (parentEntryId !== null) await findEntry(log, parentEntryId);
-    const lane = this.#lanes.create(
+    const { slot } = this.#lanes.create(
       name,
       parentEntryId,
       parentEntryId === null ? undefined : await Context.load(log, parentEntryId),
     );
     await acknowledge(log.writer);
-    return new Lane(lane);
+    return new Lane(slot);
   }
 
   /** Sends every lane's events to a listener. Returns a function that stops them. */

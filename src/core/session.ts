@@ -136,10 +136,12 @@ export class Session {
    * The calls whose effect is unknown and that nobody has settled, oldest first. A reader cannot tell a call that
    * another process is running from one that a crash cut off, and lists both.
    */
-  async uncertainCalls(): Promise<(CallInfo & { lane: string })[]> {
+  async uncertainCalls(): Promise<(CallInfo & { lane: string; steps?: string[] })[]> {
     const claims = internals.get(this)?.claims ?? (await Claims.load(this.#log, await listLanes(this.#log)));
     return clone(
-      claims.unsettled().map(({ lane = MAIN, callId, toolName, args }) => ({ lane, callId, toolName, args })),
+      claims
+        .unsettled()
+        .map(({ lane = MAIN, callId, toolName, args, steps }) => ({ lane, callId, toolName, args, steps })),
     );
   }
 

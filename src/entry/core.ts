@@ -7,8 +7,9 @@ export type { Action } from "../core/effects/gate.js";
 export { AgentHarness, type Extension, type HarnessOptions } from "../core/harness.js";
 export { HOOK_NAMES, type Hooks } from "../core/hooks/dispatch.js";
 export type { Hook, HookEvent, HookName, HookResult } from "../core/hooks/types.js";
-export type { Lane, PromptOptions, QueueOptions } from "../core/lane/lane.js";
-export type { SettleAnswer } from "../core/lane/settle.js";
+export type { AnswerOptions, Lane, PromptOptions, QueueOptions } from "../core/lane/lane.js";
+export type { SettleAnswer, SettleOptions } from "../core/lane/settle.js";
+export type { SignalOptions } from "../core/lane/signal.js";
 export type { LaneSnapshot, Watch } from "../core/lane/watch.js";
 export * from "../core/ports/index.js";
 export type { Skill } from "../core/prompt/skills.js";
@@ -16,6 +17,7 @@ export type { PromptTemplate } from "../core/prompt/templates.js";
 export type { Entry, Settings } from "../core/session/entries.js";
 export type { HarnessEvent, Listener } from "../core/session/events.js";
 export type {
+  BackgroundCall,
   Budget,
   CallInfo,
   ErrorInfo,
@@ -23,6 +25,7 @@ export type {
   Outcome,
   PendingCall,
   QueueItem,
+  WaitingCall,
 } from "../core/session/records.js";
 export { type LogQuery, Session } from "../core/session.js";
 export { checkBudget, type RetryOptions, type Turn } from "../core/setup/options.js";

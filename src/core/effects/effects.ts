@@ -55,6 +55,11 @@ export class Effects {
     return this.host.lifetime.ended;
   }
 
+  /** Whether the harness is closing with a grace period, and can still write. */
+  get isClosing(): boolean {
+    return this.#interrupt === "close";
+  }
+
   /** A boundary for tidying up after an abort, which this one would not let start. */
   afterAbort(): Effects {
     return new Effects(this.host, this.lane, this.op, this.gate);

@@ -6,7 +6,7 @@ export type Action = { lane: string } & (
   | { type: "storage_write"; sync: boolean }
   // Without `request`, it checks on a deferred one.
   | { type: "provider_request"; model: ModelRef; request?: ModelRequest }
-  | ({ type: "tool_call"; readOnly?: true; recover?: true } & CallInfo)
+  | ({ type: "tool_call"; readOnly?: true; recover?: true; step?: string } & CallInfo)
   | { type: "hook"; name: string }
   | { type: "timer"; ms: number }
 );

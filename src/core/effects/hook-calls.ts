@@ -2,6 +2,7 @@ import type { HookDispatch, Verdict } from "../hooks/dispatch.js";
 import type { HookName, HookTypes } from "../hooks/types.js";
 import { AgentHarnessError, messageOf } from "../ports/index.js";
 import type { Journal } from "../state/journal.js";
+import { contextOf } from "../state/state.js";
 import type { Effects, OnInterrupt } from "./effects.js";
 import { GaveUp } from "./interruptions.js";
 
@@ -24,7 +25,7 @@ export class HookCalls {
     onInterrupt: OnInterrupt = "abandon",
   ): Promise<Verdict<Name>> {
     const { lane, op } = this.journal;
-    const event = { lane, runId: op.runId, ...data };
+    const event = { lane, runId: op.runId, context: contextOf(op), ...data };
     if (!this.has(name)) return { event, result: {} };
     const run = () => this.hooks.run(name, event);
     const verdict = await this.effects.perform({ type: "hook", lane, name }, onInterrupt, run);

@@ -127,8 +127,8 @@ export class HookDispatch implements Hooks {
     for (const hook of this.#hooks.get(name) ?? []) {
       try {
         const changes = changesOf(name, await hook(clone(event) as never));
-        // An approval covers exactly the arguments that were shown.
-        if ("approved" in event && event.approved) delete changes.args;
+        // An approval covers exactly the arguments that were shown. An approver's own have yet to pass the hooks.
+        if ("approved" in event && event.approved && !("edited" in event && event.edited)) delete changes.args;
         if (changes.followUp && result.followUp) changes.followUp = [result.followUp, changes.followUp].flat();
         Object.assign(result, changes);
         const { block: _, ask: __, followUp: ___, ...visible } = changes;

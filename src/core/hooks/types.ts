@@ -1,6 +1,7 @@
 import type {
   Content,
   ContentBlock,
+  Json,
   JsonObject,
   Message,
   ModelRef,
@@ -29,9 +30,9 @@ export interface HookTypes {
     event: { prompt: UserMessage[] };
     result: { messages?: MessageInput[] };
   };
-  /** Before a call starts. A throw blocks it. Once it is approved, only `block` still counts. */
+  /** Before a call starts. A throw blocks it. Once it is approved only `block` counts, and `args` if it was `edited`. */
   before_tool: {
-    event: CallInfo & { readOnly: boolean; approved: boolean };
+    event: CallInfo & { readOnly: boolean; approved: boolean; edited?: true };
     result: { block?: { reason: string }; args?: JsonObject; ask?: boolean | { reason?: string } };
   };
   /** Before a result is stored. A throw withholds it. */
@@ -80,7 +81,11 @@ export interface HookTypes {
 /** The name of one of the ten hooks. */
 export type HookName = keyof HookTypes;
 /** What a hook is told. It is a copy: only what the hook returns has an effect. */
-export type HookEvent<Name extends HookName> = HookTypes[Name]["event"] & { lane: string; runId: string };
+export type HookEvent<Name extends HookName> = HookTypes[Name]["event"] & {
+  lane: string;
+  runId: string;
+  context?: Json;
+};
 /** What a hook may answer. */
 export type HookResult<Name extends HookName> = HookTypes[Name]["result"];
 

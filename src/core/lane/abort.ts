@@ -1,24 +1,44 @@
 import { acknowledge } from "../effects/sync.js";
-import type { ErrorInfo, Outcome } from "../session/records.js";
-import type { LaneSlot } from "./slot.js";
+import type { BackgroundCall, ErrorInfo, Outcome } from "../session/records.js";
+import type { Journal } from "../state/journal.js";
+import { backgroundOf } from "../state/status.js";
+import type { Drive, LaneSlot } from "./slot.js";
 
-/** Ends the open operation, or the prompt that `before_run` is looking at. */
-export async function abort(slot: LaneSlot, error?: ErrorInfo): Promise<Outcome | undefined> {
+/**
+ * Ends the open operation, or the prompt that `before_run` is looking at. With `runId`, only if it is that one.
+ * Failing that, it ends the background calls of that run or, with no `runId`, all the lane's.
+ */
+export async function abort(slot: LaneSlot, error?: ErrorInfo, runId?: string): Promise<Outcome | undefined> {
+  const isMeant = (found: { runId: string } | null | undefined) => found && (runId ?? found.runId) === found.runId;
   const target = await slot.inTurn((journal) => {
     const { screening } = slot;
-    if (screening) {
+    if (screening && isMeant(screening)) {
       screening.abort ??= { error };
       screening.effects.interrupt("abort");
       return screening;
     }
-    const op = journal.state.operation;
-    if (op && !op.aborting) journal.record({ type: "abort_requested", error });
-    return op ? (slot.live ?? slot.start(journal, true)) : undefined;
+    return isMeant(journal.state.operation)
+      ? requestAbort(slot, journal, error)
+      : (backgroundOf(journal.state, runId) ?? []);
   });
-  if (!target) return undefined;
+  if (Array.isArray(target)) return (await abortBackground(slot, target, error))[0];
   if ("accepted" in target) return (await target.accepted).done;
   // Tools are signalled only once the abort cannot be lost.
   await acknowledge(slot.shared.writer);
   target.scope.effects.interrupt("abort");
   return target.done;
+}
+
+/** Stores the abort of the open operation, and gives the drive that carries it out. */
+export function requestAbort(slot: LaneSlot, journal: Journal, error: ErrorInfo | undefined): Drive {
+  if (!journal.op.aborting) {
+    journal.record({ type: "abort_requested", error });
+    journal.checkpoint();
+  }
+  return slot.live ?? slot.start(journal, true);
+}
+
+export async function abortBackground(owner: LaneSlot, calls: readonly BackgroundCall[] = [], error?: ErrorInfo) {
+  const outcomes = await Promise.all(calls.map(({ lane }) => abort(owner.shared.lanes.get(lane), error)));
+  return outcomes.filter((outcome) => outcome !== undefined);
 }

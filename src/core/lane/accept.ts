@@ -1,11 +1,15 @@
 import { Effects } from "../effects/effects.js";
 import { deferredOf } from "../loop/model/deferred.js";
-import { AgentHarnessError, type Model, type UserMessage } from "../ports/index.js";
-import type { Budget, Intent, Outcome } from "../session/records.js";
+import { AgentHarnessError, type Json, type Model, type UserMessage } from "../ports/index.js";
+import type { Budget, ErrorInfo, Intent, Outcome } from "../session/records.js";
 import { readOutcome } from "../state/checkpoint.js";
 import type { Journal } from "../state/journal.js";
 import { addMessages, consume } from "../state/queues.js";
+import { isForOpenRun, type Operation } from "../state/state.js";
+import { ownerLaneOf, parentLaneOf } from "../state/status.js";
+import { matchWait } from "../state/wait.js";
 import { digest } from "../values/json.js";
+import { requestAbort } from "./abort.js";
 import { assertFits, needsModel, readyModel } from "./ready.js";
 import { joinOrResume, outcomeOfCall } from "./resume.js";
 import type { Drive, DriveOptions, LaneSlot, Screening } from "./slot.js";
@@ -14,16 +18,20 @@ interface RunOptions extends DriveOptions {
   runId: string | undefined;
   budget: Budget;
   deferred?: boolean;
+  context?: Json;
 }
 
 /** Starts a run or, if the lane has seen its `runId`, joins it, resumes it or gives its outcome. */
 export function prompt(slot: LaneSlot, messages: UserMessage[], options: RunOptions): Promise<Outcome> {
   const { shared } = slot;
-  const { runId = shared.log.newId(), budget, deferred, child, outputSchema } = options;
-  const run = { ...options, runId, digest: digest(messages) };
+  const { runId = shared.log.newId(), budget, deferred, child, outputSchema, context } = options;
+  const run = { ...options, runId, digest: digest(context === undefined ? messages : { messages, context }) };
   const assertSameInput = (seen: string | undefined) => {
     if (seen !== run.digest)
-      throw slot.refusal("id_conflict", `has seen the runId ${JSON.stringify(runId)} with other input.`);
+      throw slot.refusal(
+        "id_conflict",
+        `has seen the runId ${JSON.stringify(runId)} with other input or another context.`,
+      );
   };
 
   async function take(journal: Journal): Promise<Drive | Screening | Outcome> {
@@ -47,15 +55,35 @@ export function prompt(slot: LaneSlot, messages: UserMessage[], options: RunOpti
       return stored.outcome;
     }
 
-    assertIdle(slot, journal);
+    const outage = slot.live ? undefined : outageOf(open);
+    if (!outage) assertIdle(slot, journal);
     const model = await readyModel(shared, journal, { ...shared.options.budget, ...budget }, child?.profile);
     if (deferred) deferredOf(model);
-    if (shared.hooks.has("before_run")) return screen(slot, run, messages, model);
-    await assertFits(shared.models, model, messages);
+    const isScreened = shared.hooks.has("before_run");
+    if (!isScreened) await assertFits(shared.models, model, messages);
+    if (outage) await giveUpOutage(slot, journal, outage);
+    if (isScreened) return screen(slot, run, messages, model);
     openRun(slot, journal, run, messages);
     return slot.start(journal, false, options);
   }
   return outcomeOfCall(slot, take, outputSchema);
+}
+
+/** The error of the outage that is all that a run waits for. */
+function outageOf(op: Operation | null): ErrorInfo | undefined {
+  if (!op?.suspension || parentLaneOf(op) !== undefined || ownerLaneOf(op) !== undefined) return undefined;
+  const no = () => undefined;
+  const others = { approval: no, signal: no, budget: no, deferred: no, timer: no, manual: no };
+  return matchWait(op.suspension, { ...others, outage: ({ error }) => error });
+}
+
+/** Fails the open run to make way for a new one, which gets the input that was queued for it. */
+async function giveUpOutage(slot: LaneSlot, journal: Journal, error: ErrorInfo): Promise<void> {
+  for (const item of journal.state.queue.filter(isForOpenRun)) {
+    journal.addRecord({ type: "message_dequeued", itemId: item.id, consumed: false });
+    journal.addRecord({ type: "message_queued", item: { ...item, queue: "nextRun" } });
+  }
+  await requestAbort(slot, journal, error).done;
 }
 
 type NewRun = RunOptions & { runId: string; digest: string };
@@ -64,10 +92,10 @@ function openRun(slot: LaneSlot, journal: Journal, run: NewRun, messages: UserMe
   const { runId, budget, deferred, outputSchema } = run;
   const parentLane = run.child?.parent.journal.lane;
   const intent = { digest: run.digest, budget: slot.shared.options.budget, deferred, outputSchema: outputSchema?.json };
-  open(slot, journal, runId, { kind: "run", ...intent, parentLane });
+  slot.open(journal, runId, { kind: "run", ...intent, parentLane, context: run.context });
   if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
   journal.emit({ type: "run_start", parentLane });
-  if (messages.length > 0) consume(journal, "nextRun");
+  for (const queue of messages.length > 0 ? (["nextRun", "background"] as const) : []) consume(journal, queue);
   addMessages(journal, messages);
   slot.output = outputSchema && { runId, schema: outputSchema };
 }
@@ -78,7 +106,12 @@ function screen(slot: LaneSlot, run: NewRun, prompt: UserMessage[], model: Model
   shared.lifetime.assertRunning();
   const effects = new Effects(shared, slot.name, { aborting: false }, slot.gate);
   const screened = effects.wait(async () => {
-    const { event, error } = await shared.hooks.run("before_run", { lane: slot.name, runId: run.runId, prompt });
+    const { event, error } = await shared.hooks.run("before_run", {
+      lane: slot.name,
+      runId: run.runId,
+      context: run.context,
+      prompt,
+    });
     if (error) throw new AgentHarnessError("hook_failed", error);
     await assertFits(shared.models, model, event.prompt);
     return event.prompt;
@@ -97,6 +130,7 @@ function screen(slot: LaneSlot, run: NewRun, prompt: UserMessage[], model: Model
   const screening: Screening = {
     runId: run.runId,
     digest: run.digest,
+    context: run.context,
     effects,
     accepted: screened.then(accept, accept),
   };
@@ -108,14 +142,18 @@ function screen(slot: LaneSlot, run: NewRun, prompt: UserMessage[], model: Model
 /** Starts a compaction or a navigation, if `validate` lets it. */
 export function begin(
   slot: LaneSlot,
-  intent: Exclude<Intent, { kind: "run" }>,
+  intent: Extract<Intent, { kind: "compaction" | "navigation" }>,
+  runId: string | undefined,
   validate: (journal: Journal) => unknown,
 ) {
   return outcomeOfCall(slot, async (journal) => {
+    if (runId !== undefined && journal.state.operation?.runId === runId) return joinOrResume(slot, journal, {});
+    const stored = runId === undefined ? undefined : await readOutcome(journal.log, slot.name, runId);
+    if (stored) return stored.outcome;
     assertIdle(slot, journal);
     await validate(journal);
     if (needsModel(intent)) await readyModel(slot.shared, journal, slot.shared.options.budget);
-    open(slot, journal, journal.log.newId(), intent);
+    slot.open(journal, runId ?? journal.log.newId(), intent);
     if (intent.kind === "navigation") journal.emit({ type: "navigation_start", targetId: intent.targetId });
     return slot.start(journal, false);
   });
@@ -129,10 +167,4 @@ function assertIdle(slot: LaneSlot, { state: { operation } }: Journal): void {
     "lane_busy",
     `has an open ${operation.intent.kind}, ${JSON.stringify(operation.runId)}. ${advice}`,
   );
-}
-
-function open(slot: LaneSlot, journal: Journal, runId: string, intent: Intent): void {
-  slot.shared.lifetime.assertRunning();
-  journal.addRecord({ type: "operation_started", runId, sourceLeafId: journal.state.leafId, intent });
-  journal.checkpoint();
 }

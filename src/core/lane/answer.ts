@@ -1,61 +1,75 @@
 import { acknowledge } from "../effects/sync.js";
-import { AgentHarnessError } from "../ports/index.js";
-import { childLane } from "../session/keys.js";
-import { errorInfo, type Outcome } from "../session/records.js";
-import { approvalOf, outcomeOf, pendingCall } from "../state/status.js";
+import { parseArguments } from "../loop/tools/arguments.js";
+import { check } from "../ports/check.js";
+import { AgentHarnessError, type JsonObject } from "../ports/index.js";
+import { type ApprovalAnswer, errorInfo, type Outcome, type StoredArguments } from "../session/records.js";
+import { type ReadyTool, Toolbox } from "../setup/toolbox.js";
+import { outcomeOf } from "../state/status.js";
+import { canonical } from "../values/json.js";
 import { assertResumable } from "./ready.js";
+import { findRequest, laneOfRequest, liftSuspension, recordAnswer } from "./requests.js";
 import { resume } from "./resume.js";
 import type { LaneSlot } from "./slot.js";
 
-interface Answer {
-  /** As `pending` lists it, which names one request. */
-  callId: string;
-  approved: boolean;
-  reason?: string;
+interface GivenAnswer extends Pick<ApprovalAnswer, "approved" | "reason" | "by"> {
+  args?: JsonObject;
+  acceptedAt: number;
 }
 
-/** Stores the answer to a request for approval, made on this lane or by a subagent below it, and goes on. */
-export async function answerCall(lane: LaneSlot, answer: Answer): Promise<Outcome> {
-  const root = await lane.root();
+/** Stores the answer to the request that `pending` lists under `id`, and goes on with the operation that waited. */
+export async function answerCall(slot: LaneSlot, id: string, given: GivenAnswer): Promise<Outcome> {
+  const { args, acceptedAt, ...answer } = given;
+  const notPending = (why: string) =>
+    slot.refusal("approval_not_pending", `has no call ${JSON.stringify(id)} that waits for an answer. ${why}`);
+  const gone = () => notPending("One that was asked about again has a new id in `pending`.");
+  const holder = await laneOfRequest(await slot.root(), id);
+  if (!holder) throw gone();
+
   // Checked first, so that an approval that is refused leaves no answer behind. A denial needs nothing.
-  const op = await root.inTurn(async (journal) => {
+  const top = await holder.root();
+  const op = await top.inTurn(async (journal) => {
     const { operation } = journal.state;
-    if (operation && answer.approved) await assertResumable(root, journal);
+    if (operation && answer.approved) await assertResumable(top, journal);
     return operation;
   });
-  if (!op || !(await storeAnswer(root, root, answer))) {
-    const problem = `has no call ${JSON.stringify(answer.callId)} that waits for an answer.`;
-    throw lane.refusal(
-      "approval_not_pending",
-      `${problem} One that was asked about again has a new id in \`pending\`.`,
-    );
-  }
+  if (!op) throw gone();
+
+  await holder.inTurn(async (journal) => {
+    const toolName = findRequest(journal, id)?.toolName;
+    const edited = args && toolName !== undefined ? await checkEdit(holder, holder === top, toolName, args) : undefined;
+    const call = findRequest(journal, id);
+    if (!call?.approval) throw gone();
+    const { answer: earlier, expiresAt = Number.POSITIVE_INFINITY } = call.approval;
+    if (earlier?.expired || (!earlier && acceptedAt >= expiresAt)) throw notPending("Its deadline has passed.");
+    const isEdit = edited && canonical(edited.args) !== canonical(call.approval.args);
+    const full = { ...answer, edited: isEdit ? edited : undefined };
+    // Giving the same answer again is harmless, so a caller that crashed can repeat itself.
+    const essence = (one: ApprovalAnswer) => canonical([one.approved, one.edited?.args]);
+    if (earlier && essence(earlier) !== essence(full)) throw notPending("It has had another answer.");
+    if (!earlier) recordAnswer(journal, call, full);
+    if (!earlier && top.live) top.live.scope.hasNewAnswer = true;
+  });
   // Not waited for, so that the answer and the end of the suspension share a batch.
-  const stored = acknowledge(root.shared.writer);
-  stored.catch(() => {});
-  return resume(root, {}, op.runId).catch(async (refusal) => {
-    if (answer.approved || !(refusal instanceof AgentHarnessError) || root.shared.lifetime.ended) throw refusal;
-    await stored;
+  acknowledge(slot.shared.writer).catch(() => {});
+  return resume(top, {}, op.runId).catch(async (refusal) => {
+    if (answer.approved || !(refusal instanceof AgentHarnessError) || slot.shared.lifetime.ended) throw refusal;
+    await top.store(liftSuspension);
     return outcomeOf(op, "suspended", { error: errorInfo(refusal) });
   });
 }
 
-/** Whether the request now has this answer. Giving the same one again is harmless, so a caller can repeat itself. */
-async function storeAnswer(root: LaneSlot, lane: LaneSlot, answer: Answer): Promise<boolean> {
-  const found = await lane.inTurn((journal) => {
-    const op = journal.state.operation;
-    const calls = op && !op.aborting ? op.calls : [];
-    const call = calls.find((open) => approvalOf(open) && pendingCall(open).callId === answer.callId);
-    if (!call?.approval)
-      return calls.flatMap(({ callId }) => lane.shared.lanes.find(childLane(lane.name, callId)) ?? []);
-    if (!call.approval.answer) {
-      journal.record({ type: "approval_answered", ...answer, callId: call.callId });
-      journal.checkpoint();
-      if (root.live) root.live.scope.hasNewAnswer = true;
-    }
-    return call.approval.answer?.approved === answer.approved;
-  });
-  if (typeof found === "boolean") return found;
-  for (const child of found) if (await storeAnswer(root, child, answer)) return true;
-  return false;
+/** An approver's arguments, as the tool would get them. Those for a subagent's tool that is not known yet wait for it. */
+async function checkEdit(
+  { shared }: LaneSlot,
+  isOwn: boolean,
+  toolName: string,
+  args: JsonObject,
+): Promise<StoredArguments> {
+  const { toolbox } = shared.profile;
+  const offered = isOwn ? toolbox.tools : toolbox.withChildTools().flatMap(({ childTools = [] }) => childTools);
+  const [tool, ...others] = new Set(offered.filter(({ name }) => name === toolName));
+  if (!tool || others.length > 0) return { args };
+  const parsed = await parseArguments(new Toolbox([tool]).get(toolName) as ReadyTool, args);
+  check(parsed.ok, `The arguments do not fit the schema of ${toolName}.\n${parsed.ok || parsed.error}`);
+  return { args: parsed.value.args, input: parsed.value.input };
 }

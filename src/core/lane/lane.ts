@@ -1,6 +1,14 @@
 import type { Action, Injection } from "../effects/gate.js";
 import { check, checkChoice, checkFields } from "../ports/check.js";
-import { CompactionError, type Model, type Schema, THINKING_LEVELS, type ThinkingLevel } from "../ports/index.js";
+import {
+  CompactionError,
+  type JsonObject,
+  type Model,
+  type Schema,
+  THINKING_LEVELS,
+  type ThinkingLevel,
+} from "../ports/index.js";
+import { isObject } from "../ports/is-object.js";
 import { findSkill, skillText } from "../prompt/skills.js";
 import { fillTemplate } from "../prompt/templates.js";
 import type { Listener } from "../session/events.js";
@@ -17,7 +25,8 @@ import { answerCall } from "./answer.js";
 import { executeAction, peekAction, runToCompletion } from "./manual.js";
 import { cancelQueued, enqueue, write } from "./queue.js";
 import { resume } from "./resume.js";
-import { type SettleAnswer, settleCall, toSettlement } from "./settle.js";
+import { type SettleAnswer, type SettleOptions, settleCall } from "./settle.js";
+import { type SignalOptions, sendSignal } from "./signal.js";
 import type { LaneSlot } from "./slot.js";
 import { type LaneSnapshot, snapshotOf, type Watch, watch } from "./watch.js";
 
@@ -31,12 +40,21 @@ export interface PromptOptions<Output = unknown> {
   outputSchema?: Schema<Output>;
   /** Replaces these limits of the harness's budget, for this run. */
   budget?: Budget;
+  /** JSON for the run's tools and hooks, such as who the user is. It is stored with the run, and no model sees it. */
+  context?: unknown;
+}
+
+/** Who answers a request for approval, and when. */
+export interface AnswerOptions extends Pick<SignalOptions, "acceptedAt"> {
+  by?: string;
 }
 
 /** How to queue input. */
 export interface QueueOptions {
   /** Makes the call safe to repeat. */
   id?: string;
+  /** With one, the input joins only a run that has the same. */
+  context?: unknown;
 }
 
 /**
@@ -57,11 +75,23 @@ export class Lane {
 
   /** Starts a run, and resolves when it has an outcome. */
   async prompt<Output = unknown>(input: Input, options: PromptOptions<Output> = {}): Promise<Outcome<Output>> {
-    const { runId, deferred } = checkFields("prompt", options, ["runId", "deferred", "outputSchema", "budget"]);
-    if (runId !== undefined) checkName(runId, "runId");
+    const { runId, deferred } = checkFields("prompt", options, [
+      "runId",
+      "deferred",
+      "outputSchema",
+      "budget",
+      "context",
+    ]);
+    optionalName(runId, "runId");
     const outputSchema = options.outputSchema && compileSchema(options.outputSchema, "outputSchema");
     const budget = checkBudget(options.budget);
-    return prompt(this.#slot, toMessages(input), { runId, deferred, budget, outputSchema }) as Promise<Outcome<Output>>;
+    return prompt(this.#slot, toMessages(input), {
+      runId,
+      deferred,
+      budget,
+      outputSchema,
+      context: optionalJson(options.context),
+    }) as Promise<Outcome<Output>>;
   }
 
   /** Starts a run with a skill's instructions, followed by your own. */
@@ -80,56 +110,84 @@ export class Lane {
     return this.prompt(fillTemplate(this.#slot.shared.options.templates, name, args), options);
   }
 
-  /** Goes on with the open operation. `budget` sets new totals for it. */
+  /** Goes on with the open operation and the background calls, or answers a background result. `budget` sets new totals. */
   async resume(options: { budget?: Budget } = {}): Promise<Outcome> {
     return resume(this.#slot, checkBudget(checkFields("resume", options, ["budget"]).budget));
   }
 
   /**
    * Ends the open operation, running or suspended, and gives its outcome. Undefined if there is none.
-   * With `error` it ends as failed, as when a supervisor gives up on it.
+   * With `error` it ends as failed, as when a supervisor gives up on it. A run's background calls end with it, and
+   * `runId` names a run whose calls are to end even if it has completed.
    */
-  async abort(options: { error?: ErrorInfo } = {}): Promise<Outcome | undefined> {
-    const { error } = checkFields("abort", options, ["error"]);
+  async abort(options: { error?: ErrorInfo; runId?: string } = {}): Promise<Outcome | undefined> {
+    const { error, runId } = checkFields("abort", options, ["error", "runId"]);
     for (const field of error ? (["name", "code", "message"] as const) : [])
       checkName(error?.[field], `error.${field}`);
-    return abort(this.#slot, error && errorInfo(error));
+    return abort(this.#slot, error && errorInfo(error), optionalName(runId, "runId"));
   }
 
-  /** Lets a pending call run, with exactly the arguments that were shown, and goes on with the run. */
-  async approve(callId: string, ...none: []): Promise<Outcome> {
-    checkNoOptions("approve", none);
-    return answerCall(this.#slot, { callId, approved: true });
+  /** Lets a pending call run, with exactly the arguments that were shown or else with `args`, and goes on. */
+  async approve(callId: string, options: AnswerOptions & { args?: JsonObject } = {}): Promise<Outcome> {
+    const { args } = checkFields("approve", options, ["args", "by", "acceptedAt"]);
+    check(args === undefined || isObject(args), "args must be an object with all the call's arguments.");
+    const answer = { approved: true, args: optionalJson(args) as JsonObject | undefined, ...this.#answerer(options) };
+    return answerCall(this.#slot, String(callId), answer);
   }
 
   /** Tells the model that a pending call may not run, and goes on with the run. */
-  async deny(callId: string, reason?: string, ...none: []): Promise<Outcome> {
-    checkNoOptions("deny", none);
-    return answerCall(this.#slot, { callId, approved: false, reason: optionalText(reason, "reason") });
-  }
-
-  /** Says what became of an uncertain call, of any lane. A run that waited only to repeat it can then be resumed. */
-  async settle(callId: string, answer: SettleAnswer, options: { by?: string } = {}): Promise<void> {
-    const by = optionalText(checkFields("settle", options, ["by"]).by, "by");
-    await settleCall(this.#slot, callId, toSettlement(answer, by));
-  }
-
-  /** Replaces the older part of the context with a summary. */
-  async compact(options: { instructions?: string } = {}): Promise<Outcome> {
-    checkFields("compact", options, ["instructions"]);
-    const instructions = optionalText(options.instructions, "instructions");
-    return begin(this.#slot, { kind: "compaction", instructions }, ({ context }) => {
-      if (context.items.length > 1) return;
-      throw new CompactionError("nothing_to_compact", "The conversation is too short to compact.");
+  async deny(callId: string, reason?: string, options: AnswerOptions = {}): Promise<Outcome> {
+    const answerer = this.#answerer(checkFields("deny", options, ["by", "acceptedAt"]));
+    return answerCall(this.#slot, String(callId), {
+      approved: false,
+      reason: optionalText(reason, "reason"),
+      ...answerer,
     });
   }
 
+  /** Says what became of an uncertain call, of any lane. A run that waited only to repeat it can then be resumed. */
+  async settle(callId: string, answer: SettleAnswer, options: SettleOptions = {}): Promise<void> {
+    optionalText(checkFields("settle", options, ["by", "step"]).by, "by");
+    await settleCall(this.#slot, callId, answer, options);
+  }
+
+  /** Gives a value to the oldest `waitFor` of this name, or keeps it for the next. The run goes on at `resume`. */
+  async signal(name: string, value?: unknown, options: SignalOptions = {}): Promise<void> {
+    const { id, callId, acceptedAt } = checkFields("signal", options, ["id", "callId", "acceptedAt"]);
+    checkName(name, "A signal's name");
+    const checked = { id: optionalName(id, "id"), callId: optionalName(callId, "callId") };
+    await sendSignal(this.#slot, name, toJson(value), { ...checked, acceptedAt: this.#acceptedAt(acceptedAt) });
+  }
+
+  /** Replaces the older part of the context with a summary. */
+  async compact(options: { instructions?: string; runId?: string } = {}): Promise<Outcome> {
+    checkFields("compact", options, ["instructions", "runId"]);
+    const instructions = optionalText(options.instructions, "instructions");
+    return begin(
+      this.#slot,
+      { kind: "compaction", instructions },
+      optionalName(options.runId, "runId"),
+      ({ context }) => {
+        if (context.items.length > 1) return;
+        throw new CompactionError("nothing_to_compact", "The conversation is too short to compact.");
+      },
+    );
+  }
+
   /** Moves the lane to any entry, or with null to an empty conversation. `summarize` brings along what it leaves. */
-  async navigateTree(targetId: string | null, options: { summarize?: boolean; instructions?: string } = {}) {
-    checkFields("navigateTree", options, ["summarize", "instructions"]);
+  async navigateTree(
+    targetId: string | null,
+    options: { summarize?: boolean; instructions?: string; runId?: string } = {},
+  ) {
+    checkFields("navigateTree", options, ["summarize", "instructions", "runId"]);
     const instructions = optionalText(options.instructions, "instructions");
     const intent = { kind: "navigation", targetId, summarize: Boolean(options.summarize), instructions } as const;
-    return begin(this.#slot, intent, () => targetId !== null && findEntry(this.#slot.shared.log, targetId));
+    return begin(
+      this.#slot,
+      intent,
+      optionalName(options.runId, "runId"),
+      () => targetId !== null && findEntry(this.#slot.shared.log, targetId),
+    );
   }
 
   /** Gives the open run input that it reads before its next request. */
@@ -193,10 +251,10 @@ export class Lane {
     return watch(this.#slot, listener);
   }
 
-  /** Resolves when nothing is at work on the lane. A suspended operation may still be open. */
+  /** Resolves when nothing is at work on the lane or its background calls. Suspended work may still be open. */
   async waitForIdle(): Promise<void> {
     await this.#slot.caughtUp();
-    while (this.#slot.drive) await this.#slot.drive.done.catch(() => {});
+    for (let [drive] = this.#slot.drives; drive; [drive] = this.#slot.drives) await drive.done.catch(() => {});
   }
 
   /** In manual drive, waits for the next action and leaves it parked. Undefined when none can follow. */
@@ -215,9 +273,17 @@ export class Lane {
   }
 
   async #enqueue(queue: QueueItem["queue"], input: Input, options: QueueOptions = {}): Promise<{ id: string }> {
-    const { id } = checkFields(queue, options, ["id"]);
-    if (id !== undefined) checkName(id, "id");
-    return enqueue(this.#slot, queue, toMessages(input), id);
+    const { id, context } = checkFields(queue, options, ["id", "context"]);
+    return enqueue(this.#slot, queue, toMessages(input), optionalName(id, "id"), optionalJson(context));
+  }
+
+  #answerer({ by, acceptedAt }: AnswerOptions) {
+    return { by: optionalText(by, "by"), acceptedAt: this.#acceptedAt(acceptedAt) };
+  }
+
+  #acceptedAt(given: number | undefined): number {
+    check(given === undefined || Number.isFinite(given), "acceptedAt must be a time in Unix milliseconds.");
+    return given ?? this.#slot.shared.options.now();
   }
 }
 
@@ -225,3 +291,10 @@ function optionalText(value: unknown, what: string): string | undefined {
   check(value === undefined || typeof value === "string", `${what} must be a string.`);
   return value;
 }
+
+function optionalName(value: unknown, what: string): string | undefined {
+  if (value !== undefined) checkName(value, what);
+  return value;
+}
+
+const optionalJson = (value: unknown) => (value === undefined ? undefined : toJson(value));

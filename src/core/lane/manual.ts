@@ -25,9 +25,11 @@ export async function executeAction(lane: LaneSlot, injection?: Injection): Prom
   if (!parked) throw new AgentHarnessError("lane_idle", `Lane ${JSON.stringify(lane.name)} has no action to execute.`);
   if (parked !== lane.gate.parked[0]) return executeAction(lane, injection);
   const effect = parked.release(injection?.result === undefined ? undefined : injection).catch(() => {});
-  // A subagent's call lasts for as long as its child, which parks here too.
+  // A call lasts for as long as its subagent or its steps, which park here too.
+  const isWithin = (action: Action, outer: Action) =>
+    action.lane.length > outer.lane.length || ("step" in action && !("step" in outer));
   const childParks = async () => {
-    while (lane.drive && !lane.gate.parked.some(({ action }) => action.lane.length > parked.action.lane.length)) {
+    while (lane.drive && !lane.gate.parked.some(({ action }) => isWithin(action, parked.action))) {
       await lane.gate.changed();
     }
   };

@@ -30,7 +30,8 @@ export async function assertFits(models: Models, model: Model | undefined, messa
   );
 }
 
-export const needsModel = (intent: Intent) => intent.kind !== "navigation" || intent.summarize;
+export const needsModel = (intent: Intent) =>
+  intent.kind === "navigation" ? intent.summarize : intent.kind !== "call";
 
 function assertEquipped({ options: { missing }, hooks }: Shared): void {
   const lack = typeof missing === "function" ? missing() : missing;

@@ -38,7 +38,7 @@ export class LaneRegistry {
     throw new AgentHarnessError("lane_not_found", `There is no lane ${JSON.stringify(name)}. createLane makes one.`);
   }
 
-  create(name: string, leafId: string | null = null, context = new Context()): LaneSlot {
+  create(name: string, leafId: string | null = null, context = new Context()) {
     const { log, events } = this.shared;
     this.shared.lifetime.assertRunning();
     if (this.#lanes.has(name))
@@ -49,7 +49,7 @@ export class LaneRegistry {
     const lane = new LaneSlot(this.shared, name, journal);
     this.#lanes.set(name, lane);
     this.markIdle(lane);
-    return lane;
+    return { slot: lane, journal };
   }
 
   /** Notes that a lane is loaded and may have nothing to do. Those that have been idle longest are unloaded. */

@@ -1,20 +1,27 @@
 import { acknowledge } from "../effects/sync.js";
 import { check, checkChoice, checkFields } from "../ports/check.js";
-import type { Settlement } from "../session/facts.js";
+import type { Progress, Settlement, UncertainCall } from "../session/facts.js";
+import { CallHistory, stepKey } from "../state/call-history.js";
 import { listLanes } from "../state/checkpoint.js";
 import type { Operation } from "../state/state.js";
 import { toAnswer } from "../values/input.js";
-import { canonical } from "../values/json.js";
+import { canonical, toJson } from "../values/json.js";
 import type { LaneSlot } from "./slot.js";
 
 /** What a person found out about an uncertain call. `not_run` means that it can no longer take effect. */
 export type SettleAnswer = { status: "done"; result?: unknown } | { status: "not_run" };
 
-export function toSettlement(answer: SettleAnswer, by: string | undefined): Settlement {
-  const { status, result } = checkFields("The answer to settle", answer, ["status", "result"]) as {
-    status?: string;
-    result?: unknown;
-  };
+/** Who settles a call and, if several of its steps are uncertain, which of them. */
+export interface SettleOptions {
+  by?: string;
+  step?: string;
+}
+
+function toSettlement(answer: SettleAnswer, by: string | undefined): Settlement {
+  const { status, result } = checkFields("The answer to settle", answer as { status?: string; result?: unknown }, [
+    "status",
+    "result",
+  ]);
   checkChoice("The status of a settled call", status ?? null, ["done", "not_run"]);
   check(status === "done" || result === undefined, "A call that did not run has no result.");
   if (status === "not_run") return { status, by };
@@ -31,19 +38,44 @@ function concerns({ uncertain, calls, suspension }: Operation, callId: string): 
 }
 
 /** Stores what became of an uncertain call of any lane, and tells the open runs that it concerns. */
-export async function settleCall(lane: LaneSlot, callId: string, settled: Settlement): Promise<void> {
+export async function settleCall(lane: LaneSlot, callId: string, answer: SettleAnswer, { by, step }: SettleOptions) {
   const { claims, lanes, log } = lane.shared;
-  const { status, by } = settled;
-  await lane.inTurn((journal) => {
+  const settled = toSettlement(answer, by);
+  const { status } = settled;
+  const refusal = (why: string) =>
+    lane.refusal("call_not_uncertain", `cannot settle the call ${JSON.stringify(callId)}, which ${why}.`);
+
+  /** Answers one step. Once none is left, the call's repeat may go on from there. */
+  function settleStep(call: UncertainCall, steps: string[], history: CallHistory): boolean {
+    const name = step ?? steps[0] ?? "";
+    const choices = `Give \`step\`: one of ${steps.map((one) => JSON.stringify(one)).join(", ")}.`;
+    check(steps.includes(name) && (step !== undefined || steps.length === 1), `Which step is meant? ${choices}`);
+    const result = answer.status === "done" && answer.result !== undefined ? toJson(answer.result) : undefined;
+    const progress: Progress | null = status === "done" ? { callId, status, replay: "never", result } : null;
+    const stored = history.get(stepKey(name));
+    if (stored?.status === "started") history.set(stepKey(name), progress);
+    else if (canonical(stored ?? null) === canonical(progress)) return false;
+    else throw refusal("has been settled otherwise");
+    if (history.uncertainSteps().length === 0) claims.markUncertain({ ...call, settled: { status: "not_run", by } });
+    return true;
+  }
+
+  await lane.inTurn(async (journal) => {
+    const stepped = claims.get(callId)?.steps && claims.get(callId);
+    const history = stepped && (await CallHistory.load(log, stepped.idempotencyKey));
     const call = claims.get(callId);
-    if (!call || (call.settled && canonical({ ...call.settled, by }) !== canonical(settled))) {
-      const why = call ? "has been settled otherwise" : "is not uncertain";
-      throw lane.refusal("call_not_uncertain", `cannot settle the call ${JSON.stringify(callId)}, which ${why}.`);
+    if (!call) throw refusal("is not uncertain");
+    if (call.steps && history) {
+      if (!settleStep(call, call.steps, history)) return;
+    } else {
+      check(step === undefined, `The call ${JSON.stringify(callId)} has no uncertain step.`);
+      if (call.settled && canonical({ ...call.settled, by }) === canonical(settled)) return;
+      if (call.settled) throw refusal("has been settled otherwise");
+      claims.settle(callId, settled);
     }
-    if (call.settled) return;
-    claims.settle(callId, settled);
     journal.emit({ type: "tool_settled", callId, toolName: call.toolName, status, by });
   });
+  if (claims.get(callId) && !claims.get(callId)?.settled) return acknowledge(log.writer);
   for (const [name, operation] of await listLanes(log)) {
     const other = operation && lanes.get(name);
     await other?.inTurn((journal) => {

@@ -7,10 +7,10 @@ import { Meter } from "../loop/model/budget.js";
 import { operate } from "../loop/operate.js";
 import type { LoopScope } from "../loop/run.js";
 import type { Children } from "../loop/tools/scope.js";
-import { AgentHarnessError } from "../ports/index.js";
+import { AgentHarnessError, type Json } from "../ports/index.js";
 import type { EventBus } from "../session/events.js";
 import type { Log } from "../session/log.js";
-import type { ErrorInfo, Outcome } from "../session/records.js";
+import type { ErrorInfo, Intent, Outcome } from "../session/records.js";
 import type { Models } from "../setup/models.js";
 import type { ResolvedOptions } from "../setup/options.js";
 import type { Profile } from "../setup/toolbox.js";
@@ -19,7 +19,7 @@ import type { Claims } from "../state/claims.js";
 import { Context } from "../state/context.js";
 import { Journal } from "../state/journal.js";
 import type { LaneState, Operation } from "../state/state.js";
-import { parentLaneOf } from "../state/status.js";
+import { ownerLaneOf, parentLaneOf } from "../state/status.js";
 import type { CompiledSchema } from "../values/schema.js";
 
 /** What the lanes of one harness share. */
@@ -34,7 +34,7 @@ export interface Shared extends EffectsHost {
   lanes: {
     find(name: string): LaneSlot | undefined;
     get(name: string): LaneSlot;
-    create(name: string): LaneSlot;
+    create(name: string): { slot: LaneSlot; journal: Journal };
     /** Notes that a lane is in memory and may have nothing to do. */
     markIdle(slot: LaneSlot): void;
   };
@@ -44,6 +44,7 @@ export interface Shared extends EffectsHost {
 /** What a subagent takes from the run above it. */
 export interface Parent {
   journal: Journal;
+  root: Journal;
   profile: Profile;
   meter: Meter;
   gate: Gate;
@@ -53,6 +54,8 @@ export interface Parent {
 export interface DriveOptions {
   outputSchema?: CompiledSchema;
   child?: { parent: Parent; profile: Profile };
+  /** For a new background call, the lane that made it. */
+  owner?: Journal;
 }
 
 /** One process's work on an open operation, from its start or resumption to its outcome or suspension. */
@@ -67,11 +70,14 @@ export interface Drive {
 export interface Screening {
   runId: string;
   digest: string;
+  context: Json | undefined;
   effects: Effects;
   /** There once the prompt has been aborted. */
   abort?: { error?: ErrorInfo };
   accepted: Promise<Drive>;
 }
+
+const laneAbove = ({ state }: Journal) => parentLaneOf(state.operation) ?? ownerLaneOf(state.operation);
 
 /** A lane's place in memory: it loads the lane, lets calls at it one at a time, and holds its one drive. */
 export class LaneSlot {
@@ -84,6 +90,9 @@ export class LaneSlot {
   /** The output schema that the caller gave with a run, for when that run resumes. */
   output: { runId: string; schema: CompiledSchema } | undefined;
   #journal: Journal | undefined;
+  #loading: Promise<Journal> | undefined;
+  /** For a subagent or a background call, the topmost lane above it, as of the last turn. */
+  #root: Journal | undefined;
   #lastCall: Promise<unknown> = Promise.resolve();
   #waitingCalls = 0;
 
@@ -100,6 +109,12 @@ export class LaneSlot {
     return this.drive?.scope.hasEnded ? undefined : this.drive;
   }
 
+  /** The drives of the lane and of its background calls. */
+  get drives(): Drive[] {
+    const background = this.#journal?.state.background.map(({ lane }) => this.shared.lanes.get(lane)) ?? [];
+    return [this, ...background].flatMap(({ drive }) => drive ?? []);
+  }
+
   /** What the lane works with now. */
   get profile(): Profile {
     return this.live?.scope.model.profile ?? this.shared.profile;
@@ -111,9 +126,10 @@ export class LaneSlot {
     this.#waitingCalls++;
     const result = this.#lastCall.then(async () => {
       lifetime.assertRunning();
-      this.#journal ??= await this.#load();
+      const journal = this.#journal ?? (await this.#load());
+      this.#root = laneAbove(journal) === undefined ? undefined : await this.#rootOf(journal);
       lifetime.assertRunning();
-      return call(this.#journal);
+      return call(journal);
     });
     const leave = () => {
       this.#waitingCalls--;
@@ -128,6 +144,13 @@ export class LaneSlot {
     const result = await this.inTurn(change);
     await acknowledge(this.shared.writer);
     return result;
+  }
+
+  /** Stores the intent of a new operation. */
+  open(journal: Journal, runId: string, intent: Intent): void {
+    this.shared.lifetime.assertRunning();
+    journal.addRecord({ type: "operation_started", runId, sourceLeafId: journal.state.leafId, intent });
+    journal.checkpoint();
   }
 
   /** Sets the open operation going. A new one, or an abort, is on disk before its first effect. */
@@ -165,6 +188,16 @@ export class LaneSlot {
     return parent === undefined ? this : this.shared.lanes.get(parent).root();
   }
 
+  /** During a turn at a subagent or a background call, the state of the lane that keeps its waits. */
+  get rootState(): LaneState | undefined {
+    return this.#root?.state;
+  }
+
+  /** The lane that receives this one's signals. */
+  async owner(): Promise<LaneSlot> {
+    return this.inTurn(() => (this.#root ? this.shared.lanes.get(this.#root.lane) : this));
+  }
+
   refusal(code: AgentHarnessError["code"], problem: string): AgentHarnessError {
     return new AgentHarnessError(code, `Lane ${JSON.stringify(this.name)} ${problem}`);
   }
@@ -174,19 +207,22 @@ export class LaneSlot {
   }
 
   unloadIfIdle(): void {
-    if (this.#waitingCalls === 0 && !this.drive) this.#journal = undefined;
+    // Other lanes write to one that keeps their waits or gets their results.
+    const isNeeded = this.#journal?.state.waits.length || this.#journal?.state.background.length;
+    if (this.#waitingCalls === 0 && !isNeeded && !this.drive) this.#journal = undefined;
   }
 
   /** Gives each part of the loop what it works with. */
-  #scopeOf(journal: Journal, { child, outputSchema }: DriveOptions): LoopScope {
+  #scopeOf(journal: Journal, { child, owner, outputSchema }: DriveOptions): LoopScope {
     const { shared } = this;
     const { claims, models, options } = shared;
     const profile = child?.profile ?? shared.profile;
+    const root = child?.parent.root ?? owner ?? this.#root ?? journal;
     const gate = child?.parent.gate ?? this.gate;
     const effects = new Effects(shared, this.name, journal.op, gate);
     const hooks = new HookCalls(shared.hooks, journal, effects);
-    const meter = new Meter(journal, models, options.budget, child?.parent.meter);
-    const children = shared.childrenOf(this, { journal, profile, meter, gate });
+    const meter = new Meter(journal, root, models, options.budget, child?.parent.meter);
+    const children = shared.childrenOf(this, { journal, root, profile, meter, gate });
     journal.streaming = "";
     journal.announcedTurn = 0;
     return {
@@ -194,7 +230,7 @@ export class LaneSlot {
       effects,
       hooks,
       model: { journal, effects, hooks, meter, models, profile, options },
-      tools: { journal, effects, hooks, claims, children, profile, options },
+      tools: { journal, root, effects, hooks, claims, children, profile, options },
       shouldStopAfterTurn: options.shouldStopAfterTurn,
       outputSchema,
       judgedTurn: 0,
@@ -203,9 +239,24 @@ export class LaneSlot {
     };
   }
 
-  async #load(): Promise<Journal> {
+  /** Loads the lanes above one without taking a turn at them, since they may be waiting for this one. */
+  async #rootOf(journal: Journal): Promise<Journal> {
+    const name = laneAbove(journal);
+    if (name === undefined) return journal;
+    const above = this.shared.lanes.get(name);
+    return this.#rootOf(above.#journal ?? (await above.#load()));
+  }
+
+  #load(): Promise<Journal> {
     const { log, events } = this.shared;
-    const state = (await recoverLane(log, this.name)) as LaneState;
-    return new Journal(log, events, this.name, state, await Context.load(log, state.leafId));
+    const load = async () => {
+      const state = (await recoverLane(log, this.name)) as LaneState;
+      this.#journal = new Journal(log, events, this.name, state, await Context.load(log, state.leafId));
+      return this.#journal;
+    };
+    this.#loading ??= load().finally(() => {
+      this.#loading = undefined;
+    });
+    return this.#loading;
   }
 }

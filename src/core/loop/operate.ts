@@ -2,18 +2,22 @@ import { Aborted, GaveUp, Suspended } from "../effects/interruptions.js";
 import { ACKNOWLEDGEMENT } from "../effects/sync.js";
 import { outcomeKey } from "../session/keys.js";
 import { errorInfo, type Outcome, type Suspension } from "../session/records.js";
-import { announceQueue, applyWrites, unanswered } from "../state/queues.js";
-import type { Operation } from "../state/state.js";
-import { outcomeOf } from "../state/status.js";
+import { announceQueue, applyWrites, hasUnanswered } from "../state/queues.js";
+import { isForOpenRun, type Operation } from "../state/state.js";
+import { backgroundOf, outcomeOf } from "../state/status.js";
+import { isWaitOver } from "../state/wait.js";
+import { deliverResult } from "./background.js";
 import { compact } from "./model/compact.js";
 import { cancelDeferred } from "./model/deferred.js";
 import { planRequest } from "./model/request.js";
 import { navigate } from "./navigation.js";
 import { advanceRun, type Ending, type LoopScope } from "./run.js";
+import { runToolBatch } from "./tools/batch.js";
+import { reportUncertain } from "./tools/delegate.js";
 import { storeInterrupted } from "./tools/result.js";
 
-/** A compaction or navigation that has taken effect is past aborting. */
-const mustAbort = (op: Operation) => op.aborting && (op.intent.kind === "run" || op.owed);
+/** A compaction, a navigation or a background call that has taken effect is past aborting. */
+const mustAbort = (op: Operation) => op.aborting && (op.intent.kind === "run" || op.needsReply);
 
 /** The loop: moves an operation on until it finishes or suspends. It rejects only if the harness stops, or lacks something. */
 export async function operate(scope: LoopScope, resumed: boolean): Promise<Outcome> {
@@ -25,12 +29,12 @@ export async function operate(scope: LoopScope, resumed: boolean): Promise<Outco
       if (first && resumed) await hooks.run("before_resume", { kind: op.intent.kind });
       const ending = await advance(scope);
       // Nothing is awaited between this look and the end, so input that was accepted is never dropped.
-      if (ending && !mustAbort(op) && unanswered(journal).length === 0) return finish(scope, ending);
+      if (ending && !mustAbort(op) && !hasUnanswered(journal)) return finish(scope, ending);
     } catch (thrown) {
       if (thrown instanceof Suspended) {
         if (op.aborting) continue;
         const { suspension } = thrown;
-        if (!suspension.pending || !scope.hasNewAnswer) return suspend(scope, suspension);
+        if (!isAnswered(scope, suspension)) return suspend(scope, suspension);
         scope.hasNewAnswer = false;
         // The answer came while other calls were still running, so the wait is over as it begins.
         journal.record({ type: "operation_suspended", suspension });
@@ -38,18 +42,32 @@ export async function operate(scope: LoopScope, resumed: boolean): Promise<Outco
       } else if (thrown instanceof GaveUp) {
         journal.record({ type: "step_failed", error: errorInfo(thrown.error), remedy: "give_up" });
       } else if (!(thrown instanceof Aborted)) {
+        const isCutShort = op.step?.attempt && !op.step.retryAt && !op.deferred;
+        if (isCutShort && scope.effects.isClosing) journal.record({ type: "step_returned" });
         throw thrown;
       }
     }
   }
 }
 
+/** Whether something that the operation is about to wait for has come already. */
+function isAnswered(
+  { hasNewAnswer, tools: { root, options } }: LoopScope,
+  { pending, waiting = [] }: Suspension,
+): boolean {
+  return (
+    (hasNewAnswer && pending !== undefined) ||
+    waiting.some(({ callId }) => isWaitOver(root.state, callId, options.now()))
+  );
+}
+
 async function advance(scope: LoopScope): Promise<Ending | undefined> {
   const { model, journal } = scope;
-  const { intent, owed, failure } = journal.op;
+  const { intent, needsReply, failure } = journal.op;
   if (mustAbort(journal.op)) return undefined;
   if (intent.kind === "run") return advanceRun(scope, intent);
-  if (failure || !owed) return { status: failure ? "failed" : "completed" };
+  if (failure || !needsReply) return { status: failure ? "failed" : "completed" };
+  if (intent.kind === "call") return void (await runToolBatch(scope.tools));
   if (intent.kind === "navigation") return { status: await navigate(model, intent) };
   return { status: (await compact(model, await planRequest(model), "manual", intent.instructions)) ?? "completed" };
 }
@@ -59,8 +77,10 @@ async function completeAbort({ journal, effects, model, tools }: LoopScope): Pro
   const { op } = journal;
   await effects.commitBefore(ACKNOWLEDGEMENT);
   for (const call of [...op.calls]) await storeInterrupted(tools, call);
+  // A run that is made to fail has not been called off, so its background calls go on.
+  if (!op.abortError) for (const outcome of await tools.children.endBackground()) reportUncertain(tools, outcome);
   if (op.deferred) await cancelDeferred(model, op.deferred.model, op.deferred.handle);
-  if (op.intent.kind === "run" && op.owed) {
+  if (op.intent.kind === "run" && op.needsReply) {
     journal.addEntry({ type: "message", message: { role: "assistant", content: [], stopReason: "aborted" } });
   }
   return { status: op.abortError ? "failed" : "aborted" };
@@ -71,23 +91,28 @@ function finish(scope: LoopScope, ending: Ending): Promise<Outcome> {
   const { op } = journal;
   const { intent, runId } = op;
   applyWrites(journal);
-  const unconsumed = unanswered(journal);
+  const unconsumed = journal.state.queue.filter(isForOpenRun);
   const outcome = outcomeOf(op, ending.status, {
     ...ending,
     error: (ending.status === "failed" && (op.abortError ?? op.failure)) || undefined,
     unconsumed: unconsumed.length > 0 ? unconsumed : undefined,
+    background: backgroundOf(journal.state, runId),
   });
   const digest = intent.kind === "run" ? intent.digest : undefined;
   journal.record({ type: "operation_finished", outcome, digest }, outcomeKey(journal.lane, runId));
   if (outcome.unconsumed) announceQueue(journal);
-  if (intent.kind !== "compaction") {
+  if (intent.kind === "call") deliverResult(scope.tools.root, op, outcome);
+  else if (intent.kind !== "compaction") {
     journal.emit({ type: intent.kind === "run" ? "run_end" : "navigation_end", outcome }, runId);
   }
   return leave(scope, outcome);
 }
 
 function suspend(scope: LoopScope, suspension: Suspension): Promise<Outcome> {
-  const outcome = outcomeOf(scope.journal.op, "suspended", suspension);
+  const outcome = outcomeOf(scope.journal.op, "suspended", {
+    ...suspension,
+    background: backgroundOf(scope.journal.state, scope.journal.op.runId),
+  });
   scope.journal.record({ type: "operation_suspended", suspension });
   scope.journal.emit({ type: "run_suspend", outcome });
   return leave(scope, outcome);

@@ -47,10 +47,11 @@ export async function advanceRun(scope: LoopScope, intent: Intent & { kind: "run
   if (await judgeTurn(scope)) return undefined;
 
   applyWrites(journal);
+  consume(journal, "background");
   consume(journal, "steer");
-  if (!op.owed || op.failure) consume(journal, "followUp");
+  if (!op.needsReply || op.failure) consume(journal, "followUp");
   if (op.failure) return { status: "failed" };
-  if (op.owed) return void (await assistantStep(scope.model));
+  if (op.needsReply) return void (await assistantStep(scope.model));
 
   const schema = intent.outputSchema && (scope.outputSchema ?? compileSchema(intent.outputSchema, "outputSchema"));
   const answer = schema ? await takeOutput(journal, effects, schema) : {};
@@ -67,7 +68,7 @@ async function judgeTurn(scope: LoopScope): Promise<boolean> {
   const { messages } = context;
   if (!shouldStopAfterTurn || scope.judgedTurn === op.turns) return false;
   scope.judgedTurn = op.turns;
-  if (!op.owed || op.step || op.failure || messages.at(-1)?.role !== "toolResult") return false;
+  if (!op.needsReply || op.step || op.failure || messages.at(-1)?.role !== "toolResult") return false;
 
   const last = clone(messages.slice(messages.findLastIndex((message) => message.role === "assistant")));
   const turn = { lane: journal.lane, runId: op.runId, turn: op.turns, messages: last };

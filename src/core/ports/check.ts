@@ -20,3 +20,12 @@ export function checkFields<Options extends object>(what: string, options: Optio
 export function checkChoice(what: string, value: unknown, choices: readonly unknown[]): void {
   check(value === undefined || choices.includes(value), `${what} must be one of ${choices.join(", ")}.`);
 }
+
+/** A century. No wait is longer, and every deadline is a date that a store can index. */
+export const MAX_WAIT_MS = 100 * 365 * 86_400_000;
+
+/** Refuses a length of time that is given and could not be waited for. */
+export function checkDuration(what: string, ms: unknown): void {
+  const isValid = ms === undefined || (typeof ms === "number" && ms >= 0 && ms <= MAX_WAIT_MS);
+  check(isValid, `${what} must be a number of milliseconds, from 0 to a hundred years, and is ${String(ms)}.`);
+}

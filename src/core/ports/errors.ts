@@ -58,6 +58,7 @@ export class AgentHarnessError extends BelayError<
   | "id_conflict"
   | "approval_not_pending"
   | "call_not_uncertain"
+  | "wait_not_open"
   | "requirement_missing"
   | "tool_missing"
   | "model_missing"

@@ -100,6 +100,8 @@ export type StopReason = "stop" | "length" | "refusal" | "pause" | "aborted";
 export interface UserMessage {
   role: "user";
   content: ContentBlock[];
+  /** There when it is no user's, but carries the result of a background call. */
+  resultOf?: { callId: string; toolName: string; isError: boolean };
 }
 
 /** What a model said. */

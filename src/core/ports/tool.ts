@@ -26,22 +26,56 @@ export interface Delegation {
   thinkingLevel?: ThinkingLevel;
 }
 
+/** What the harness gives a running step. */
+export interface StepContext {
+  /** This step's own, and the same whenever it starts again. Pass it on to the outside system. */
+  readonly idempotencyKey: string;
+  readonly signal: AbortSignal;
+}
+
+/** What may be done about a step that was cut off. */
+export interface StepOptions {
+  /** `safe` lets it simply start again. Default: `never`. */
+  replay?: "never" | "safe";
+  /** Asks the outside system what became of it. */
+  recover?(step: StepContext): Recovery | Promise<Recovery>;
+}
+
+/** How to wait for a signal. */
+export interface WaitOptions<Value = unknown> {
+  /** A value that does not fit is reported, and the wait goes on. */
+  schema?: Schema<Value>;
+  timeoutMs?: number;
+  /** JSON for whoever must answer, such as a question. */
+  data?: unknown;
+}
+
 /** What the harness gives a running tool. */
 export interface ToolContext {
+  readonly sessionId: string;
+  /** The JSON that was given with the run's prompt, if any. No model sees it. */
+  // biome-ignore lint/suspicious/noExplicitAny: it has whatever shape the application gave it
+  readonly context: any;
   readonly lane: string;
   readonly runId: string;
   readonly callId: string;
   /** Stored with the intent: the same on a replay or an approved repeat. Pass it on to the outside system. */
   readonly idempotencyKey: string;
-  /** Fires on abort, at the tool's `timeoutMs`, and when the grace of a close runs out. */
+  /** Fires on abort, at the tool's `timeoutMs`, when the call suspends, and when the grace of a close runs out. */
   readonly signal: AbortSignal;
   /** Reports progress as a `tool_update` event. It is not stored. */
   update(progress: unknown): void;
   /**
-   * Runs a child on its own lane, once per call, and returns its answer. The tool must be `replay: "safe"`: after a
+   * Runs a child on its own lane, once per call, and returns its answer. The tool must be replayable: after a
    * crash or a suspension it starts again and this joins the same child. Let what it throws pass through.
    */
   delegate(child: Delegation): Promise<{ text: string; usage: Usage }>;
+  /** Has an effect at most once, and stores its result as JSON. When the tool runs again, this gives that result. */
+  step<Value>(name: string, work: (step: StepContext) => Value | Promise<Value>, options?: StepOptions): Promise<Value>;
+  /** Suspends the run for so many milliseconds, or until a date. The tool then runs again from its first line. */
+  sleep(until: number | Date): Promise<void>;
+  /** Suspends the run until a signal comes, and gives its value, or undefined at the timeout. */
+  waitFor<Value = unknown>(name: string, options?: WaitOptions<Value>): Promise<Value | undefined>;
 }
 
 /** What an outside system says of a call that was cut off. `not_run` means that it can no longer take effect. */
@@ -58,8 +92,15 @@ export interface Tool<Args = any> {
    * the call uncertain unless it is a {@link ToolError} or the tool is safe to replay.
    */
   execute(args: Args, ctx: ToolContext): unknown;
-  /** Whether a call that a crash cut off may start again. Default: `never`. */
-  replay?: "never" | "safe";
+  /**
+   * Whether a call may start again after a crash or a wait. With `steps` it may, since all its effects are in
+   * `ctx.step`. Default: `never`.
+   */
+  replay?: "never" | "safe" | "steps";
+  /** Lets the conversation go on while the call waits or works. Its result comes later, as a message. */
+  background?: boolean;
+  /** A request to approve a call is denied after this long. Default: the harness's. */
+  approvalTimeoutMs?: number;
   /** Safe to replay, and with no effect to protect, so that its intent needs no sync. */
   readOnly?: boolean;
   /** A `sequential` call waits for the earlier calls of its reply, and the later ones wait for it. */

@@ -34,10 +34,14 @@ export type LaneEvent =
       uncertain: boolean;
     }
   | { type: "tool_settled"; callId: string; toolName: string; status: "done" | "not_run"; by?: string }
+  | ({ type: "background_start" } & CallInfo)
+  | { type: "background_end"; callId: string; toolName: string; outcome: Outcome }
+  | { type: "signal_received"; name: string }
+  | { type: "signal_rejected"; name: string; callId: string; message: string }
   // What was streamed since `message_start` is void.
   | { type: "retry"; step: StepKind; attempt: number; delayMs: number; error: ErrorInfo }
   | { type: "entry_added"; entry: Entry }
-  | { type: "queue_update"; queue: Omit<QueueItem, "messages">[] }
+  | { type: "queue_update"; queue: Pick<QueueItem, "id" | "queue">[] }
   | { type: "config_update"; settings: Settings }
   | { type: "fact_update"; kind: "name" | "label" | "app"; name: string; value: Json }
   | { type: "compaction_start"; reason: CompactionReason; tokens: number }

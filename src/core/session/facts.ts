@@ -19,12 +19,32 @@ export interface Settlement {
 export interface UncertainCall extends StartedCall {
   /** Format 1 does not have it. */
   lane?: string;
+  /** The steps whose effect is unknown, if the call has steps. */
+  steps?: string[];
   settled?: Settlement;
 }
 
 /** Who holds a `once` key. Without `content`, the stored success, its effect is unknown. */
 export interface Claim extends StartedCall {
   content?: ContentBlock[];
+  /** There while the call is open. Format 1 and copies of a session do not have it. */
+  lane?: string;
+}
+
+/** How far a call has got with one of its steps or waits. A wait is `started` until it is over. */
+export interface Progress {
+  /** The call that wrote this. A repeat of that call inherits it. */
+  callId: string;
+  status: "started" | "done" | "failed";
+  /** What a step returned, a signal's value, or the message of a failure. */
+  result?: Json;
+  /** For a step, and how often it has started. */
+  replay?: "never" | "safe";
+  starts?: number;
+  /** A failure that the tool handled and went on from, which a repeat must meet again. */
+  isHandled?: true;
+  /** For a wait. */
+  wakeAt?: number;
 }
 
 interface FactValues {
@@ -40,6 +60,8 @@ interface FactValues {
   once: Claim;
   /** By call id. */
   uncertain: UncertainCall;
+  /** By a call's idempotency key, and the step or wait. */
+  step: Progress;
 }
 
 /** A value that belongs to the whole session. The newest wins, and null removes it. */
@@ -57,9 +79,9 @@ export async function readFact<Kind extends keyof FactValues>(log: Log, kind: Ki
   return (await log.get<Fact<Kind>>(factKey(kind, name)))?.value ?? undefined;
 }
 
-/** Every fact of a kind, by name, oldest first. */
-export async function readFacts<Kind extends keyof FactValues>(log: Log, kind: Kind) {
-  const items = (await log.latest(factPrefix(kind))).sort((a, b) => a.seq - b.seq);
+/** Every fact of a kind whose name starts with a prefix, by name, oldest first. */
+export async function readFacts<Kind extends keyof FactValues>(log: Log, kind: Kind, namePrefix = "") {
+  const items = (await log.latest(factPrefix(kind, namePrefix))).sort((a, b) => a.seq - b.seq);
   const facts = items.map((item) => log.decode<Fact<Kind>>(item));
   return new Map(facts.flatMap(({ name, value }) => (value === null ? [] : [[name, value] as const])));
 }

@@ -21,13 +21,14 @@ export const checkpointKey = (lane: string) => `${laneStream(lane)}/`;
 export const entryKey = (id: string) => `${ENTRY_PREFIX}${part(id)}/`;
 export const outcomeKey = (lane: string, runId: string) => `run/${part(lane)}/${part(runId)}/`;
 export const queuedKey = (lane: string, id: string) => `queued/${part(lane)}/${part(id)}/`;
-export const factPrefix = (kind: string) => `${FACT_PREFIX}${kind}/`;
-export const factKey = (kind: string, name: string) => `${factPrefix(kind)}${part(name)}/`;
+export const signalKey = (lane: string, id: string) => `signal/${part(lane)}/${part(id)}/`;
+export const factPrefix = (kind: string, name: string) => `${FACT_PREFIX}${kind}/${part(name)}`;
+export const factKey = (kind: string, name: string) => `${factPrefix(kind, name)}/`;
 
 /** The lane that a stream belongs to. */
 export function laneOf(stream: string): string {
   return stream.slice(stream.indexOf("/") + 1).replace(/%(.{4})/g, (_, hex) => String.fromCharCode(Number(`0x${hex}`)));
 }
 
-/** The lane of the subagent that a call starts. */
+/** The lane of a background call, or of the subagent that a call starts. */
 export const childLane = (lane: string, callId: string) => `${lane}/${callId}`;

@@ -1,4 +1,13 @@
-import type { Json, JsonObject, ModelRef, ModelRequest, StopReason, Usage, UserMessage } from "../ports/index.js";
+import type {
+  ContentBlock,
+  Json,
+  JsonObject,
+  ModelRef,
+  ModelRequest,
+  StopReason,
+  Usage,
+  UserMessage,
+} from "../ports/index.js";
 import type { EntryData } from "./entries.js";
 
 /** Limits on one run, with its retries, summaries and subagents. At a limit the run suspends. */
@@ -23,6 +32,40 @@ export interface PendingCall extends CallInfo {
   reason?: string;
   /** The uncertain call that this one would repeat. */
   repeats?: string;
+  /** When it is denied, in Unix milliseconds, if nobody has answered by then. */
+  expiresAt?: number;
+}
+
+/** A call that sleeps or, with a `name`, waits for that signal. */
+export interface WaitingCall {
+  callId: string;
+  name?: string;
+  /** What the tool gave for whoever must answer. */
+  data?: Json;
+  /** Why the last value that was sent did not fit. */
+  rejected?: string;
+}
+
+/** An open wait. It is kept on the lane that receives signals, whichever `lane` its call is on. */
+export interface Wait extends WaitingCall, CallInfo {
+  lane: string;
+  /** Which of the call's waits it is. */
+  key: string;
+  openedAt: number;
+  wakeAt?: number;
+}
+
+/** A signal that no wait has consumed. `at` is when it was accepted, and `callId` the only wait that it may end. */
+export interface Signal {
+  id: string;
+  name: string;
+  at: number;
+  callId?: string;
+}
+
+/** A call that goes on beside the conversation, as the only operation of its own lane. */
+export interface BackgroundCall extends CallInfo {
+  lane: string;
 }
 
 /** The arguments that a tool gets, as JSON. */
@@ -32,11 +75,15 @@ export interface StoredArguments {
   input?: JsonObject;
 }
 
-/** Input that waits for its turn. */
+/** Input that waits for its turn. The queue `background` holds the results of background calls. */
 export interface QueueItem {
   id: string;
-  queue: "steer" | "followUp" | "nextRun";
+  queue: "steer" | "followUp" | "nextRun" | "background";
   messages: UserMessage[];
+  /** With one, it joins only a run that has the same. */
+  context?: Json;
+  /** For a background result, the run whose budget is spent on answering it. */
+  causedBy?: string;
 }
 
 /** One of the six errors, as plain data. */
@@ -48,9 +95,12 @@ export interface ErrorInfo {
 
 /** Why an operation waits. */
 export interface Suspension {
-  reason: "deferred" | "approval" | "budget" | "manual";
+  reason: "deferred" | "approval" | "budget" | "manual" | "timer" | "signal" | "outage";
   pending?: PendingCall[];
-  /** Why a deferred request could not be checked, or why the run could not go on after a denial. */
+  waiting?: WaitingCall[];
+  /** When time alone lets it go on, in Unix milliseconds: a sleep's end, a timeout, a deadline, or the next try. */
+  wakeAt?: number;
+  /** What is wrong: an outage, a deferred request that could not be checked, or what was missing after a denial. */
   error?: ErrorInfo;
 }
 
@@ -72,6 +122,8 @@ export interface Outcome<Output = unknown> extends Partial<Suspension> {
   uncertain?: CallInfo[];
   /** Queued input that an abort dropped. */
   unconsumed?: QueueItem[];
+  /** The run's background calls that are still open. */
+  background?: BackgroundCall[];
 }
 
 /** What an operation was accepted to do. */
@@ -86,7 +138,12 @@ export type Intent =
       outputSchema?: JsonObject;
       /** The lane whose tool call started this run. That call's id is this run's `runId`. */
       parentLane?: string;
+      context?: Json;
+      /** For a run that answers a background result, the run whose budget it spends. */
+      causedBy?: string;
     }
+  // A background call. Its id is the operation's `runId`.
+  | { kind: "call"; call: CallInfo; ownerLane: string; budget: Budget; context?: Json; causedBy: string }
   | { kind: "compaction"; instructions?: string }
   | { kind: "navigation"; targetId: string | null; summarize: boolean; instructions?: string };
 
@@ -98,12 +155,13 @@ export type Remedy =
   | { remedy: "retry"; retryAt: number; contextWindow?: number }
   | { remedy: "compact"; contextWindow?: number }
   | { remedy: "shed_images"; shedImages: number }
+  | { remedy: "wait"; at: number; wakeAt: number }
   | { remedy: "give_up" };
 
 /** The intent to start a tool. A call's result is the entry whose id is its `callId`. */
 export interface ToolStart extends Pick<StoredArguments, "input"> {
   effectiveArgs: JsonObject;
-  replay: "never" | "safe";
+  replay: "never" | "safe" | "steps";
   readOnly?: boolean;
   /** There when it is not the call's own id. */
   idempotencyKey?: string;
@@ -116,18 +174,33 @@ export interface ApprovalRequest extends StoredArguments {
   reason?: string;
   /** The uncertain call that this one would repeat. */
   repeats?: string;
+  expiresAt?: number;
+}
+
+/** The answer to a request for approval. With `edited`, the call is to run with those arguments instead. */
+export interface ApprovalAnswer {
+  approved: boolean;
+  reason?: string;
+  by?: string;
+  edited?: StoredArguments;
+  /** Nobody answered in time. */
+  expired?: true;
 }
 
 /** What a record says about the lane's open operation. */
 export type OperationRecordData =
   | { type: "operation_suspended"; suspension: Suspension }
   | { type: "operation_resumed" }
+  // What a subagent below waited for has come.
+  | { type: "suspension_lifted" }
   | { type: "operation_finished"; outcome: Outcome; digest?: string }
   | { type: "budget_changed"; budget: Budget }
   | { type: "abort_requested"; error?: ErrorInfo }
   | { type: "stop_requested" }
   | { type: "step_attempt"; step: StepKind; attempt: number; resultEntryId: string }
   | ({ type: "step_failed"; error: ErrorInfo; usage?: Usage } & Remedy)
+  // A graceful close cut the last attempt short, so it does not count.
+  | { type: "step_returned" }
   | { type: "step_deferred"; model: ModelRef; handle: Json }
   // The summary of the first `offset` characters of a transcript.
   | { type: "summary_progress"; text: string; offset: number; usage?: Usage }
@@ -135,18 +208,31 @@ export type OperationRecordData =
   | { type: "tool_uncertain"; call: CallInfo }
   | { type: "tool_settled"; callId: string; status: "done" | "not_run"; by?: string }
   | ({ type: "approval_requested"; callId: string } & ApprovalRequest)
-  | { type: "approval_answered"; callId: string; approved: boolean; reason?: string }
+  | ({ type: "approval_answered"; callId: string } & ApprovalAnswer)
+  // The result of a background call, which is no entry of its own lane.
+  | { type: "call_finished"; callId: string; content: ContentBlock[]; isError: boolean }
+  | { type: "background_started"; call: BackgroundCall }
   | { type: "child_usage"; callId: string; turns: number; usage?: Usage }
   | { type: "output_rejected" }
   | { type: "write_deferred"; entryId: string; entry: EntryData }
   | { type: "leaf_moved"; leafId: string | null };
 
+/** What a record says about the lane itself, whether or not an operation is open. */
+export type LaneRecordData =
+  | { type: "message_queued"; item: QueueItem }
+  | { type: "message_dequeued"; itemId: string; consumed: boolean }
+  | { type: "wait_opened"; wait: Wait }
+  | { type: "wait_closed"; callId: string; signalId?: string }
+  | { type: "signal_received"; signal: Signal; value: Json }
+  | { type: "signal_rejected"; callId: string; signalId: string; message: string }
+  | { type: "background_spent"; causedBy: string; turns: number; usage?: Usage }
+  | { type: "background_ended"; callId: string };
+
 /** What a record says. */
 export type RecordData =
   | { type: "operation_started"; runId: string; sourceLeafId: string | null; intent: Intent }
   | (OperationRecordData & { runId: string })
-  | { type: "message_queued"; item: QueueItem }
-  | { type: "message_dequeued"; itemId: string; consumed: boolean };
+  | LaneRecordData;
 
 /** A line of a lane's operation log. Records describe execution, and never reach a model. */
 export type LaneRecord = RecordData & { id: string; seq: number; lane: string; timestamp: number };

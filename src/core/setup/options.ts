@@ -1,6 +1,7 @@
 import type { CompactionOptions } from "../compaction/window.js";
-import { check, checkChoice, checkFields } from "../ports/check.js";
+import { check, checkChoice, checkDuration, checkFields } from "../ports/check.js";
 import {
+  type Json,
   type Message,
   type Model,
   type ModelRef,
@@ -19,10 +20,12 @@ export interface RetryOptions {
   maxAttempts?: number;
   /** The first wait, which then doubles, with jitter. Default: 500. */
   baseDelayMs?: number;
-  /** The longest wait. A server that asks for more fails the step at once. Default: 60,000. */
+  /** The longest wait. If a server asks for more, the run suspends. Default: 60,000. */
   maxDelayMs?: number;
   /** How long a request may be silent. Default: 300,000. */
   idleTimeoutMs?: number;
+  /** How long a run waits, suspended, for a provider that is down. With 0 it fails instead. Default: a day. */
+  giveUpAfterMs?: number;
 }
 
 /** A turn that ended in tool calls. `messages` holds its reply and their results. */
@@ -41,7 +44,7 @@ export interface LaneOptions {
   models?: readonly Model[] | ((ref: ModelRef) => Model | undefined);
   tools?: readonly Tool[];
   /** A function is called before each request. */
-  systemPrompt?: string | ((context: { lane: string }) => string | Promise<string>);
+  systemPrompt?: string | ((run: { lane: string; context?: Json }) => string | Promise<string>);
   skills?: readonly Skill[];
   templates?: readonly PromptTemplate[];
   thinkingLevel?: ThinkingLevel;
@@ -54,6 +57,10 @@ export interface LaneOptions {
   retry?: RetryOptions;
   /** For each run. Default: 200 turns. */
   budget?: Budget;
+  /** A request for approval is denied after this long, unless its tool says otherwise. Default: never. */
+  approvalTimeoutMs?: number;
+  /** The clock by which runs wait, in Unix milliseconds. For tests. Default: `Date.now`. */
+  now?: () => number;
   /** What the session requires and this harness lacks. It then refuses all work, but can deny, abort and settle. */
   missing?: string | (() => string | undefined);
   /** In `manual` drive a lane parks before its effects, until `executeAction`. */
@@ -63,7 +70,7 @@ export interface LaneOptions {
 }
 
 const OPTIONS = `model models tools systemPrompt skills templates thinkingLevel toolExecution shouldStopAfterTurn
-  compaction retry budget missing drive pauseAt`.split(/\s+/);
+  compaction retry budget approvalTimeoutMs now missing drive pauseAt`.split(/\s+/);
 
 /** The longest delay that a timer can hold. */
 export const MAX_DELAY_MS = 2 ** 31 - 1;
@@ -108,11 +115,21 @@ export function resolveOptions(options: LaneOptions) {
   checkChoice("toolExecution", options.toolExecution, ["parallel", "sequential"]);
   checkChoice("drive", options.drive, ["auto", "manual"]);
   checkChoice("pauseAt", options.pauseAt, ["calls", "all"]);
-  const defaults = { maxAttempts: 5, baseDelayMs: 500, maxDelayMs: 60_000, idleTimeoutMs: 300_000 };
+  const defaults = {
+    maxAttempts: 5,
+    baseDelayMs: 500,
+    maxDelayMs: 60_000,
+    idleTimeoutMs: 300_000,
+    giveUpAfterMs: 86_400_000,
+  };
   const retry = { ...defaults, ...checkLimits("retry", options.retry, Object.keys(defaults) as never, MAX_DELAY_MS) };
   check(retry.maxAttempts >= 1 && retry.idleTimeoutMs > 0, "retry.maxAttempts and retry.idleTimeoutMs cannot be zero.");
+  checkDuration("approvalTimeoutMs", options.approvalTimeoutMs);
+  const { now = () => Date.now() } = options;
+  check(typeof now === "function", "now must be a function that gives the time.");
   return {
     ...options,
+    now,
     skills,
     templates,
     autoCompact: options.compaction !== false,

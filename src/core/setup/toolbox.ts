@@ -1,5 +1,5 @@
 import { estimateText } from "../compaction/estimate.js";
-import { check, checkChoice } from "../ports/check.js";
+import { check, checkChoice, checkDuration } from "../ports/check.js";
 import type { Model, ThinkingLevel, Tool, ToolSpec } from "../ports/index.js";
 import { checkName } from "../values/input.js";
 import { type CompiledSchema, compileSchema } from "../values/schema.js";
@@ -18,8 +18,9 @@ export interface Offer {
 }
 
 // A tool may carry fields of its own, but one that looks like a guard and is not would silently guard nothing.
-const GUARDS = ["needsApproval", "readOnly", "executionMode", "timeoutMs", "repeatKey"];
-const NEAR_MISS = /^((needs?|requires?)_?approval|read_?only|execution_?mode|time_?out_?ms|repeat_?key)$/i;
+const GUARDS = ["needsApproval", "readOnly", "executionMode", "timeoutMs", "repeatKey", "approvalTimeoutMs"];
+const NEAR_MISS =
+  /^((needs?|requires?)_?approval|read_?only|execution_?mode|time_?out_?ms|repeat_?key|approval_?time_?out(_?ms)?)$/i;
 
 /** A fixed set of tools. `standing` ones are offered whichever are active. */
 export class Toolbox {
@@ -39,7 +40,8 @@ export class Toolbox {
       check(!misspelt, `Tool ${tool.name} has the field \`${misspelt}\`. Did you mean one of ${GUARDS.join(", ")}?`);
       check(!this.#byName.has(tool.name), `Two tools are named ${JSON.stringify(tool.name)}. Rename one.`);
       check(typeof tool.execute === "function", `Tool ${tool.name} needs an execute function.`);
-      checkChoice(`The replay of tool ${tool.name}`, tool.replay, ["never", "safe"]);
+      checkChoice(`The replay of tool ${tool.name}`, tool.replay, ["never", "safe", "steps"]);
+      checkDuration(`The approvalTimeoutMs of tool ${tool.name}`, tool.approvalTimeoutMs);
       checkChoice(`The executionMode of tool ${tool.name}`, tool.executionMode, ["parallel", "sequential"]);
       const { timeoutMs = 1 } = tool;
       check(
@@ -59,11 +61,11 @@ export class Toolbox {
     return this.#byName.get(name);
   }
 
-  /** The names of these tools, and of those that their subagents get. */
-  allNames(): string[] {
+  /** These tools, and those that their subagents get. */
+  withChildTools(): Tool[] {
     const all = new Set([...this.tools, ...this.#standing]);
     for (const tool of all) for (const child of tool.childTools ?? []) all.add(child);
-    return [...new Set(Array.from(all, ({ name }) => name))];
+    return [...all];
   }
 
   /** What a model is offered when these tools are active. */

@@ -63,12 +63,15 @@ export class Journal {
     this.addRecord(Object.assign(data, { runId: this.op.runId }), key);
   }
 
-  /** Answers a call of the last reply. Its result is the entry that has its id. */
+  /** Answers a call of the last reply. Its result is the entry that has its id, or for a background call a record. */
   addResult({ callId, toolName }: OpenCall, { content, isError = false, uncertain = false, terminate }: Answer): void {
-    this.addEntry({ type: "message", message: { role: "toolResult", callId, toolName, content, isError } }, callId);
+    const isBackground = this.op.intent.kind === "call";
+    if (isBackground) this.record({ type: "call_finished", callId, content, isError });
+    else
+      this.addEntry({ type: "message", message: { role: "toolResult", callId, toolName, content, isError } }, callId);
     if (terminate) this.record({ type: "stop_requested" });
     this.emit({ type: "tool_end", callId, toolName, content, isError, uncertain });
-    this.endTurnIfAnswered();
+    if (!isBackground) this.endTurnIfAnswered();
   }
 
   endTurnIfAnswered(): void {
@@ -88,7 +91,8 @@ export class Journal {
   #append(stream: string, body: object, key?: string): number {
     const seq = this.log.writer.append(stream, body, key);
     // A checkpoint repeats what is open, so it must not come round faster than that is worked off.
-    const open = this.state.queue.length + (this.state.operation?.writes.length ?? 0);
+    const { queue, signals, waits, operation } = this.state;
+    const open = queue.length + signals.length + waits.length + (operation?.writes.length ?? 0);
     if (++this.#sinceCheckpoint >= CHECKPOINT_EVERY + 4 * open) this.checkpoint();
     return seq;
   }

@@ -1,6 +1,8 @@
-import type { UserMessage } from "../ports/index.js";
+import type { Json, UserMessage } from "../ports/index.js";
 import type { QueueItem } from "../session/records.js";
+import { canonical } from "../values/json.js";
 import type { Journal } from "./journal.js";
+import { contextOf } from "./state.js";
 
 // What reaches a lane while it is at work is stored at once, and joins the conversation between turns. Queues hold
 // what a user says, and deferred writes hold other entries.
@@ -13,9 +15,20 @@ export function addMessages(journal: Journal, messages: readonly UserMessage[]):
   for (const message of messages) journal.addEntry({ type: "message", message });
 }
 
+/** Whether input that names this context, or none, may join a run that has that one. */
+export function fitsContext(named: Json | undefined, ofRun: Json | undefined): boolean {
+  return named === undefined || (ofRun !== undefined && canonical(named) === canonical(ofRun));
+}
+
+/** The queued input that the open operation may take. */
+function available({ state, op }: Journal): QueueItem[] {
+  return op.intent.kind === "run" ? state.queue.filter((item) => fitsContext(item.context, contextOf(op))) : [];
+}
+
 /** Moves a queue's input into the conversation. Follow-ups go one at a time, so that each gets its own answer. */
 export function consume(journal: Journal, queue: QueueItem["queue"]): void {
-  const waiting = journal.state.queue.filter((item) => item.queue === queue);
+  if (journal.state.queue.length === 0) return;
+  const waiting = available(journal).filter((item) => item.queue === queue);
   for (const item of queue === "followUp" ? waiting.slice(0, 1) : waiting) {
     journal.addRecord({ type: "message_dequeued", itemId: item.id, consumed: true });
     addMessages(journal, item.messages);
@@ -23,9 +36,9 @@ export function consume(journal: Journal, queue: QueueItem["queue"]): void {
   if (waiting.length > 0) announceQueue(journal);
 }
 
-/** The input that the open run must answer before it may end. */
-export function unanswered(journal: Journal): QueueItem[] {
-  return journal.state.queue.filter((item) => item.queue !== "nextRun");
+/** Whether there is input that the open run must answer before it may end. */
+export function hasUnanswered(journal: Journal): boolean {
+  return available(journal).some((item) => item.queue !== "nextRun");
 }
 
 export function applyWrites(journal: Journal): void {

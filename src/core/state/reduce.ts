@@ -1,8 +1,9 @@
-import { type Message, textOf } from "../ports/index.js";
+import { type Message, textOf, type Usage } from "../ports/index.js";
 import type { Entry } from "../session/entries.js";
-import type { Intent, OperationRecordData, RecordData } from "../session/records.js";
+import type { Intent, OperationRecordData, Outcome, QueueItem, RecordData } from "../session/records.js";
 import { addUsage, noUsage } from "../values/usage.js";
-import type { LaneState, OpenCall, Operation } from "./state.js";
+import { isForOpenRun, type LaneState, type OpenCall, type Operation, payerOf, type SharedBudget } from "./state.js";
+import { liveSignals } from "./wait.js";
 
 // The one reduction. A running lane folds each item as it writes it, and recovery folds the same items as it reads
 // them, so the two cannot disagree. The functions update `state` in place and depend on nothing else.
@@ -21,11 +22,14 @@ export function reduceEntry(state: LaneState, entry: Entry): void {
   } else if (op) {
     expect(op.calls.length === 0, "an entry parts a call from its result");
     op.writes = op.writes.filter((write) => write.entryId !== entry.id);
-    if (entry.type === "model_change") op.contextWindow = null;
+    if (entry.type === "model_change") {
+      op.contextWindow = null;
+      delete op.outage;
+    }
     if (entry.type === "compaction") {
       op.step = op.summary = null;
       if (op.overflow === "due") op.overflow = "spent";
-      if (op.intent.kind === "compaction") op.owed = false;
+      if (op.intent.kind === "compaction") op.needsReply = false;
     }
   }
   if (entry.type === "compaction") state.shedImages = 0;
@@ -39,7 +43,7 @@ function reduceMessage(op: Operation, entryId: string, message: Message): void {
   }
   expect(op.calls.length === 0, "a message parts a call from its result");
   if (message.role === "user") {
-    op.owed = true;
+    op.needsReply = true;
     op.stopped = false;
     op.overflow = "none";
     op.truncations = 0;
@@ -50,10 +54,11 @@ function reduceMessage(op: Operation, entryId: string, message: Message): void {
     for (const block of content) {
       if (block.type === "toolCall") op.calls.push({ callId: block.callId, toolName: block.name, args: block.args });
     }
-    op.owed = stopReason === "pause" || (op.calls.length > 0 && stopReason !== "refusal");
-    op.truncations = op.owed && stopReason === "length" ? op.truncations + 1 : 0;
+    op.needsReply = stopReason === "pause" || (op.calls.length > 0 && stopReason !== "refusal");
+    op.truncations = op.needsReply && stopReason === "length" ? op.truncations + 1 : 0;
     op.lastReply = { text: textOf(content), stopReason };
     op.step = op.deferred = null;
+    delete op.outage;
     op.turns++;
     if (usage) addUsage(op.usage, usage);
     else op.usage.cost = null;
@@ -62,20 +67,75 @@ function reduceMessage(op: Operation, entryId: string, message: Message): void {
 
 /** Folds in a record. Throws if one writer could not have written it here. */
 export function reduceRecord(state: LaneState, record: RecordData): void {
-  if (record.type === "operation_started") {
-    expect(!state.operation, "an operation started while another was open");
-    expect(record.sourceLeafId === state.leafId, "an operation did not start at its lane's leaf");
-    state.operation = newOperation(record.runId, record.intent);
-  } else if (record.type === "message_queued") {
-    state.queue.push(record.item);
-  } else if (record.type === "message_dequeued") {
-    const index = state.queue.findIndex((item) => item.id === record.itemId);
-    expect(index >= 0, "input left a queue that it was not in");
-    state.queue.splice(index, 1);
-  } else {
-    expect(state.operation && state.operation.runId === record.runId, `${record.type} belongs to no open operation`);
-    reduceOperation(state, state.operation, record);
+  switch (record.type) {
+    case "operation_started":
+      expect(!state.operation, "an operation started while another was open");
+      expect(record.sourceLeafId === state.leafId, "an operation did not start at its lane's leaf");
+      state.operation = newOperation(record.runId, record.intent);
+      break;
+    case "message_queued":
+      state.queue.push(record.item);
+      break;
+    case "message_dequeued":
+      take(state.queue, ({ id }) => id === record.itemId, "input left a queue that it was not in");
+      break;
+    case "wait_opened":
+      expect(!state.waits.some(({ callId }) => callId === record.wait.callId), "a call has two waits");
+      state.waits.push({ ...record.wait });
+      break;
+    case "wait_closed":
+      take(state.waits, ({ callId }) => callId === record.callId, "a wait closed that was not open");
+      if (record.signalId) take(state.signals, ({ id }) => id === record.signalId, "a signal was used twice");
+      state.signals = state.signals.filter(({ callId }) => callId !== record.callId);
+      break;
+    case "signal_received":
+      state.signals = [...liveSignals(state, record.signal.at), record.signal];
+      break;
+    case "signal_rejected":
+      take(state.signals, ({ id }) => id === record.signalId, "a signal was used twice");
+      for (const wait of state.waits) if (wait.callId === record.callId) wait.rejected = record.message;
+      break;
+    case "background_spent":
+      charge(state, record.causedBy, record.turns, record.usage);
+      break;
+    case "background_ended":
+      take(state.background, ({ callId }) => callId === record.callId, "a background call ended twice");
+      break;
+    default:
+      expect(state.operation && state.operation.runId === record.runId, `${record.type} belongs to no open operation`);
+      reduceOperation(state, state.operation, record);
   }
+}
+
+/** Removes the element that must be there. */
+function take<T>(list: T[], matches: (element: T) => boolean, problem: string): void {
+  const index = list.findIndex(matches);
+  expect(index >= 0, problem);
+  list.splice(index, 1);
+}
+
+function charge(state: LaneState, payer: string, turns: number, usage: Usage | undefined): SharedBudget | undefined {
+  const shared = state.budgets.find(({ runId }) => runId === payer);
+  if (!shared) return undefined;
+  shared.turns += turns;
+  if (usage) addUsage(shared.usage, usage);
+  else shared.usage.cost = null;
+  return shared;
+}
+
+function finishOperation(state: LaneState, op: Operation, { status }: Outcome): void {
+  expect(op.calls.length === 0 && op.writes.length === 0, "an operation finished with work left");
+  state.operation = null;
+  const payer = payerOf(op);
+  // What an aborted run had set going starts no further run.
+  const muted = (item: QueueItem): QueueItem =>
+    status === "aborted" && item.causedBy === payer ? { ...item, queue: "nextRun" } : item;
+  state.queue = state.queue.filter((item) => !isForOpenRun(item)).map(muted);
+  const shared = charge(state, payer, op.turns + op.summaryRequests, op.usage);
+  if (!shared) return;
+  shared.budget = { ...shared.budget, ...op.budget };
+  const payers = new Set([...state.background, ...state.queue].map(({ causedBy }) => causedBy));
+  state.budgets = state.budgets.filter(({ runId }) => payers.has(runId));
 }
 
 function reduceOperation(state: LaneState, op: Operation, record: OperationRecordData): void {
@@ -87,12 +147,11 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       for (const call of op.calls) if (call.started) call.started.count = 0;
       break;
     case "operation_resumed":
+    case "suspension_lifted":
       op.suspension = null;
       break;
     case "operation_finished":
-      expect(op.calls.length === 0 && op.writes.length === 0, "an operation finished with work left");
-      state.queue = state.queue.filter((item) => item.queue === "nextRun");
-      state.operation = null;
+      finishOperation(state, op, record.outcome);
       break;
     case "budget_changed":
       op.budget = { ...op.budget, ...record.budget };
@@ -103,14 +162,14 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       op.suspension = null;
       break;
     case "stop_requested":
-      op.owed = false;
+      op.needsReply = false;
       op.stopped = true;
       break;
     case "step_attempt":
       expect(op.calls.length === 0 && !op.deferred, "a step started before the last one was answered");
       expect(record.attempt === attemptsAt(op, record.step) + 1, "attempts are out of order");
       op.step = { kind: record.step, attempt: record.attempt, resultEntryId: record.resultEntryId, retryAt: 0 };
-      if (record.step !== "assistant") op.summaryRequests = (op.summaryRequests ?? 0) + 1;
+      if (record.step !== "assistant") op.summaryRequests++;
       break;
     case "step_failed":
       op.deferred = null;
@@ -118,14 +177,25 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       if (record.remedy === "compact") op.overflow = "due";
       if (record.remedy === "shed_images") state.shedImages = record.shedImages;
       if (record.remedy === "give_up") op.failure = record.error;
+      if (record.remedy === "wait") {
+        const { since = record.at, waits = 0 } = op.outage ?? {};
+        op.outage = { since, waits: waits + 1, wakeAt: record.wakeAt, error: record.error };
+      }
       op.step = op.step && record.remedy === "retry" ? { ...op.step, retryAt: record.retryAt } : null;
       break;
+    case "step_returned":
+      expect(op.step, "an attempt was returned that had not been made");
+      if (op.step.kind !== "assistant") op.summaryRequests--;
+      op.step.attempt--;
+      break;
     case "step_deferred":
+      delete op.outage;
       expect(op.step, "a request was deferred without an attempt");
       op.deferred = { model: record.model, handle: record.handle };
       break;
     case "summary_progress":
       op.summary = { text: record.text, offset: record.offset };
+      delete op.outage;
       op.step = null;
       break;
     case "tool_started": {
@@ -147,15 +217,31 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       if (op.suspension?.pending?.some(({ repeats }) => repeats === record.callId)) op.suspension = null;
       break;
     case "approval_requested": {
-      const { args, input, reason, repeats, number } = record;
-      openCall(op, record.callId).approval = { args, input, reason, repeats, number };
+      const { args, input, reason, repeats, number, expiresAt } = record;
+      const call = openCall(op, record.callId);
+      call.approval = { args, input, reason, repeats, number, expiresAt, isEdited: call.approval?.isEdited };
       break;
     }
     case "approval_answered": {
       const { approval } = openCall(op, record.callId);
       expect(approval && !approval.answer, "an answer has no open request for approval");
-      approval.answer = { approved: record.approved, reason: record.reason };
+      const { approved, reason, by, edited, expired } = record;
+      approval.answer = { approved, reason, by, edited, expired };
+      if (edited) approval.isEdited = true;
       op.suspension = null;
+      break;
+    }
+    case "call_finished":
+      take(op.calls, ({ callId }) => callId === record.callId, "a background call finished twice");
+      op.result = { content: record.content, isError: record.isError };
+      op.lastReply = { text: textOf(record.content), stopReason: "stop" };
+      op.needsReply = false;
+      break;
+    case "background_started": {
+      const causedBy = payerOf(op);
+      state.background.push({ ...record.call, runId: op.runId, causedBy });
+      const isShared = state.budgets.some(({ runId }) => runId === causedBy);
+      if (!isShared) state.budgets.push({ runId: causedBy, budget: {}, turns: 0, usage: noUsage() });
       break;
     }
     case "child_usage": {
@@ -174,7 +260,7 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
     case "leaf_moved":
       state.leafId = record.leafId;
       state.shedImages = 0;
-      op.owed = false;
+      op.needsReply = false;
       break;
     default:
       throw new Error(`the type ${JSON.stringify((record satisfies never as RecordData).type)} is unknown`);
@@ -196,7 +282,7 @@ function newOperation(runId: string, intent: Intent): Operation {
   return {
     runId,
     intent,
-    owed: true,
+    needsReply: true,
     stopped: false,
     aborting: false,
     suspension: null,
@@ -206,11 +292,12 @@ function newOperation(runId: string, intent: Intent): Operation {
     summary: null,
     overflow: "none",
     contextWindow: null,
-    calls: [],
+    calls: intent.kind === "call" ? [{ ...intent.call }] : [],
     uncertain: [],
     writes: [],
     budget: {},
     turns: 0,
+    summaryRequests: 0,
     usage: noUsage(),
     lastReply: null,
     truncations: 0,

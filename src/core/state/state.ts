@@ -1,26 +1,32 @@
-import type { Json, JsonObject, ModelRef, StopReason, Usage } from "../ports/index.js";
+import type { ContentBlock, Json, JsonObject, ModelRef, StopReason, Usage } from "../ports/index.js";
 import type { EntryData } from "../session/entries.js";
 import type {
+  ApprovalAnswer,
   ApprovalRequest,
+  BackgroundCall,
   Budget,
   CallInfo,
   ErrorInfo,
   Intent,
   QueueItem,
+  Signal,
   StepKind,
   Suspension,
   ToolStart,
+  Wait,
 } from "../session/records.js";
 
-// Checkpoints store these shapes, so they are part of the format.
+/** Checkpoints store these shapes. Raise this with any change to them or to the fold, and older ones are folded again. */
+export const STATE_VERSION = 2;
 
 /** A call of the last reply that has no result yet. */
 export interface OpenCall {
   callId: string;
   toolName: string;
   args: JsonObject;
-  /** The last request. It is `withdrawn` when the call that it would have repeated is settled before it is answered. */
-  approval?: ApprovalRequest & { answer?: { approved: boolean; reason?: string }; withdrawn?: true };
+  /** The last request. It is `withdrawn` when the call that it would have repeated is settled before it is answered.
+   * `isEdited` says that this answer, or an earlier one, changed the arguments. */
+  approval?: ApprovalRequest & { answer?: ApprovalAnswer; withdrawn?: true; isEdited?: true };
   /** `count` is how often it has started with no progress in between. */
   started?: ToolStart & { count: number };
 }
@@ -30,7 +36,7 @@ export interface Operation {
   runId: string;
   intent: Intent;
   /** Whether a reply or a summary is still to come. */
-  owed: boolean;
+  needsReply: boolean;
   /** Whether a tool or `shouldStopAfterTurn` ended the work on the last input. */
   stopped: boolean;
   aborting: boolean;
@@ -41,6 +47,8 @@ export interface Operation {
   failure: ErrorInfo | null;
   /** The step that has been attempted and has no result. */
   step: { kind: StepKind; attempt: number; resultEntryId: string; retryAt: number } | null;
+  /** The provider has been failing `since` then, and has been waited for `waits` times. */
+  outage?: { since: number; waits: number; wakeAt: number; error: ErrorInfo };
   deferred: { model: ModelRef; handle: Json } | null;
   summary: { text: string; offset: number } | null;
   /** Each input may overflow the window once. */
@@ -54,13 +62,23 @@ export interface Operation {
   budget: Budget;
   turns: number;
   /** Requests for summaries, which count against the budget as turns do. */
-  summaryRequests?: number;
+  summaryRequests: number;
+  /** For a background call, its result. */
+  result?: { content: ContentBlock[]; isError: boolean };
   usage: Usage;
   lastReply: { text: string; stopReason: StopReason } | null;
   /** Replies in a row that the output limit cut inside their calls. */
   truncations: number;
   /** Answers that did not fit the output schema. */
   repairs: number;
+}
+
+/** The budget of a run that made background calls, and what has been spent of it outside the open operation. */
+export interface SharedBudget {
+  runId: string;
+  budget: Budget;
+  turns: number;
+  usage: Usage;
 }
 
 /** All that decides what a lane does next. */
@@ -70,8 +88,26 @@ export interface LaneState {
   /** How many of the context's oldest images are left out of requests. */
   shedImages: number;
   operation: Operation | null;
+  /** Of this lane, its subagents and its background calls, oldest first. A call has one at most. */
+  waits: Wait[];
+  signals: Signal[];
+  /** `runId` is the run that made the call, and `causedBy` the one whose budget it spends. */
+  background: (BackgroundCall & { runId: string; causedBy: string })[];
+  budgets: SharedBudget[];
 }
 
 export function idleAt(leafId: string | null): LaneState {
-  return { leafId, queue: [], shedImages: 0, operation: null };
+  return { leafId, queue: [], shedImages: 0, operation: null, waits: [], signals: [], background: [], budgets: [] };
+}
+
+/** The run whose budget an operation spends. */
+export function payerOf({ intent, runId }: Operation): string {
+  return ("causedBy" in intent && intent.causedBy) || runId;
+}
+
+/** Whether queued input was meant for the open run alone, and so ends with it. */
+export const isForOpenRun = ({ queue }: QueueItem) => queue === "steer" || queue === "followUp";
+
+export function contextOf({ intent }: Operation): Json | undefined {
+  return "context" in intent ? intent.context : undefined;
 }

@@ -2,7 +2,7 @@ import { check } from "../ports/check.js";
 import { type Message, THINKING_LEVELS } from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
 import type { Entry, Settings, Summary } from "../session/entries.js";
-import type { Claim, Fact, UncertainCall } from "../session/facts.js";
+import type { Claim, Fact, Progress, UncertainCall } from "../session/facts.js";
 import { checkName, toBlocks } from "../values/input.js";
 import { toJson } from "../values/json.js";
 import { toReplyContent, toUsage } from "../values/reply.js";
@@ -69,9 +69,11 @@ export function checkFact({ kind, name, value }: Fact): Fact {
   const isCall = () => isTextList([call.callId, call.toolName, call.idempotencyKey]) && isObject(call.args);
   const isValid = () => {
     if (kind === "name" || kind === "label") return value === null || isText(value);
+    if (kind === "step") return value === null || ["started", "done", "failed"].includes((value as Progress).status);
     return kind === "once" || kind === "uncertain" ? value === null || isCall() : kind === "app";
   };
   check(isText(name) && value !== undefined && isValid(), "A fact has a wrong kind, name or value.");
   for (const content of [call?.content, call?.settled?.content]) if (kind !== "app" && content) toBlocks(content);
-  return { kind, name, value: toJson(value, -8) };
+  // In a copy, no call is open.
+  return { kind, name, value: toJson(kind === "once" && call ? { ...call, lane: undefined } : value, -8) };
 }

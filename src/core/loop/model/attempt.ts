@@ -1,5 +1,5 @@
 import { estimateText } from "../../compaction/estimate.js";
-import { GaveUp } from "../../effects/interruptions.js";
+import { GaveUp, Suspended } from "../../effects/interruptions.js";
 import { check } from "../../ports/check.js";
 import {
   AgentHarnessError,
@@ -21,6 +21,7 @@ import { refOf } from "../../setup/models.js";
 import { attemptsAt } from "../../state/reduce.js";
 import { type ReplyInput, toReply, toUsage } from "../../values/reply.js";
 import { callModel } from "./call-model.js";
+import { type Failure, planRetry } from "./retry.js";
 import type { ModelScope } from "./scope.js";
 
 // A step asks a model for one thing. Each attempt is stored before it is made, so the count survives a crash.
@@ -39,6 +40,10 @@ export async function beginAttempt(scope: ModelScope, step: StepKind, model: Mod
   const used = attemptsAt(op, step);
   if (used >= options.retry.maxAttempts) {
     throw new GaveUp(stepError(step, "attempts_exhausted", `The request was interrupted or failed ${used} times.`));
+  }
+  const { outage } = op;
+  if (outage && options.now() < outage.wakeAt) {
+    throw new Suspended({ reason: "outage", wakeAt: outage.wakeAt, error: outage.error });
   }
   await meter.check(model);
   const wait = op.step?.retryAt ? op.step.retryAt - Date.now() : undefined;
@@ -89,28 +94,24 @@ export async function receive(
 }
 
 /** Whether a request was refused for its size, in tokens or in bytes. */
-export const isTooBig = ({ kind }: ModelFailure) => kind === "overflow" || kind === "too_large";
+export const isTooBig = ({ kind }: Failure) => kind === "overflow" || kind === "too_large";
 
 /** Stores a failed attempt with what follows from it: by default another, if that can help and any are left. */
 export function recordFailure(
   { journal, meter, options }: Pick<ModelScope, "journal" | "meter" | "options">,
   step: StepKind,
   model: Model,
-  failure: ModelFailure,
-  remedy?: Remedy,
+  failure: Failure,
+  given?: Remedy,
 ): void {
-  const { maxAttempts, baseDelayMs, maxDelayMs } = options.retry;
-  const attempt = attemptsAt(journal.op, step);
-  const backoff = Math.min(maxDelayMs, baseDelayMs * 2 ** (attempt - 1)) * (0.5 + Math.random() / 2);
-  const delayMs = remedy ? 0 : Math.ceil(failure.retryAfterMs ?? backoff);
-  let { message } = failure;
-  if (failure.kind === "transient") {
-    if (attempt >= maxAttempts) message += ` Gave up after ${attempt} ${attempt === 1 ? "attempt" : "attempts"}.`;
-    else if (delayMs > maxDelayMs) message += ` The server asks for a wait of ${Math.ceil(delayMs / 1000)} seconds.`;
-    else remedy ??= { remedy: "retry", retryAt: Date.now() + delayMs };
-  }
-  const error = errorInfo(stepError(step, isTooBig(failure) ? "context_overflow" : "provider_failed", String(message)));
-  journal.record({ type: "step_failed", error, usage: failure.usage, ...(remedy ?? { remedy: "give_up" }) });
+  const { op } = journal;
+  const attempt = attemptsAt(op, step);
+  const mayPass = !given && (failure.kind === "transient" || failure.kind === "unusable");
+  const plan = mayPass ? planRetry(failure, attempt, op.outage, options.retry, options.now()) : undefined;
+  const remedy = given ?? plan?.remedy ?? { remedy: "give_up" };
+  const message = [failure.message, plan?.note].filter(Boolean).join(" ");
+  const error = errorInfo(stepError(step, isTooBig(failure) ? "context_overflow" : "provider_failed", message));
+  journal.record({ type: "step_failed", error, usage: failure.usage, ...remedy });
   meter.spend(step, model, failure.usage, 0);
-  if (remedy) journal.emit({ type: "retry", step, attempt, delayMs, error });
+  if (remedy.remedy !== "give_up") journal.emit({ type: "retry", step, attempt, delayMs: plan?.delayMs ?? 0, error });
 }

@@ -54,7 +54,7 @@ export async function storeReply(
     if (objection) journal.addResult(call, errorAnswer(objection));
   }
 
-  const silent = !op.owed && !textOf(content).trim();
+  const silent = !op.needsReply && !textOf(content).trim();
   if (stopReason === "refusal" && silent) {
     throw new GaveUp(new AgentHarnessError("model_refused", "The model refused to answer."));
   }

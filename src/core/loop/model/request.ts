@@ -5,6 +5,8 @@ import type { Message, Model, ModelRequest } from "../../ports/index.js";
 import type { StepKind } from "../../session/records.js";
 import { refOf } from "../../setup/models.js";
 import { Conversation } from "../../state/conversation.js";
+import { contextOf } from "../../state/state.js";
+import { clone } from "../../values/json.js";
 import type { ModelScope } from "./scope.js";
 
 /** What the lane's next request would be made of, apart from its messages, and how large it would be. */
@@ -17,7 +19,9 @@ export async function planRequest({ journal, hooks, models, profile, options }: 
   const base = profile.systemPrompt;
   const outputSchema = op.intent.kind === "run" ? op.intent.outputSchema : undefined;
   const systemPrompt = [
-    typeof base === "string" ? base : await hooks.callOption("systemPrompt", () => base({ lane })),
+    typeof base === "string"
+      ? base
+      : await hooks.callOption("systemPrompt", () => base(clone({ lane, context: contextOf(op) }))),
     profile.skillList,
     outputSchema && `Give your final answer as JSON alone, valid under this schema:\n${JSON.stringify(outputSchema)}`,
   ].reduce<string>((text, part) => (text && part ? `${text}\n\n${part}` : text || part || ""), "");

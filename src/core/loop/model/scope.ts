@@ -14,5 +14,5 @@ export interface ModelScope {
   meter: Meter;
   models: Models;
   profile: Profile;
-  options: Pick<ResolvedOptions, "retry" | "compaction" | "autoCompact" | "skills">;
+  options: Pick<ResolvedOptions, "retry" | "compaction" | "autoCompact" | "skills" | "now">;
 }

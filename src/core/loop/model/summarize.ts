@@ -81,9 +81,9 @@ async function writeSummary(scope: ModelScope, plan: Plan, { step, items, earlie
     } else if (stopReason === "length" || content.some((block) => block.type === "thinking")) {
       cutOff++;
       const message = "The model used up its output before the summary ended. Raise its maxTokens.";
-      recordFailure(scope, step, model, { kind: "transient", message, retryAfterMs: 0, usage });
+      recordFailure(scope, step, model, { kind: "unusable", message, retryAfterMs: 0, usage });
     } else {
-      recordFailure(scope, step, model, { kind: "transient", message: "The model gave no summary.", usage });
+      recordFailure(scope, step, model, { kind: "unusable", message: "The model gave no summary.", usage });
     }
   }
   return undefined;

@@ -1,4 +1,6 @@
 import { Suspended } from "../../effects/interruptions.js";
+import type { Suspension } from "../../session/records.js";
+import { mergeSuspensions } from "../../state/wait.js";
 import { executeCall } from "./execute.js";
 import { prepareCall } from "./prepare.js";
 import type { ToolScope } from "./scope.js";
@@ -9,27 +11,30 @@ import type { ToolScope } from "./scope.js";
  */
 export async function runToolBatch(scope: ToolScope): Promise<void> {
   const running: Promise<void>[] = [];
-  const stops: unknown[] = [];
-  try {
-    for (const call of [...scope.journal.op.calls]) {
-      const ready = scope.profile.toolbox.get(call.toolName);
-      const isSequential = (ready?.tool.executionMode ?? scope.options.toolExecution) === "sequential";
-      if (isSequential && running.length > 0) await Promise.all(running.splice(0));
-      if (stops.length > 0) break;
+  const suspensions: Suspension[] = [];
+  const failures: unknown[] = [];
+  const note = (stop: unknown) =>
+    void (stop instanceof Suspended ? suspensions.push(stop.suspension) : failures.push(stop));
+  // No new call starts behind one that waits for approval, nor on the other side of a sequential one from a wait.
+  let isHeldUp = false;
+  for (const call of [...scope.journal.op.calls]) {
+    const ready = scope.profile.toolbox.get(call.toolName);
+    const isSequential = (ready?.tool.executionMode ?? scope.options.toolExecution) === "sequential";
+    if (isSequential && running.length > 0) await Promise.all(running.splice(0));
+    if (failures.length > 0) break;
+    isHeldUp ||= isSequential && suspensions.length > 0;
+    if (isHeldUp && !call.started) continue;
+    try {
       const prepared = await prepareCall(scope, call, ready);
-      if (prepared) running.push(executeCall(scope, prepared).catch((stop) => void stops.push(stop)));
-      if (isSequential) await Promise.all(running.splice(0));
+      if (prepared) running.push(executeCall(scope, prepared).catch(note));
+    } catch (stop) {
+      note(stop);
+      isHeldUp ||= !call.started;
     }
-  } catch (stop) {
-    stops.push(stop);
+    if (isSequential) await Promise.all(running.splice(0));
+    isHeldUp ||= isSequential && suspensions.length > 0;
   }
   await Promise.all(running);
-
-  if (stops.length === 0) return;
-  const suspensions = stops.map((stop) => {
-    if (stop instanceof Suspended) return stop.suspension;
-    throw stop;
-  });
-  const pending = suspensions.flatMap((suspension) => suspension.pending ?? []);
-  throw pending.length > 0 ? new Suspended({ reason: "approval", pending }) : stops[0];
+  if (failures.length > 0) throw failures[0];
+  if (suspensions.length > 0) throw new Suspended(mergeSuspensions(suspensions));
 }

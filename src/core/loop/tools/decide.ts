@@ -12,6 +12,8 @@ export interface CallFacts extends Pick<OpenCall, "approval" | "started"> {
   maxStarts: number;
   /** Whether its `once` key has a stored success. */
   hasSucceeded: boolean;
+  /** Whether another call, which is still open, owns its `once` key. */
+  isInProgress?: boolean;
   /** The id of the earlier start, of this call or another, that this one would repeat. */
   earlierCallId?: string;
   /** What became of that start, as a person or the tool's `recover` says. Absent until it has been looked up. */
@@ -26,6 +28,8 @@ export type Decision =
   | { type: "start" }
   /** Answer with the result of the earlier call, which succeeded. */
   | { type: "reuse" }
+  /** Answer that another call is doing the same. */
+  | { type: "in_progress" }
   /** Answer that it was cut off. It does not start again. */
   | { type: "interrupted" }
   /** Store a request for approval, and wait. */
@@ -34,15 +38,16 @@ export type Decision =
   | { type: "look_up"; fact: "earlierStatus" | "needsApproval" };
 
 /**
- * The one place where "a call starts at most once" is decided. The caller has dealt with a request for approval that
+ * The one place where "at most once" is decided, for a call and for a step. The caller has dealt with a request for approval that
  * is unanswered or denied, so an `approval` here was granted.
  */
 export function decide(facts: CallFacts): Decision {
   const { approval, started, earlierCallId, earlierStatus } = facts;
   if (facts.hasSucceeded) return { type: "reuse" };
+  if (facts.isInProgress) return { type: "in_progress" };
 
   const hasStartsLeft = (started?.count ?? 0) < facts.maxStarts;
-  const isReplay = started?.replay === "safe" && facts.isReplaySafe && hasStartsLeft;
+  const isReplay = started !== undefined && started.replay !== "never" && facts.isReplaySafe && hasStartsLeft;
   const isRepeat = earlierCallId !== undefined && !isReplay;
   if (isRepeat && !earlierStatus) return { type: "look_up", fact: "earlierStatus" };
   if (isRepeat && earlierStatus === "done") return { type: "reuse" };
@@ -51,7 +56,7 @@ export function decide(facts: CallFacts): Decision {
   if (started && (repeats || !hasStartsLeft)) return { type: "interrupted" };
   // An approval that was given before the earlier call became uncertain does not cover its repeat.
   if (repeats && approval?.repeats !== repeats) return { type: "ask", repeats };
-  if (approval && canonical(approval.args) !== canonical(facts.args))
+  if (approval && canonical((approval.answer?.edited ?? approval).args) !== canonical(facts.args))
     return { type: "ask", repeats, argsChanged: true };
   if (approval || started) return { type: "start" };
 

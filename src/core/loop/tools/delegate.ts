@@ -1,31 +1,26 @@
 import { Suspended } from "../../effects/interruptions.js";
 import type { Task } from "../../effects/task.js";
 import { check } from "../../ports/check.js";
-import { AgentHarnessError, type Delegation } from "../../ports/index.js";
+import type { Delegation } from "../../ports/index.js";
 import type { Outcome } from "../../session/records.js";
 import type { OpenCall } from "../../state/state.js";
+import { mergeSuspensions } from "../../state/wait.js";
 import type { ToolScope } from "./scope.js";
 
 /** Runs a call's subagent to its answer. If the subagent must wait, so must its parent. */
 export async function delegate(scope: ToolScope, { callId, started }: OpenCall, task: Task, child: Delegation) {
   check(
-    started?.replay === "safe" && !started.readOnly,
-    'A tool that delegates must be replay: "safe", and not readOnly.',
+    started && started.replay !== "never" && !started.readOnly,
+    'A tool that delegates must be replay: "safe" or "steps", and not readOnly.',
   );
   check(!task.over && !task.signal.aborted, "The call is over, so it cannot delegate.");
   const outcome = await scope.children.run(callId, child, task.signal);
   if (outcome.status === "completed") return { text: outcome.text, usage: outcome.usage };
   if (outcome.reason) {
     reportUncertain(scope, outcome);
-    throw new Suspended({ reason: outcome.reason, pending: outcome.pending });
+    throw new Suspended(mergeSuspensions([{ ...outcome, reason: outcome.reason }]));
   }
   throw new Error(outcome.error ? `The subagent failed. ${outcome.error.message}` : "The subagent was aborted.");
-}
-
-/** Whether what a subagent threw concerns the parent's whole run, and is not an error for its model. */
-export function isForTheLoop({ effects }: ToolScope, thrown: unknown): boolean {
-  const missing = thrown instanceof AgentHarnessError && thrown.code.endsWith("_missing");
-  return missing || thrown instanceof Suspended || thrown === effects.ended;
 }
 
 /** Ends a call's subagent, so that none outlives its call. Returns whether it had one. */
@@ -36,7 +31,7 @@ export async function endChild(scope: ToolScope, { callId }: OpenCall): Promise<
 }
 
 /** The host hears only of the parent's outcome, so that must list the subagent's uncertain calls. */
-function reportUncertain({ journal, claims }: ToolScope, { uncertain = [] }: Pick<Outcome, "uncertain">): void {
+export function reportUncertain({ journal, claims }: ToolScope, { uncertain = [] }: Pick<Outcome, "uncertain">): void {
   for (const call of uncertain) {
     const isKnown =
       claims.get(call.callId)?.settled || journal.op.uncertain.some(({ callId }) => callId === call.callId);

@@ -1,41 +1,23 @@
 import { promiseOf } from "../../effects/effects.js";
 import type { Action } from "../../effects/gate.js";
-import { Aborted } from "../../effects/interruptions.js";
+import { Aborted, Suspended } from "../../effects/interruptions.js";
 import type { Task } from "../../effects/task.js";
-import { isToolError, messageOf, type Recovery, type Tool, type ToolContext } from "../../ports/index.js";
-import type { Claim, Settlement, StartedCall } from "../../session/facts.js";
-import type { ToolStart } from "../../session/records.js";
-import type { ReadyTool } from "../../setup/toolbox.js";
-import type { Hold } from "../../state/claims.js";
-import type { OpenCall } from "../../state/state.js";
+import { isToolError, messageOf, type Tool } from "../../ports/index.js";
+import type { Settlement, StartedCall } from "../../session/facts.js";
+import type { Suspension, ToolStart } from "../../session/records.js";
+import { mergeSuspensions } from "../../state/wait.js";
 import { type Answer, errorAnswer, toAnswer, toBlocks } from "../../values/input.js";
-import { canonical, toJson } from "../../values/json.js";
-import { type Arguments, inputOf, parseArguments } from "./arguments.js";
-import { delegate, endChild, isForTheLoop } from "./delegate.js";
+import { canonical } from "../../values/json.js";
+import { inputOf, parseArguments } from "./arguments.js";
+import { endChild } from "./delegate.js";
+import { askRecover, identityOf, type PreparedCall, replayOf } from "./prepared.js";
 import { storeResult } from "./result.js";
+import { historyOf, RunningTool } from "./running.js";
 import type { ToolScope } from "./scope.js";
-
-/** A call with all that was found out about it before its start. */
-export interface PreparedCall {
-  call: OpenCall;
-  ready: ReadyTool;
-  parsed: Arguments;
-  /** Its hold on its `once` key, and what the session knew of that key. */
-  hold: Hold | undefined;
-  claim: Claim | undefined;
-  /** The earlier start, of this call or another, that this one would repeat, and what became of that. */
-  earlier: StartedCall | undefined;
-  settled?: Settlement;
-}
+import { UncertainStep } from "./steps.js";
+import { closeWait } from "./waits.js";
 
 const MAY_HAVE_RUN = "The call may have taken effect. Check what happened, and do not simply repeat it.";
-
-export const isReplaySafe = (tool: Tool) => tool.readOnly === true || tool.replay === "safe";
-
-/** The call as the session and the outside system know it. A repeat has the key of the call that it repeats. */
-function identityOf({ call: { callId, toolName }, parsed: { args, input }, earlier }: PreparedCall): StartedCall {
-  return { callId, toolName, args, input, idempotencyKey: earlier?.idempotencyKey ?? callId };
-}
 
 /** Writes the intent, has the effect, and writes the result. */
 export async function executeCall(scope: ToolScope, prepared: PreparedCall): Promise<void> {
@@ -55,6 +37,7 @@ export async function executeCall(scope: ToolScope, prepared: PreparedCall): Pro
     await conclude(scope, prepared, answer);
   } catch (thrown) {
     if (thrown instanceof Aborted && !thrown.started && !isReplay && call.started) {
+      if (settled && prepared.earlier) scope.claims.markUncertain({ ...prepared.earlier, settled });
       restoreClaim(prepared);
       storeResult(scope, call, errorAnswer("Not run: the run was aborted."));
     }
@@ -72,13 +55,13 @@ function writeIntent({ journal, claims }: ToolScope, prepared: PreparedCall): Ac
   const intent: ToolStart = {
     effectiveArgs: args,
     input,
-    replay: isReplaySafe(ready.tool) ? "safe" : "never",
+    replay: replayOf(ready.tool),
     readOnly,
   };
   if (idempotencyKey !== callId) intent.idempotencyKey = idempotencyKey;
   journal.record({ type: "tool_started", callId, toolName, ...intent });
   if (earlier && settled) claims.forget(earlier.callId);
-  hold?.write(identity);
+  hold?.write({ ...identity, lane: journal.lane });
   journal.emit({ type: "tool_start", callId, toolName, args });
   return { type: "tool_call", lane: journal.lane, callId, toolName, args, readOnly };
 }
@@ -95,22 +78,48 @@ function runTool(scope: ToolScope, prepared: PreparedCall, task: Task): Promise<
       }, tool.timeoutMs);
       task.onEnd = () => clearTimeout(timer);
     }
-    // What a subagent throws for the loop wins over whatever the tool makes of it.
-    let escaped: unknown;
-    const ctx = contextOf(scope, prepared, task, (thrown) => {
-      escaped = thrown;
+    const running = new RunningTool(scope, prepared, task);
+    let answer: Answer | undefined;
+    running.whenAtRest(() => {
+      if (task.over) return;
+      try {
+        resolve(answerAtRest(scope, prepared, running.stops, answer));
+      } catch (stop) {
+        reject(stop);
+      }
+      if (answer) return;
+      task.over = true;
+      task.cancel();
     });
-    void promiseOf(() => tool.execute(prepared.parsed.value, ctx), undefined)
+    void promiseOf(() => tool.execute(prepared.parsed.value, running.context), undefined)
       .then(answerOf, (thrown) => answerOfThrow(tool, thrown))
-      .then((answer) => (escaped ? reject(escaped) : resolve(answer)));
+      .then((given) => {
+        answer = given;
+        running.markReturned();
+      });
   });
+}
+
+/** What a tool's start came to. Whatever stopped it wins over what it returned. */
+function answerAtRest(scope: ToolScope, { call }: PreparedCall, stops: unknown[], answer: Answer | undefined): Answer {
+  const suspensions = stops.flatMap((stop) => (stop instanceof Suspended ? stop.suspension : []));
+  const stop = stops.find((other) => !(other instanceof Suspended));
+  if (stop instanceof UncertainStep) return { ...errorAnswer(`${stop.message}\n${MAY_HAVE_RUN}`), uncertain: true };
+  if (stop) throw stop instanceof Aborted ? new Aborted(true) : stop;
+  // A tool may return without a wait that it began, but not without its subagent.
+  const isOwnWait = ({ waiting }: Suspension) => waiting?.[0]?.callId === call.callId;
+  if (answer && suspensions.every(isOwnWait)) return answer;
+  if (!suspensions.some(isOwnWait)) closeWait(scope, call);
+  throw new Suspended(mergeSuspensions(suspensions));
 }
 
 /** What a tool's throw means. Only the tool can know that nothing happened. */
 function answerOfThrow(tool: Tool, thrown: unknown): Answer {
   const message = messageOf(thrown);
   if (isToolError(thrown)) return { ...errorAnswer(message), notRun: true };
-  return isReplaySafe(tool) ? errorAnswer(message) : { ...errorAnswer(`${message}\n${MAY_HAVE_RUN}`), uncertain: true };
+  return replayOf(tool) !== "never"
+    ? errorAnswer(message)
+    : { ...errorAnswer(`${message}\n${MAY_HAVE_RUN}`), uncertain: true };
 }
 
 /** A tool that returned has had its effect, so what is wrong with its output must not invite a repeat. */
@@ -131,14 +140,17 @@ function restoreClaim({ hold, claim, settled }: PreparedCall): void {
 async function conclude(scope: ToolScope, prepared: PreparedCall, given: Answer): Promise<void> {
   const { call, hold, earlier } = prepared;
   const succeeded = !given.isError && !given.uncertain;
-  const hadNoEffect = given.notRun || (!succeeded && call.started?.readOnly);
+  const isRead = call.started?.readOnly;
+  const hasSteps = !succeeded && !isRead && (call.started?.replay === "steps" || prepared.history !== undefined);
+  const history = hasSteps ? await historyOf(scope, prepared) : undefined;
+  const answer = await afterTool(scope, prepared, given);
+  const hadNoEffect = !history && (given.notRun || (!succeeded && isRead));
   // An error may have come after the effect, and a `once` key is worth too much to guess.
-  const uncertain = !succeeded && !hadNoEffect && (given.uncertain || hold !== undefined);
-  const answer = { ...(await afterTool(scope, prepared, given)), uncertain };
+  const uncertain = !succeeded && !hadNoEffect && (given.uncertain || (hold !== undefined && !history));
   if (succeeded) hold?.write({ ...identityOf(prepared), content: answer.content });
   else if (hadNoEffect) restoreClaim(prepared);
-  if (earlier && (succeeded || uncertain)) scope.claims.forget(earlier.callId);
-  storeResult(scope, call, answer);
+  if (earlier && (succeeded || uncertain || history)) scope.claims.forget(earlier.callId);
+  storeResult(scope, call, { ...answer, uncertain }, history);
 }
 
 /** Answers with the stored success of a `once` key, or with what an earlier start turned out to have done. */
@@ -167,43 +179,17 @@ async function afterTool({ hooks }: ToolScope, { call, parsed }: PreparedCall, g
   return { ...given, ...((error ? withheld : result) as Answer) };
 }
 
-/** Asks the outside system about the earlier start. Anything but a clear answer leaves it unknown. */
+/** Asks the tool's `recover` about the earlier start. Undefined if that leaves it unknown. */
 export async function recover(scope: ToolScope, prepared: PreparedCall): Promise<Settlement | undefined> {
-  const { journal, effects } = scope;
   const { ready, earlier } = prepared;
   if (!ready.tool.recover || !earlier) return undefined;
   const { callId, toolName, args } = earlier;
-  const action = { type: "tool_call", lane: journal.lane, callId, toolName, args, recover: true } as const;
-  return effects.perform(action, "abandon", async (task, injection): Promise<Settlement | undefined> => {
-    try {
-      const parsed = await parseArguments(ready, inputOf(earlier));
-      if (!parsed.ok) throw new Error(parsed.error);
-      const ask = () => ready.tool.recover?.(parsed.value.value, contextOf(scope, prepared, task));
-      const recovery = (injection?.result ?? (await ask())) as Recovery;
-      if (recovery.status === "done") return { status: "done", content: toAnswer(recovery.result).content };
-      if (recovery.status === "not_run") return { status: "not_run" };
-    } catch (thrown) {
-      if (!task.over) journal.emit({ type: "handler_error", handler: "recover", message: messageOf(thrown) });
-    }
-    return undefined;
+  const about = { type: "tool_call", lane: scope.journal.lane, callId, toolName, args } as const;
+  const recovery = await askRecover(scope, about, async (task) => {
+    const parsed = await parseArguments(ready, inputOf(earlier));
+    if (!parsed.ok) throw new Error(parsed.error);
+    return ready.tool.recover?.(parsed.value.value, new RunningTool(scope, prepared, task).context);
   });
-}
-
-function contextOf(scope: ToolScope, prepared: PreparedCall, task: Task, onEscape?: (thrown: unknown) => void) {
-  const { journal } = scope;
-  const { callId, toolName, idempotencyKey } = identityOf(prepared);
-  return task.withSignal<ToolContext>({
-    lane: journal.lane,
-    runId: journal.op.runId,
-    callId,
-    idempotencyKey,
-    update: (progress) => {
-      if (!task.over) journal.emit({ type: "tool_update", callId, toolName, progress: toJson(progress) });
-    },
-    delegate: (child) =>
-      delegate(scope, prepared.call, task, child).catch((thrown) => {
-        if (isForTheLoop(scope, thrown)) onEscape?.(thrown);
-        throw thrown;
-      }),
-  });
+  if (recovery.status !== "done") return recovery.status === "not_run" ? { status: "not_run" } : undefined;
+  return { status: "done", content: answerOf(recovery.result).content };
 }

@@ -5,14 +5,17 @@ import type { StartedCall } from "../../session/facts.js";
 import type { ReadyTool } from "../../setup/toolbox.js";
 import type { Hold } from "../../state/claims.js";
 import type { OpenCall } from "../../state/state.js";
-import { approvalOf, pendingCall, startedCall, storedArguments } from "../../state/status.js";
-import { errorAnswer } from "../../values/input.js";
+import { approvalOf, awaitApproval, startedCall, storedArguments } from "../../state/status.js";
+import { isWaitOver, suspensionOf } from "../../state/wait.js";
+import { errorAnswer, toBlocks } from "../../values/input.js";
 import { canonical } from "../../values/json.js";
 import { type Arguments, inputOf, parseArguments, repeatKeyOf } from "./arguments.js";
 import { type CallFacts, type Decision, decide } from "./decide.js";
-import { isReplaySafe, type PreparedCall, recover, reuseResult } from "./execute.js";
+import { recover, reuseResult } from "./execute.js";
+import { type PreparedCall, replayOf } from "./prepared.js";
 import { storeInterrupted, storeResult } from "./result.js";
 import type { ToolScope } from "./scope.js";
+import { waitOf } from "./waits.js";
 
 // Gathers the facts that `decide` needs about a call, and acts on what it says.
 
@@ -22,6 +25,7 @@ class Refusal {
 }
 
 const SCHEMA_CHANGED = "The tool's schema has changed, and now gives other arguments than were approved.";
+const EDIT_CHANGED = "A hook or the schema has changed the arguments that the approver gave.";
 const WAYS_OUT =
   "Approve it, or settle that call. To avoid this question, have the tool throw ToolError when nothing happened, " +
   'give it `recover`, or mark it `readOnly` or `replay: "safe"`.';
@@ -32,18 +36,22 @@ export async function prepareCall(scope: ToolScope, call: OpenCall, ready: Ready
   try {
     scope.effects.assertActive();
     const approval = approvalOf(call);
-    if (approval && !approval.answer) throw new Suspended({ reason: "approval", pending: [pendingCall(call)] });
+    if (approval && !approval.answer) throw new Suspended(awaitApproval(call));
     if (approval?.answer?.approved === false)
       throw new Refusal(`Not run: it was denied. ${approval.answer.reason ?? ""}`.trim());
     if (!ready) throw new Refusal("Not run: the tool is no longer available.");
+    const wait = call.started && waitOf(scope, call);
+    if (wait && !isWaitOver(scope.root.state, call.callId, scope.options.now()))
+      throw new Suspended(suspensionOf(wait));
 
     const given = await parse(scope, ready, inputOf(storedArguments(call)));
+    if (goesToBackground(scope, call, ready)) return void moveToBackground(scope, call);
     const isScreened = !call.started && scope.hooks.has("before_tool");
     const { parsed, question } = isScreened ? await beforeTool(scope, call, ready, given) : { parsed: given };
     hold = ready.tool.once && (await takeHold(scope, ready.tool, parsed));
     const claim = hold && (await scope.effects.wait(() => hold?.claim));
     const earlier = call.started ? startedCall(call) : (claim ?? (await findRepeated(scope, ready, parsed)));
-    const prepared: PreparedCall = { call, ready, parsed, hold, claim, earlier };
+    const prepared: PreparedCall = { call, ready, parsed, hold, claim, earlier, isFresh: !call.started && !earlier };
     if (!(await mayStart(scope, prepared, question))) return undefined;
     // From here on, the hold is for `executeCall` to release.
     hold = undefined;
@@ -58,15 +66,29 @@ export async function prepareCall(scope: ToolScope, call: OpenCall, ready: Ready
   }
 }
 
+/** A subagent has no conversation to go on with, so its calls stay in the foreground. */
+function goesToBackground({ journal, root }: ToolScope, call: OpenCall, { tool }: ReadyTool): boolean {
+  return tool.background === true && journal === root && !call.started && !call.approval;
+}
+
+function moveToBackground({ journal, effects, children }: ToolScope, call: OpenCall): void {
+  const { callId, toolName, args } = call;
+  effects.assertActive();
+  children.startInBackground({ callId, toolName, args });
+  const text = `Accepted as call ${callId}, which goes on in the background. Its result will come in a later message. Do not repeat it, and do not say that it is done.`;
+  journal.addResult(call, { content: toBlocks(text) });
+}
+
 async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { reason?: string } | undefined) {
   const { call, ready, parsed, claim, earlier } = prepared;
   const facts: CallFacts = {
     approval: approvalOf(call),
     started: call.started,
     args: parsed.args,
-    isReplaySafe: isReplaySafe(ready.tool),
+    isReplaySafe: replayOf(ready.tool) !== "never",
     maxStarts: scope.options.retry.maxAttempts,
     hasSucceeded: claim?.content !== undefined,
+    isInProgress: claim?.lane !== undefined && claim.callId !== call.callId && !scope.claims.get(claim.callId),
     earlierCallId: earlier?.callId,
     needsApproval: question && true,
   };
@@ -78,6 +100,8 @@ async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { re
       case "reuse":
         await reuseResult(scope, prepared);
         return false;
+      case "in_progress":
+        throw new Refusal(`Not run: call ${claim?.callId} is doing this already, and is still in progress.`);
       case "interrupted":
         await storeInterrupted(scope, call);
         return false;
@@ -87,7 +111,8 @@ async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { re
         if (decision.fact === "needsApproval") facts.needsApproval = await needsApproval(scope, prepared);
         else {
           const { callId } = earlier as StartedCall;
-          const recovered = scope.claims.get(callId)?.settled ? undefined : await recover(scope, prepared);
+          const recovered =
+            scope.claims.get(callId)?.settled || waitOf(scope, call) ? undefined : await recover(scope, prepared);
           // A person may have settled it while `recover` was being asked.
           prepared.settled = scope.claims.get(callId)?.settled ?? recovered;
           if (prepared.settled === recovered && recovered?.status === "not_run") scope.claims.settle(callId, recovered);
@@ -98,17 +123,20 @@ async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { re
 }
 
 function requestApproval(
-  { journal, effects }: ToolScope,
-  { call, parsed: { args, input } }: PreparedCall,
+  { journal, effects, options }: ToolScope,
+  { call, ready, parsed: { args, input } }: PreparedCall,
   { repeats, argsChanged }: Decision & { type: "ask" },
   hookReason: string | undefined,
 ): Suspended {
   const repeatReason = repeats && `It repeats call ${repeats}, which may have taken effect. ${WAYS_OUT}`;
-  const reason = repeatReason ?? (argsChanged ? SCHEMA_CHANGED : hookReason);
+  const reason =
+    repeatReason ?? (!argsChanged ? hookReason : call.approval?.answer?.edited ? EDIT_CHANGED : SCHEMA_CHANGED);
+  const timeoutMs = ready.tool.approvalTimeoutMs ?? options.approvalTimeoutMs;
+  const expiresAt = timeoutMs === undefined ? undefined : Math.ceil(options.now() + timeoutMs);
   const number = call.approval && (call.approval.number ?? 1) + 1;
   effects.assertActive();
-  journal.record({ type: "approval_requested", callId: call.callId, args, input, reason, repeats, number });
-  return new Suspended({ reason: "approval", pending: [pendingCall(call)] });
+  journal.record({ type: "approval_requested", callId: call.callId, args, input, reason, repeats, number, expiresAt });
+  return new Suspended(awaitApproval(call));
 }
 
 async function parse({ effects }: ToolScope, ready: ReadyTool, input: JsonObject): Promise<Arguments> {
@@ -121,7 +149,9 @@ async function parse({ effects }: ToolScope, ready: ReadyTool, input: JsonObject
 async function beforeTool(scope: ToolScope, call: OpenCall, ready: ReadyTool, given: Arguments) {
   const { callId, toolName } = call;
   const readOnly = ready.tool.readOnly === true;
-  const event = { callId, toolName, args: inputOf(given), readOnly, approved: approvalOf(call) !== undefined };
+  const approval = approvalOf(call);
+  const edited = approval?.answer?.edited && (true as const);
+  const event = { callId, toolName, args: inputOf(given), readOnly, approved: approval !== undefined, edited };
   const { result, error } = await scope.hooks.run("before_tool", event);
   if (error) throw new Refusal(`Not run: it was blocked. ${error}`);
   if (result.block) throw new Refusal(`Not run: it was blocked. ${result.block.reason ?? result.block}`);

@@ -1,26 +1,56 @@
+import type { ContentBlock } from "../../ports/index.js";
 import type { Settlement } from "../../session/facts.js";
+import { CallHistory } from "../../state/call-history.js";
 import type { OpenCall } from "../../state/state.js";
 import { startedCall } from "../../state/status.js";
-import { type Answer, errorAnswer } from "../../values/input.js";
+import { type Answer, errorAnswer, toBlocks } from "../../values/input.js";
 import { endChild } from "./delegate.js";
 import type { ToolScope } from "./scope.js";
+import { closeWait, waitOf } from "./waits.js";
 
-/** Stores a call's result, and marks the call as uncertain if it is. */
-export function storeResult({ journal, claims }: ToolScope, call: OpenCall, answer: Answer): void {
-  const started = answer.uncertain ? startedCall(call) : undefined;
-  if (started) {
-    const { callId, toolName, args } = started;
-    claims.markUncertain({ ...started, lane: journal.lane });
-    journal.record({ type: "tool_uncertain", call: { callId, toolName, args } });
+/**
+ * Stores a call's result, and marks the call as uncertain if it is. `history` is that of a call with steps that did
+ * not succeed. Such a call is uncertain if a step is, and otherwise its repeat may go on from where it got to.
+ */
+export function storeResult(scope: ToolScope, call: OpenCall, answer: Answer, history?: CallHistory): void {
+  const { journal, claims } = scope;
+  const steps = history?.uncertainSteps() ?? [];
+  const started = startedCall(call);
+  const uncertain = started !== undefined && (answer.uncertain || steps.length > 0);
+  const kept = started && { ...started, lane: journal.lane };
+  if (kept && uncertain) {
+    claims.markUncertain({ ...kept, steps: steps.length > 0 ? steps : undefined });
+    journal.record({ type: "tool_uncertain", call: { callId: call.callId, toolName: call.toolName, args: kept.args } });
+  } else if (kept && history) {
+    if (!history.hasEffect) history.clear();
+    claims.markUncertain({ ...kept, settled: { status: "not_run" } });
   }
-  journal.addResult(call, { ...answer, uncertain: started !== undefined });
+  closeWait(scope, call);
+  journal.addResult(call, { ...answer, content: [...editNote(call), ...answer.content], uncertain });
+}
+
+/** Tells the model that the call that ran is not the one that it asked for. */
+function editNote({ approval, started }: OpenCall): ContentBlock[] {
+  if (!started || !approval?.isEdited) return [];
+  return toBlocks(`The approver changed the arguments to ${JSON.stringify(started.effectiveArgs)}. The result:\n`);
 }
 
 /** Answers a call that will get no answer from its tool. If it had started, nobody knows what it did. */
 export async function storeInterrupted(scope: ToolScope, call: OpenCall): Promise<void> {
   // A subagent's effects are its own calls, which are marked one by one.
   const delegated = await endChild(scope, call);
-  storeResult(scope, call, interrupted(call, delegated, scope.claims.get(call.callId)?.settled));
+  const started = call.started?.replay === "never" ? undefined : startedCall(call);
+  const history = started && (await CallHistory.load(scope.journal.log, started.idempotencyKey));
+  if (!history || (history.isEmpty && call.started?.replay !== "steps")) {
+    const answer = interrupted(call, delegated, scope.claims.get(call.callId)?.settled);
+    // A call that had a subagent is not uncertain, and must not keep its `once` key for ever.
+    return storeResult(scope, call, answer, delegated ? history : undefined);
+  }
+  const isKnown = history.uncertainSteps().length === 0 && (call.started?.replay === "steps" || waitOf(scope, call));
+  const known = errorAnswer(
+    `This call was interrupted.${history.hasEffect ? " A repeat would go on from where it stopped." : ""}`,
+  );
+  storeResult(scope, call, isKnown ? known : interrupted(call, false, undefined), history);
 }
 
 function interrupted({ started }: OpenCall, delegated: boolean, settled: Settlement | undefined): Answer {

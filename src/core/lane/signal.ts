@@ -1,0 +1,49 @@
+import type { Json } from "../ports/index.js";
+import { signalKey } from "../session/keys.js";
+import type { Signal } from "../session/records.js";
+import { liveSignals, MAX_SIGNALS, matchSignals } from "../state/wait.js";
+import { digest } from "../values/json.js";
+import type { LaneSlot } from "./slot.js";
+
+/** How to send a signal. */
+export interface SignalOptions {
+  /** Makes the call safe to repeat. */
+  id?: string;
+  /** Answers only this call's open wait, and is refused if it has none. */
+  callId?: string;
+  /** When it reached you, in Unix milliseconds, if it has waited in a queue since. It decides a race with a deadline. */
+  acceptedAt?: number;
+}
+
+/** Stores a signal on the lane that keeps the waits. Its value stays in the log until a wait takes it. */
+export async function sendSignal(
+  slot: LaneSlot,
+  name: string,
+  value: Json,
+  options: SignalOptions & { acceptedAt: number },
+) {
+  const { log } = slot.shared;
+  const { id = log.newId(), callId, acceptedAt: at } = options;
+  const owner = await slot.owner();
+  await owner.store(async (journal) => {
+    const key = signalKey(owner.name, id);
+    const seen = options.id === undefined ? undefined : await log.get<{ signal: Signal; value: Json }>(key);
+    if (seen && digest([seen.signal.name, seen.signal.callId, seen.value]) === digest([name, callId, value])) return;
+    if (seen) throw owner.refusal("id_conflict", `has had another signal with the id ${JSON.stringify(id)}.`);
+
+    const { state } = journal;
+    const signal = { id, name, at, callId };
+    const kept = liveSignals(state, at);
+    const isAwaited = [...matchSignals({ waits: state.waits, signals: [...kept, signal] }).values()].includes(signal);
+    if (callId !== undefined && !isAwaited) {
+      const problem = `has no call ${JSON.stringify(callId)} that waits for ${JSON.stringify(name)}.`;
+      throw owner.refusal("wait_not_open", `${problem} It may have had its answer, or reached its deadline.`);
+    }
+    if (!isAwaited && kept.length >= MAX_SIGNALS) {
+      throw owner.refusal("invalid_argument", `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`);
+    }
+    journal.addRecord({ type: "signal_received", signal, value }, key);
+    if (isAwaited) journal.checkpoint();
+    journal.emit({ type: "signal_received", name });
+  });
+}
