@@ -48,9 +48,9 @@ export async function listLanes(log: Log): Promise<Map<string, Operation | null>
   return lanes;
 }
 
-/** The calls of a lane that have started, have no result, and must not start again. */
-export function unansweredStarts(lane: string, { operation }: LaneState): UncertainCall[] {
-  const starts = operation?.calls.flatMap((call) => (call.started?.replay === "never" && startedCall(call)) || []);
+/** The calls of a lane that have started with one of these kinds of replay, and have no result. */
+export function unansweredStarts(lane: string, { operation }: LaneState, replays = ["never"]): UncertainCall[] {
+  const starts = operation?.calls.flatMap((call) => (replays.includes(call.started?.replay ?? "") && startedCall(call)) || []);
   return starts?.map((call) => ({ ...call, lane })) ?? [];
 }
 

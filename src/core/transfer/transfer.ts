@@ -30,7 +30,7 @@ export async function* exportSession(log: Log, leafId?: string): AsyncGenerator<
     if (leafId === undefined && name === MAIN) main = state.leafId;
     else if (leafId === undefined) lanes.push({ type: "lane", name, leafId: state.leafId });
     // The copy will never learn what became of a call that is running now.
-    for (const value of unansweredStarts(name, state))
+    for (const value of unansweredStarts(name, state, ["never", "steps"]))
       yield { type: "fact", kind: "uncertain", name: value.callId, value };
   }
   const branch = leafId === undefined ? undefined : new Set<string>();

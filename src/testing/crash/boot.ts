@@ -44,7 +44,7 @@ export async function boot(process: Process, disk: Disk, agent: Agent) {
     });
   }
 
-  function mortal<Context extends ModelContext | ToolContext>(ctx: Context, changes?: Partial<Context>): Context {
+  function mortal<Context extends ModelContext | ToolContext | StepContext>(ctx: Context, changes?: Partial<Context>): Context {
     let signal: AbortSignal | undefined;
     const get = () => (signal ??= process.untilDeath(ctx.signal));
     return Object.defineProperty(override(ctx, changes ?? {}), "signal", { get, enumerable: true });
@@ -52,15 +52,28 @@ export async function boot(process: Process, disk: Disk, agent: Agent) {
 
   function watchTool(tool: Tool): Tool {
     if (watched.has(tool)) return tool;
-    const safe = tool.replay === "safe" || tool.readOnly === true;
+    const safe = replayOf(tool) !== "never";
     const call = (type: "tool" | "recover", method: Tool["execute"]) => (args: JsonObject, ctx: ToolContext) => {
       const delegate = (child: Delegation) =>
-        Promise.race([
-          ctx.delegate({ ...child, tools: child.tools?.map(watchTool), model: child.model && watchModel(child.model) }),
-          process.died.then(() => Promise.reject(new Error("The process died."))),
-        ]);
-      const effect = { type, name: tool.name, args, callId: ctx.callId, safe };
-      return process.have(effect, () => method.call(tool, args, mortal(ctx, { delegate })));
+        ctx.delegate({ ...child, tools: child.tools?.map(watchTool), model: child.model && watchModel(child.model) });
+      const { callId } = ctx;
+      const step: ToolContext["step"] = (name, work, options) => {
+        const effect = { type: "step", name, callId, safe: options?.replay === "safe" } as const;
+        return ctx.step(name, (own) => process.have(effect, () => work(mortal(own))), options);
+      };
+      // A tool that is stopped in a step, a wait or a subagent never returns, so a crash does not wait for it.
+      let leave = () => {};
+      const left = new Promise<void>((resolve) => {
+        leave = resolve;
+      });
+      const leaving = <Method extends (...given: never[]) => unknown>(use: Method) =>
+        ((...given) => {
+          leave();
+          return use(...given);
+        }) as Method;
+      const waits = { step: leaving(step), sleep: leaving(ctx.sleep), waitFor: leaving(ctx.waitFor) };
+      const effect = { type, name: tool.name, args, callId, safe };
+      return process.have(effect, () => method.call(tool, args, mortal(ctx, { ...waits, delegate: leaving(delegate) })), left);
     };
     const copy = override(tool, {
       execute: call("tool", tool.execute),

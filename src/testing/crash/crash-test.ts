@@ -1,5 +1,6 @@
 import { checkFields } from "../../core/ports/check.js";
 import { type AgentHarness, type Lane, memoryStorage, messageOf, type Storage } from "../../entry/core.js";
+import { type TestClock, testClock } from "../test-clock.js";
 import { type Agent, boot } from "./boot.js";
 import { Disk } from "./disk.js";
 import { Process, within } from "./process.js";
@@ -9,8 +10,9 @@ import { describeEffect, describeTrace, type Trace } from "./trace.js";
 export interface Scenario<Result = unknown> {
   /** The options of `AgentHarness.create`, without the session. A function is called at each start of the process. */
   agent: Agent | (() => Agent);
-  /** What your process does when it starts. It is called again after each crash, so give each prompt a `runId`. */
-  run(harness: AgentHarness, suspended: Lane[]): Result | Promise<Result>;
+  /** What your process does when it starts. It is called again after each crash, so give each prompt a `runId`.
+   * `clock` is the one by which its runs wait, and keeps its time through a crash. */
+  run(harness: AgentHarness, suspended: Lane[], clock: TestClock): Result | Promise<Result>;
   /** The invariant: it throws, or returns false, if something is wrong. It gets what the last `run` returned. */
   check(result: Result, harness: AgentHarness): unknown;
 }
@@ -56,7 +58,7 @@ interface Crash {
 const NO_CRASH = "no crash";
 
 /**
- * Runs a scenario once with no crash, and then once for each point before and after a write, a request, a tool call
+ * Runs a scenario once with no crash, and then once for each point before and after a write, a request, a tool call, a step
  * or a hook: it kills the process there, starts it again and checks the invariant. `scenario` is called for each of
  * these histories, so what it creates stands for the outside world. Rejects with the first history that fails.
  */
@@ -99,6 +101,7 @@ async function live<Result>(
   strict: boolean,
 ) {
   const trace: Trace = [];
+  const clock = testClock();
   let unsynced = false;
   try {
     for (let start = 0; ; start++) {
@@ -114,8 +117,8 @@ async function live<Result>(
       });
       const work = async () => {
         const agent = typeof scenario.agent === "function" ? scenario.agent() : scenario.agent;
-        const { harness, suspended } = await boot(process, disk, agent);
-        const result = await scenario.run(harness, suspended);
+        const { harness, suspended } = await boot(process, disk, { now: clock.now, ...agent });
+        const result = await scenario.run(harness, suspended, clock);
         if (process.dead) return;
         done = true;
         if ((await scenario.check(result, harness)) === false) throw new Error("check returned false.");

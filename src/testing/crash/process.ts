@@ -5,6 +5,7 @@ export type Effect =
   | { type: "write"; items: readonly Item[]; sync: boolean }
   | { type: "request"; step: ModelRequest["step"] | "submit" | "poll" | "cancel" }
   | { type: "tool" | "recover"; name: string; args: JsonObject; callId: string; safe: boolean }
+  | { type: "step"; name: string; callId: string; safe: boolean }
   | { type: "hook"; name: string };
 
 /** Decides whether the process dies at this side of an effect. */
@@ -36,16 +37,18 @@ export class Process {
     this.#announce();
   }
 
-  /** Has an effect, unless the process dies on the way in, and returns from it, unless it dies on the way out. */
-  async have<T>(effect: Effect, perform: () => T | Promise<T>): Promise<T> {
+  /** Has an effect, unless the process dies on the way in, and returns from it, unless it dies on the way out.
+   * `settled` waits for it unless it is `abandoned`. */
+  async have<T>(effect: Effect, perform: () => T | Promise<T>, abandoned?: Promise<void>): Promise<T> {
     if (!this.dead && this.#fate("before", effect)) this.kill();
     return this.whileAlive(async () => {
       const result = (async () => perform())();
-      if (effect.type === "write" || effect.type === "tool") this.#inFlight.add(result);
+      const flight = abandoned ? Promise.race([result.catch(() => {}), abandoned]) : result;
+      if (effect.type === "write" || effect.type === "tool" || effect.type === "step") this.#inFlight.add(flight);
       try {
         return await result;
       } finally {
-        this.#inFlight.delete(result);
+        this.#inFlight.delete(flight);
         if (!this.dead && this.#fate("after", effect)) this.kill();
       }
     });

@@ -19,7 +19,8 @@ export function describeEffect(effect: Effect): string {
     case "request":
       return `request ${effect.step}`;
     case "hook":
-      return `hook ${effect.name}`;
+    case "step":
+      return `${effect.type} ${effect.name}`;
     default: {
       const args = JSON.stringify(effect.args, (_, value) => (typeof value === "bigint" ? String(value) : value)) ?? "";
       return `${effect.type} ${effect.name} ${args.length > MAX_ARGS ? `${args.slice(0, MAX_ARGS)}...` : args}`;
@@ -32,11 +33,12 @@ export function describeTrace(trace: Trace): string {
   const started = new Set<string>();
   const lines = trace.map((step) => {
     if (typeof step === "string") return `  -- ${step}`;
-    if (step.type !== "tool") return `  ${describeEffect(step)}`;
-    const again = started.has(step.callId);
-    started.add(step.callId);
-    const why = step.safe ? "the tool is marked safe to replay" : "recover answered not_run";
-    return `  ${describeEffect(step)}${again ? `   <- this call starts again: ${why}` : ""}`;
+    if (step.type !== "tool" && step.type !== "step") return `  ${describeEffect(step)}`;
+    const id = step.type === "step" ? `${step.callId} ${step.name}` : step.callId;
+    const again = started.has(id);
+    started.add(id);
+    const why = step.safe ? `the ${step.type} is marked safe to replay` : "recover answered not_run";
+    return `  ${describeEffect(step)}${again ? `   <- this ${step.type === "step" ? "step" : "call"} starts again: ${why}` : ""}`;
   });
   return lines.join("\n");
 }
