@@ -2,7 +2,9 @@ import { checkFields } from "../core/ports/check.js";
 import { type Delegation, defineTool, type Tool } from "../core/ports/index.js";
 
 /** What a subagent is called, when to use it, and what it works with. */
-export interface SubagentOptions extends Omit<Delegation, "prompt">, Pick<Tool, "needsApproval" | "executionMode" | "background"> {
+export interface SubagentOptions
+  extends Omit<Delegation, "prompt">,
+    Pick<Tool, "needsApproval" | "executionMode" | "background"> {
   name: string;
   description: string;
 }
@@ -11,7 +13,14 @@ export interface SubagentOptions extends Omit<Delegation, "prompt">, Pick<Tool, 
  * A tool that hands a task to a child run on its own lane, and returns the child's answer. After a crash the child
  * resumes. The parent's abort, hooks and budget reach it, and its requests for approval are the parent's.
  */
-export function subagent({ name, description, needsApproval, executionMode, background, ...child }: SubagentOptions): Tool {
+export function subagent({
+  name,
+  description,
+  needsApproval,
+  executionMode,
+  background,
+  ...child
+}: SubagentOptions): Tool {
   checkFields("subagent", child, ["systemPrompt", "tools", "model", "thinkingLevel"]);
   return defineTool<{ task: string }>({
     name,

@@ -8,10 +8,10 @@ import {
   type ModelReply,
   type ModelRequest,
   ok,
-  type ReplyInput,
   textOf,
   type Usage,
-} from "../entry/core.js";
+} from "../core/ports/index.js";
+import type { ReplyInput } from "../core/values/reply.js";
 
 /** A string, `{ text, toolCalls }`, a whole reply, or `{ failure }` for an attempt that fails. */
 export type ScriptedReply =

@@ -73,7 +73,8 @@ describe("a background call", () => {
 
   test("ends when its run is aborted, even after that has completed", async () => {
     const entered = latch();
-    const execute = (_, { signal }) => new Promise((_resolve, reject) => entered.open(signal.addEventListener("abort", reject)));
+    const execute = (_, { signal }) =>
+      new Promise((_resolve, reject) => entered.open(signal.addEventListener("abort", reject)));
     const { harness } = await opened({ background: true, execute });
     const { runId, status } = await harness.prompt("refund");
     expect(status).toBe("completed");
@@ -108,7 +109,13 @@ describe("a background call", () => {
   });
 
   test("that is a subagent is held to that budget too", async () => {
-    const helper = subagent({ name: "refund", description: "", background: true, tools: [spyTool("t")], systemPrompt: "child" });
+    const helper = subagent({
+      name: "refund",
+      description: "",
+      background: true,
+      tools: [spyTool("t")],
+      systemPrompt: "child",
+    });
     const script = ({ systemPrompt, messages }) =>
       systemPrompt === "child" ? call("t") : messages.length > 1 ? "On its way." : call("refund", { task: "go" });
     const { r, harness } = await opened({}, { tools: [helper] }, script);
@@ -159,15 +166,17 @@ describe("an approval", () => {
   });
 
   test("cannot edit its way past a guard or a once key", async () => {
-    const guard = ({ args }) => (args.order === "9" ? { block: { reason: "No." } } : { args: { ...args, cents: Math.min(args.cents, 5000) } });
+    const guard = ({ args }) =>
+      args.order === "77" ? { block: { reason: "No." } } : { args: { ...args, cents: Math.min(args.cents, 5000) } };
     const extensions = [({ hooks }) => hooks.on("before_tool", guard)];
-    const script = (request) => (request.messages.at(-1).role === "user" ? call("refund", { order: `${request.messages.length}` }) : "Done.");
+    const script = (request) =>
+      request.messages.at(-1).role === "user" ? call("refund", { order: `${request.messages.length}` }) : "Done.";
     const { refund, harness } = await opened({ ...ASKS, once: ({ order }) => order }, { extensions }, script);
     const edit = async (args) => harness.approve((await harness.prompt("refund")).pending[0].callId, { args });
     const capped = await edit({ order: "1", cents: 99_999 });
     expect(capped.pending[0].args.cents).toBe(5000);
     await harness.approve(capped.pending[0].callId);
-    await edit({ order: "9" });
+    await edit({ order: "77" });
     await edit({ order: "1" });
     expect(refund.starts.map(({ args }) => args)).toEqual([{ order: "1", cents: 5000 }]);
   });
@@ -240,7 +249,10 @@ describe("an outage", () => {
     await harness.steer("also this");
     provider.isUp = true;
     expect((await harness.prompt("again")).status).toBe("completed");
-    expect(await harness.session.getOutcome("old")).toMatchObject({ status: "failed", error: { code: "provider_failed" } });
+    expect(await harness.session.getOutcome("old")).toMatchObject({
+      status: "failed",
+      error: { code: "provider_failed" },
+    });
     expect(await r.transcript()).toContain("user: also this");
   });
 
@@ -269,7 +281,9 @@ describe("a run's context", () => {
     const { r, harness } = await opened({ needsApproval: true, execute }, { extensions, systemPrompt });
     const { pending } = await harness.prompt("refund", { context });
     await (await r.crash()).approve(pending[0].callId);
-    expect(seen).toEqual(["before_run", "systemPrompt", "s", "after_tool", "systemPrompt"].map((from) => [from, context]));
+    expect(seen).toEqual(
+      ["before_run", "systemPrompt", "s", "after_tool", "systemPrompt"].map((from) => [from, context]),
+    );
     expect(JSON.stringify([r.requests, r.events])).not.toContain("secret");
   });
 

@@ -187,7 +187,7 @@ describe("retries", () => {
     ["a wrong key", { failure: { kind: "fatal", message: "Wrong key." } }, 1, /^Wrong key\.$/],
     ["a malformed reply", { content: [{ type: "video" }] }, 1, /malformed/],
   ])("are bounded on %s", async (_name, reply, count, message) => {
-    const r = rig(() => reply);
+    const r = rig(() => reply, { retry: { baseDelayMs: 0, giveUpAfterMs: 0 } });
     const { status, error } = await (await r.open()).prompt("go");
     expect([status, error.code, r.requests.length]).toEqual(["failed", "provider_failed", count]);
     expect(error.message).toMatch(message);

@@ -143,7 +143,9 @@ describe("a signal", () => {
     const { r, harness } = await opened([listener()], [calls(["t"], ["t"], ["t"]), "Done."]);
     const { waiting } = await harness.prompt("go");
     await harness.signal("bell", "last", { callId: waiting[2].callId });
-    await expect(harness.signal("bell", 1, { callId: waiting[2].callId })).rejects.toMatchObject({ code: "wait_not_open" });
+    await expect(harness.signal("bell", 1, { callId: waiting[2].callId })).rejects.toMatchObject({
+      code: "wait_not_open",
+    });
     await harness.signal("bell", "first");
     expect((await harness.resume()).waiting).toEqual([waiting[1]]);
     expect((await r.transcript()).slice(2)).toEqual(["result: first", "result: last"]);
@@ -255,7 +257,8 @@ describe("a step", () => {
   test("whose refusal the tool has handled is not tried again by a repeat", async () => {
     const paid = [];
     const execute = async (_, ctx, start) => {
-      const pay = (how) => ctx.step(how, () => (how === "card" && start === 1 ? Promise.reject(new ToolError("No.")) : paid.push(how)));
+      const pay = (how) =>
+        ctx.step(how, () => (how === "card" && start === 1 ? Promise.reject(new ToolError("No.")) : paid.push(how)));
       await pay("card").catch(() => pay("voucher"));
       if (start === 1) throw new ToolError("Something else.");
     };
@@ -316,7 +319,11 @@ const circular = () => ((self) => Object.assign(self, { self }))({});
 test.each([
   ["a wait without the right replay", (ctx) => ctx.sleep(1), /cannot use ctx.sleep.*replay: "steps"/, "never"],
   ["two steps of one name", (ctx) => ctx.step("a", () => 1).then(() => ctx.step("a", () => 2)), /Two steps .* "a"/],
-  ["a value that cannot be stored", (ctx) => ctx.step("a", circular), /"a" ran, but its result cannot be stored.*circular/],
+  [
+    "a value that cannot be stored",
+    (ctx) => ctx.step("a", circular),
+    /"a" ran, but its result cannot be stored.*circular/,
+  ],
   ["a function as a value", (ctx) => ctx.step("a", () => circular), /cannot be stored. It is a function/],
   ["a negative sleep", (ctx) => ctx.sleep(-1), /must be a number of milliseconds.*is -1/],
   ["a sleep in words", (ctx) => ctx.sleep("3 days"), /must be a number of milliseconds.*is 3 days/],
@@ -334,7 +341,11 @@ test("in a fork, the repeat of a call that was waiting asks first, and inherits 
   const { world, tool } = shop({ once: ({ order }) => order });
   const { r, harness } = await opened([tool], [PARCEL, PARCEL]);
   await harness.prompt("go");
-  const { harness: copy } = await AgentHarness.create({ session: await harness.session.fork(), model: r.model, tools: [tool] });
+  const { harness: copy } = await AgentHarness.create({
+    session: await harness.session.fork(),
+    model: r.model,
+    tools: [tool],
+  });
   const { pending } = await copy.prompt("again");
   expect((await copy.approve(pending[0].callId)).reason).toBe("signal");
   expect(world.labels).toHaveLength(1);

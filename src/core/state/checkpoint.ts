@@ -50,7 +50,9 @@ export async function listLanes(log: Log): Promise<Map<string, Operation | null>
 
 /** The calls of a lane that have started with one of these kinds of replay, and have no result. */
 export function unansweredStarts(lane: string, { operation }: LaneState, replays = ["never"]): UncertainCall[] {
-  const starts = operation?.calls.flatMap((call) => (replays.includes(call.started?.replay ?? "") && startedCall(call)) || []);
+  const starts = operation?.calls.flatMap(
+    (call) => (replays.includes(call.started?.replay ?? "") && startedCall(call)) || [],
+  );
   return starts?.map((call) => ({ ...call, lane })) ?? [];
 }
 

@@ -1,16 +1,17 @@
+import { AgentHarness, type HarnessOptions } from "../../core/harness.js";
+import type { Lane } from "../../core/lane/lane.js";
+import { replayOf } from "../../core/loop/tools/prepared.js";
 import {
-  AgentHarness,
   type Delegation,
   err,
-  type HarnessOptions,
   type JsonObject,
-  type Lane,
   type Model,
   type ModelContext,
-  Session,
+  type StepContext,
   type Tool,
   type ToolContext,
-} from "../../entry/core.js";
+} from "../../core/ports/index.js";
+import { Session } from "../../core/session.js";
 import type { Disk } from "./disk.js";
 import type { Effect, Process } from "./process.js";
 
@@ -44,7 +45,10 @@ export async function boot(process: Process, disk: Disk, agent: Agent) {
     });
   }
 
-  function mortal<Context extends ModelContext | ToolContext | StepContext>(ctx: Context, changes?: Partial<Context>): Context {
+  function mortal<Context extends ModelContext | ToolContext | StepContext>(
+    ctx: Context,
+    changes?: Partial<Context>,
+  ): Context {
     let signal: AbortSignal | undefined;
     const get = () => (signal ??= process.untilDeath(ctx.signal));
     return Object.defineProperty(override(ctx, changes ?? {}), "signal", { get, enumerable: true });
@@ -73,7 +77,11 @@ export async function boot(process: Process, disk: Disk, agent: Agent) {
         }) as Method;
       const waits = { step: leaving(step), sleep: leaving(ctx.sleep), waitFor: leaving(ctx.waitFor) };
       const effect = { type, name: tool.name, args, callId, safe };
-      return process.have(effect, () => method.call(tool, args, mortal(ctx, { ...waits, delegate: leaving(delegate) })), left);
+      return process.have(
+        effect,
+        () => method.call(tool, args, mortal(ctx, { ...waits, delegate: leaving(delegate) })),
+        left,
+      );
     };
     const copy = override(tool, {
       execute: call("tool", tool.execute),

@@ -1,5 +1,8 @@
+import { memoryStorage } from "../../adapters/storage/memory.js";
+import type { AgentHarness } from "../../core/harness.js";
+import type { Lane } from "../../core/lane/lane.js";
 import { checkFields } from "../../core/ports/check.js";
-import { type AgentHarness, type Lane, memoryStorage, messageOf, type Storage } from "../../entry/core.js";
+import { messageOf, type Storage } from "../../core/ports/index.js";
 import { type TestClock, testClock } from "../test-clock.js";
 import { type Agent, boot } from "./boot.js";
 import { Disk } from "./disk.js";

@@ -1,4 +1,4 @@
-import { type Item, ok, type Storage, type StorageHandle, unwrap } from "../../entry/core.js";
+import { type Item, ok, type Storage, type StorageHandle, unwrap } from "../../core/ports/index.js";
 import type { Process } from "./process.js";
 
 /** One session of any store, as a series of processes sees it, with the knowledge of what has not been synced. */

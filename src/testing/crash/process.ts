@@ -1,4 +1,4 @@
-import type { Item, JsonObject, ModelRequest } from "../../entry/core.js";
+import type { Item, JsonObject, ModelRequest } from "../../core/ports/index.js";
 
 /** Something that a process does to the world outside it. */
 export type Effect =

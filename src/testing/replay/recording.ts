@@ -1,13 +1,13 @@
 import {
   type AssistantMessage,
   type ContentBlock,
-  type Entry,
   type JsonObject,
-  type LaneRecord,
-  type Session,
   type ToolResultMessage,
   textOf,
-} from "../../entry/core.js";
+} from "../../core/ports/index.js";
+import type { Entry } from "../../core/session/entries.js";
+import type { LaneRecord } from "../../core/session/records.js";
+import type { Session } from "../../core/session.js";
 
 /** A call, and all that was stored about it. */
 export interface RecordedCall {

@@ -1,4 +1,7 @@
-import { AgentHarness, type Exported, type HarnessOptions, memoryStorage, Session } from "../../entry/core.js";
+import { memoryStorage } from "../../adapters/storage/memory.js";
+import { AgentHarness, type HarnessOptions } from "../../core/harness.js";
+import { Session } from "../../core/session.js";
+import type { Exported } from "../../core/transfer/transfer.js";
 import { pointsOf, type Recording, recordingsOf } from "./recording.js";
 import { Understudy } from "./understudy.js";
 

@@ -1,17 +1,17 @@
+import type { AgentHarness } from "../../core/harness.js";
+import type { HookName } from "../../core/hooks/types.js";
+import type { Lane } from "../../core/lane/lane.js";
 import {
-  type AgentHarness,
   err,
-  type HookName,
-  type Lane,
   type Model,
   ok,
   type Recovery,
-  type Session,
   type Tool,
   type ToolContext,
   textOf,
   toolResult,
-} from "../../entry/core.js";
+} from "../../core/ports/index.js";
+import type { Session } from "../../core/session.js";
 import type { Happening, RecordedCall } from "./recording.js";
 
 /** What these hooks were given is not stored, only what they made of it, or they belong to no run. */
