@@ -1,29 +1,21 @@
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
-import { modelFromEnvironment } from "../adapters/models/get-model.js";
-import {
-  AgentHarness,
-  AgentHarnessError,
-  CompactionError,
-  type ExecutionEnv,
-  type HarnessOptions,
-  type Input,
-  type Lane,
-  type Outcome,
-  type PromptOptions,
-  Session,
-  type Storage,
-  type Tool,
-} from "../entry/core.js";
-import { discoverResources, loadSkills, type ResourceProblem, skillFolders } from "./resources/index.js";
-import { defaultSystemPrompt, instructionsText } from "./system-prompt.js";
+import type { AgentHarness, HarnessOptions } from "../core/harness.js";
+import type { Lane, PromptOptions } from "../core/lane/lane.js";
+import { AgentHarnessError, CompactionError, type ExecutionEnv, type Storage, type Tool } from "../core/ports/index.js";
+import type { Outcome } from "../core/session/records.js";
+import { Session } from "../core/session.js";
+import type { Input } from "../core/values/input.js";
+import { createAgent } from "./agent.js";
+import { defaultStorage, discard } from "./places.js";
+import type { Requirement } from "./requirements.js";
+import type { ResourceProblem } from "./resources/index.js";
+import type { WorkplaceOptions } from "./workplace.js";
 
-/** The harness's options, with a default for each. */
-export interface AgentSessionOptions extends Omit<Partial<HarnessOptions>, "tools"> {
+/** The harness's options, with a default for each. What the session has kept comes before a default. */
+export interface AgentSessionOptions
+  extends Omit<Partial<HarnessOptions>, "tools" | "missing">,
+    Pick<WorkplaceOptions, "agentDir" | "secrets" | "passEnv"> {
   /** Where the built-in tools work. Default: the process's directory. */
   cwd?: string;
-  /** Holds the default store, and the user's skills, templates and `AGENTS.md`. Default: `$BELAY_HOME`, or `~/.belay`. */
-  agentDir?: string;
   /** Default: SQLite, in `agentDir`. Give it along with a `session` too, so that the file tools keep out of it. */
   storage?: Storage;
   /** Default: a new session. */
@@ -32,14 +24,12 @@ export interface AgentSessionOptions extends Omit<Partial<HarnessOptions>, "tool
   tools?: readonly (string | Tool)[];
   /** Default: this machine's files and shell, in `cwd`. */
   env?: ExecutionEnv;
-  /** Values that must not reach the shell's environment, besides the providers' keys and the store's password. */
-  secrets?: readonly string[];
-  /** Variables that the default shell passes on although they look like credentials. */
-  passEnv?: readonly string[];
   /** More directories of skills. */
   skillDirs?: readonly string[];
   /** False loads no skills, templates or `AGENTS.md` from their usual places. */
   discover?: boolean;
+  /** Goes on without these, although the session ran with them. */
+  without?: readonly Requirement[];
 }
 
 /** The `main` lane of a ready-made harness. */
@@ -50,17 +40,6 @@ export interface AgentSession extends Pick<AgentHarness, "subscribe" | "steer" |
   prompt<Output = unknown>(input: Input, options?: PromptOptions<Output>): Promise<Outcome<Output>>;
 }
 
-/** Where Belay keeps its own files unless told otherwise. */
-export function defaultAgentDir(): string {
-  return resolve(process.env.BELAY_HOME || join(homedir(), ".belay"));
-}
-
-/** The store that is used unless another is named. */
-export async function defaultStorage(agentDir = defaultAgentDir()): Promise<Storage> {
-  const { sqliteStorage } = await import("../entry/sqlite.js");
-  return sqliteStorage(join(agentDir, "sessions.db"));
-}
-
 /**
  * The short way in: SQLite, this machine's files, the project's skills and `AGENTS.md`, and the model whose key is in
  * the environment. `problems` lists the files that could not be loaded.
@@ -68,73 +47,33 @@ export async function defaultStorage(agentDir = defaultAgentDir()): Promise<Stor
 export async function createAgentSession(
   options: AgentSessionOptions = {},
 ): Promise<{ session: AgentSession; harness: AgentHarness; suspended: Lane[]; problems: ResourceProblem[] }> {
-  const model = options.model ?? modelFromEnvironment();
-  if (!model) {
-    throw new AgentHarnessError(
-      "model_missing",
-      "There is no model. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass one.",
-    );
-  }
-  const agentDir = resolve(options.agentDir ?? defaultAgentDir());
-  const storage = options.storage ?? (await defaultStorage(agentDir));
-  const { problems, ...equipment } = await equip(options, agentDir, storage);
-  const stored = options.session ?? (await Session.open(storage, options.sessionId));
+  const { storage: given, session: opened, sessionId, tools, env, ...rest } = options;
+  const { cwd, agentDir, secrets, passEnv, skillDirs, discover, without, extensions, ...laneOptions } = rest;
+  const { model, models, thinkingLevel, systemPrompt, skills, templates, ...harnessOptions } = laneOptions;
+  const { READ_ONLY_TOOL_NAMES } = await import("../tools/index.js");
+  const storage = given ?? (await defaultStorage(agentDir));
+  const session = opened ?? (await Session.open(storage, sessionId));
   try {
-    const { harness, suspended } = await AgentHarness.create({
-      ...harnessOptions(options),
-      ...equipment,
-      model,
-      session: stored,
+    const { harness, suspended, problems, guardAdded } = await createAgent(storage, session, {
+      ...rest,
+      defaults: { tools: READ_ONLY_TOOL_NAMES, discover: true },
+      tools: tools?.filter((tool) => typeof tool === "string"),
+      ownTools: tools?.filter((tool) => typeof tool !== "string"),
+      files: env,
+      shell: env,
+      harness: harnessOptions,
     });
+    const on = harness.hooks.on.bind(harness.hooks);
+    harness.hooks.on = (name, hook) => {
+      const remove = on(name, hook);
+      if (name === "before_tool") guardAdded();
+      return remove;
+    };
     return { session: mainLaneOf(harness), harness, suspended, problems };
   } catch (error) {
-    if (!options.session) await stored.close();
+    if (!opened) await discard(storage, session);
     throw error;
   }
-}
-
-function harnessOptions(options: AgentSessionOptions) {
-  const { cwd, agentDir, storage, sessionId, env, secrets, passEnv, skillDirs, discover, ...rest } = options;
-  return rest;
-}
-
-/** The tools, skills, templates and system prompt for a directory. */
-async function equip(options: AgentSessionOptions, agentDir: string, storage: Storage) {
-  const secrets = [...(options.secrets ?? []), ...(storage.secrets ?? [])];
-  const { nodeEnv } = await import("../entry/node.js");
-  const env = options.env ?? nodeEnv({ cwd: options.cwd, secrets, env: options.passEnv });
-  const cwd = await env.stat(env.cwd);
-  if (!cwd.ok || cwd.value.type !== "directory") {
-    throw new AgentHarnessError("invalid_argument", `The working directory ${env.cwd} is not a directory that exists.`);
-  }
-  const { skillDirs = [], discover = true } = options;
-  const found = discover
-    ? await discoverResources(env, options.env ? { skillDirs } : { home: homedir(), agentDir, skillDirs })
-    : { ...(await loadSkills(env, skillDirs)), templates: [], instructions: [] };
-  const ownFirst = <T extends { name: string }>(own: readonly T[] = [], others: readonly T[]) => [
-    ...own,
-    ...others.filter((other) => !own.some(({ name }) => name === other.name)),
-  ];
-  const skills = ownFirst(options.skills, found.skills);
-
-  const { builtinTools, READ_ONLY_TOOL_NAMES } = await import("../entry/tools.js");
-  const wanted = options.tools ?? READ_ONLY_TOOL_NAMES;
-  const builtin = builtinTools(env, {
-    names: wanted.filter((tool) => typeof tool === "string"),
-    readable: await skillFolders(env, found.skills),
-    // The default store is hidden even when another is in use: it holds the user's other sessions.
-    hidden: [...(storage.paths ?? []), join(agentDir, "sessions.db")],
-  });
-  const base = options.systemPrompt ?? defaultSystemPrompt(env.cwd);
-  const suffix = instructionsText(found.instructions);
-  return {
-    tools: [...builtin, ...wanted.filter((tool) => typeof tool !== "string")],
-    skills,
-    templates: ownFirst(options.templates, found.templates),
-    systemPrompt:
-      typeof base === "string" ? base + suffix : async (lane: { lane: string }) => (await base(lane)) + suffix,
-    problems: found.problems,
-  };
 }
 
 function mainLaneOf(harness: AgentHarness): AgentSession {

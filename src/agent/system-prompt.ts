@@ -1,4 +1,7 @@
+import type { HarnessOptions } from "../core/harness.js";
 import type { Instructions } from "./resources/index.js";
+
+type SystemPrompt = NonNullable<HarnessOptions["systemPrompt"]>;
 
 /** The system prompt of an agent that works in a directory. It holds nothing that changes, so that caches hit. */
 export function defaultSystemPrompt(cwd: string): string {
@@ -9,7 +12,8 @@ export function defaultSystemPrompt(cwd: string): string {
   ].join("\n");
 }
 
-/** The `AGENTS.md` files, as they follow the system prompt. */
-export function instructionsText(instructions: readonly Instructions[]): string {
-  return instructions.map(({ path, text }) => `\n\nInstructions from ${path}:\n\n${text}`).join("");
+/** A system prompt, followed by the `AGENTS.md` files. */
+export function withInstructions(base: SystemPrompt, instructions: readonly Instructions[]): SystemPrompt {
+  const suffix = instructions.map(({ path, text }) => `\n\nInstructions from ${path}:\n\n${text}`).join("");
+  return typeof base === "string" ? base + suffix : async (context) => (await base(context)) + suffix;
 }

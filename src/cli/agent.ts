@@ -1,67 +1,55 @@
-import {
-  AgentHarness,
-  type AgentSessionOptions,
-  createAgentSession,
-  type Lane,
-  type Model,
-  type ModelRef,
-  Session,
-  type Storage,
-  type Tool,
-} from "../entry/index.js";
-import { BUILTIN_TOOL_NAMES } from "../entry/tools.js";
-import { requireConsent } from "./consent.js";
+import { resolve } from "node:path";
+import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
+import { bareHarness } from "../agent/bare-harness.js";
+import { discard, storageOf } from "../agent/places.js";
+import type { Lane } from "../core/lane/lane.js";
+import type { Storage } from "../core/ports/index.js";
+import { Session } from "../core/session.js";
+import { nameOf } from "../core/setup/models.js";
+import { BUILTIN_TOOL_NAMES } from "../tools/index.js";
 import { loadExtensions } from "./extensions.js";
 import type { Options } from "./options.js";
-import {
-  extensionName,
-  modelOf,
-  nameOf,
-  resolveSettings,
-  type Settings,
-  saveSettings,
-  usableModel,
-} from "./settings.js";
-import { openExisting, openStorage } from "./store.js";
 import { note } from "./terminal.js";
 
-/** A session's harness, set up from the options and from what the session has stored. */
-export interface Agent {
-  harness: AgentHarness;
-  /** The lanes that have an operation to resume or abort. */
-  suspended: Lane[];
+/** A session's agent, with the command's options. */
+export interface CommandAgent extends Agent {
   storage: Storage;
-  settings: Settings;
   options: Options;
-  /** Closes the harness, and then the MCP servers. */
-  close(): Promise<void>;
 }
 
-/**
- * Opens the session that the options name, or a new one. With `create: false` it must exist.
- * A new session in which nothing has happened by the time it closes is not left behind.
- */
-async function openAgent(options: Options, { create = true } = {}): Promise<Agent> {
-  const storage = await openStorage(options);
-  const existing =
-    options.session === undefined
-      ? undefined
-      : await openExisting(storage, options.session).catch((error) => {
-          if (!create || error.code !== "session_not_found") throw error;
-        });
-  const session = existing ?? (await Session.open(storage, options.session));
-  const leave = async (close: () => Promise<void>) => {
-    const unused = !existing && (await isUnused(session).catch(() => false));
-    await close();
-    if (unused) await storage.delete(session.id);
-  };
-  try {
-    const agent = await equip(storage, session, options);
-    return { ...agent, close: () => leave(agent.close) };
-  } catch (error) {
-    await leave(() => session.close()).catch(() => {});
-    throw error;
-  }
+/** A harness, and its lanes that have an operation to resume or abort. */
+export type Lanes = Pick<Agent, "harness" | "suspended">;
+
+/** The options of a command that are settings of an agent. */
+export function settingsOf(options: Options) {
+  const { model, baseUrl, contextWindow, systemPrompt, cwd, tools } = options;
+  return {
+    choice: { model, baseUrl, contextWindow },
+    ...{ systemPrompt, cwd, tools },
+    thinkingLevel: options.thinking,
+    skillDirs: options.skills?.map((dir) => resolve(dir)),
+    without: [...(options.without ?? []), ...(options.extensions === false ? (["extensions"] as const) : [])],
+  } satisfies Partial<AgentOptions>;
+}
+
+/** Puts the command's agent on a session that is open already. If this rejects, the session is the caller's to close. */
+export async function equip(storage: Storage, session: Session, options: Options): Promise<CommandAgent> {
+  const agent = await createAgent(storage, session, {
+    ...settingsOf(options),
+    defaults: { tools: BUILTIN_TOOL_NAMES, discover: true },
+    lane: options.lane,
+    passEnv: options.env,
+    extensions: await loadExtensions(options.extension),
+    mcp: { configs: options.mcp, needsApproval: true },
+    askConsent: !options.yes,
+    requireKey: true,
+  });
+  reportProblems(agent.problems);
+  return { ...agent, storage, options };
+}
+
+export function reportProblems(problems: Agent["problems"]): void {
+  for (const { path, message } of problems) note(`Skipped ${path}: ${message}`, "yellow");
 }
 
 /** Whether nothing has been said, queued or run in a session. */
@@ -69,115 +57,38 @@ export async function isUnused(session: Session): Promise<boolean> {
   return (await session.records({ limit: 1 })).length === 0 && (await session.entries({ limit: 1 })).length === 0;
 }
 
-/** Lends `work` an agent, and closes it afterwards. */
-export async function withAgent<T>(options: Options, create: boolean, work: (agent: Agent) => Promise<T>): Promise<T> {
-  const agent = await openAgent(options, { create });
+/** Lends `work` an agent on the session that the options name. A new one in which nothing happens is not left behind. */
+export async function withAgent<T>(options: Options, create: boolean, work: (agent: CommandAgent) => Promise<T>) {
+  const storage = await storageOf(options.store);
+  const session = await Session.open(storage, options.session, { create });
+  const agent = await equip(storage, session, options).catch(async (error) => {
+    await discard(storage, session);
+    throw error;
+  });
   try {
     return await work(agent);
   } finally {
-    await agent.close();
+    const isLitter = session.isNew && (await isUnused(session).catch(() => false));
+    await agent.harness.close();
+    if (isLitter) await storage.delete(session.id);
   }
 }
 
-const NO_MODEL: Model = {
-  provider: "none",
-  id: "none",
-  generate: () => Promise.reject(new Error("There is no model.")),
-};
-
 /** Lends `work` a harness that needs no key, tool or directory, and so can start nothing. */
-export async function withBareHarness<T>(
-  options: Options,
-  work: (made: Pick<Agent, "harness" | "suspended">) => Promise<T>,
-): Promise<T> {
-  const session = await openExisting(await openStorage(options), options.session);
+export async function withBareHarness<T>(options: Options, work: (lanes: Lanes) => Promise<T>): Promise<T> {
+  const session = await Session.open(await storageOf(options.store), options.session, { create: false });
   try {
-    const settings = await resolveSettings(session, options);
-    // A model is looked up only to cancel a deferred request.
-    const models = (ref: ModelRef) => modelOf(settings, nameOf(ref));
-    const made = await AgentHarness.create({ session, model: NO_MODEL, models });
+    const made = await bareHarness(session, "This command starts nothing.", settingsOf(options).choice);
     return await work(made).finally(() => made.harness.close());
   } finally {
     await session.close();
   }
 }
 
-/** Puts a harness on a session that is open already. If this rejects, the session is the caller's to close. */
-export async function equip(
-  storage: Storage,
-  session: Session,
-  options: Options,
-  overrides: AgentSessionOptions = {},
-): Promise<Agent> {
-  const settings = await resolveSettings(session, options);
-  checkExtensions(settings, options);
-  const model = overrides.model ?? usableModel(settings);
-  const extensions = await loadExtensions(options.extension);
-  const mcp = await connectServers(options, settings);
-  try {
-    const { harness, suspended, problems } = await createAgentSession({
-      storage,
-      session,
-      model,
-      models: (ref: ModelRef) => usableModel(settings, nameOf(ref)),
-      thinkingLevel: settings.thinking,
-      systemPrompt: settings.systemPrompt,
-      cwd: settings.cwd,
-      passEnv: options.env,
-      skillDirs: settings.skills,
-      tools: [...(settings.tools ?? BUILTIN_TOOL_NAMES), ...mcp.tools],
-      extensions: options.yes ? extensions : [requireConsent, ...extensions],
-      ...overrides,
-    });
-    for (const { path, message } of problems) note(`Skipped ${path}: ${message}`, "yellow");
-    await saveSettings(session, settings);
-    const close = () => harness.close().finally(mcp.close);
-    return { harness, suspended, storage, settings, options, close };
-  } catch (error) {
-    await mcp.close();
-    throw error;
-  }
-}
-
-/** The lane that `--lane` names, which starts empty if it is new. */
-export async function laneOf({ harness, options: { lane = "main" } }: Agent): Promise<Lane> {
-  return harness.lanes().includes(lane) ? harness.lane(lane) : harness.createLane(lane);
-}
-
 /** Makes `--model` and `--thinking` hold on a lane whose branch has made a choice of its own. */
-export async function applyChoices({ options, settings }: Agent, lane: Lane): Promise<void> {
-  if (!options.model && !options.thinking) return;
-  const { model, thinkingLevel } = await lane.snapshot();
-  if (options.model && nameOf(model) !== settings.model) await lane.setModel(modelOf(settings));
-  if (options.thinking && thinkingLevel !== options.thinking) await lane.setThinkingLevel(options.thinking);
-}
-
-/** An extension may be a guard, so a session does not lose one by oversight. */
-export function checkExtensions({ extensions = [] }: Settings, options: Options): void {
-  const given = (options.extension ?? []).map(extensionName);
-  const absent = extensions.find((name) => !given.includes(name));
-  if (absent === undefined || options.extensions === false) return;
-  throw new Error(
-    `This session ran with the extension "${absent}". Give --extension FILE again, or --no-extensions to go on without it.`,
-  );
-}
-
-export async function connectServers(
-  options: Options,
-  { cwd }: Settings,
-): Promise<{ tools: Tool[]; close(): Promise<unknown> }> {
-  const connections: { tools: Tool[]; close(): Promise<void> }[] = [];
-  const close = () => Promise.all(connections.map((connection) => connection.close()));
-  try {
-    for (const file of options.mcp ?? []) {
-      const { connectMcp } = await import("../entry/mcp.js");
-      const connection = await connectMcp(file, { needsApproval: true, cwd });
-      connections.push(connection);
-      for (const { server, message } of connection.problems) note(`MCP server ${server}: ${message}`, "yellow");
-    }
-  } catch (error) {
-    await close();
-    throw error;
-  }
-  return { tools: connections.flatMap(({ tools }) => tools), close };
+export async function applyChoices({ options, model, missing }: CommandAgent, lane: Lane): Promise<void> {
+  if (missing() || (!options.model && !options.thinking)) return;
+  const current = await lane.snapshot();
+  if (options.model && nameOf(current.model) !== nameOf(model)) await lane.setModel(model);
+  if (options.thinking && current.thinkingLevel !== options.thinking) await lane.setThinkingLevel(options.thinking);
 }

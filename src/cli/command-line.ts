@@ -1,6 +1,6 @@
 import { basename } from "node:path";
+import { isPublicUrl } from "../agent/models.js";
 import type { Options } from "./options.js";
-import { isPublicUrl } from "./settings.js";
 
 /** What the user types to run us. */
 export const PROGRAM = basename(process.argv[1] ?? "") === "start.mjs" ? "npm start --" : "belay";
@@ -20,6 +20,7 @@ export function commandLine(words: readonly string[], session: string, options: 
     ...(baseUrl && !isPublicUrl(baseUrl) ? ['--base-url "$BASE_URL"'] : []),
     ...each("--extension", options.extension),
     ...(options.extensions === false ? ["--no-extensions"] : []),
+    ...each("--without", options.without),
     ...each("--mcp", options.mcp),
     ...each("--env", options.env),
   ].join(" ");

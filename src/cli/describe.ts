@@ -1,4 +1,6 @@
-import type { CallInfo, Usage } from "../entry/index.js";
+import type { Usage } from "../core/ports/index.js";
+import type { CallInfo } from "../core/session/records.js";
+import { tokensOf } from "../core/values/usage.js";
 import { oneLine } from "./terminal.js";
 
 /** The argument that says the most about a call of each built-in tool. */
@@ -21,7 +23,8 @@ export function counted(count: number, noun: string): string {
 }
 
 /** Tokens and, if it is known, their cost. */
-export function describeUsage({ input, output, cacheRead, cacheWrite, cost }: Usage): string {
-  const tokens = counted(input + output + cacheRead + cacheWrite, "token");
+export function describeUsage(usage: Usage): string {
+  const { cost } = usage;
+  const tokens = counted(tokensOf(usage), "token");
   return cost ? `${tokens}, $${cost.toFixed(cost < 1 ? 4 : 2)}` : tokens;
 }

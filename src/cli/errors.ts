@@ -6,20 +6,21 @@ export const EXIT = { completed: 0, failed: 1, usage: 2, suspended: 3, aborted: 
 /** The command was written wrongly. Anything else that is thrown exits with `failed`. */
 export class UsageError extends Error {}
 
-/** The library's advice names its own functions. This is the same advice for a command line. */
-const ADVICE: [RegExp, string][] = [
-  [/Pass it in `models`, or choose another with setModel\./, "Choose another with --model."],
-  [/Add it, or abort\./, "Name its --extension, --mcp or --tools again, or abort the run."],
-  [/Give the model a price, or budget in tokens\./, "Use --max-tokens instead."],
-  [/Close that one, or open it read-only\./, "Wait for that process or stop it. `belay show` works meanwhile."],
-  [/Give baseURL or --base-url\./, "Give --base-url."],
-  [/,? or (pass |the )?apiKey( that you pass)?/, ""],
-];
+/** What can be done about an error at the terminal, by its code. */
+const ADVICE: Record<string, string> = {
+  model_missing: "Give --model PROVIDER/ID to choose a model, and --base-url URL for its server.",
+  tool_missing: "Name its --extension, --mcp or --tools again.",
+  requirement_missing:
+    "Go on where it ran, or give it: --extension FILE, --system-prompt TEXT. To do without: --no-extensions, --without guard,shell,files.",
+  price_unknown: "Use --max-tokens instead.",
+  session_locked: "`belay show` works meanwhile.",
+};
 
 /** What was thrown, or an outcome's error, as one line. */
 export function explain(thrown: unknown): string {
-  const message = String((thrown as Partial<Error> | undefined)?.message ?? thrown);
-  return ADVICE.reduce((text, [library, ours]) => text.replace(library, ours), message).replace(/\s*\n\s*/g, " ");
+  const { message = String(thrown), code = "" } = (thrown ?? {}) as { message?: string; code?: string };
+  const advice = Object.hasOwn(ADVICE, code) ? ` ${ADVICE[code]}` : "";
+  return `${message}${advice}`.replace(/\s*\n\s*/g, " ");
 }
 
 /** Prints an error, with its stack only if `BELAY_DEBUG` is set, and returns the exit status for it. */

@@ -1,17 +1,27 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { extname, resolve } from "node:path";
-import type { Extension } from "../entry/index.js";
+import { basename, dirname, extname, parse, resolve } from "node:path";
+import type { NamedExtension } from "../agent/requirements.js";
+import type { Extension } from "../core/harness.js";
 import { explain, UsageError } from "./errors.js";
 
 /** Loads JavaScript or TypeScript extensions. */
-export async function loadExtensions(files: readonly string[] = []): Promise<Extension[]> {
-  const extensions: Extension[] = [];
+export async function loadExtensions(files: readonly string[] = []): Promise<NamedExtension[]> {
+  const extensions: NamedExtension[] = [];
   for (const file of files) {
     const extension = await loadFunction<Extension>(file, "extension", "takes the harness");
-    extensions.push((harness) => Promise.resolve(harness).then(extension).catch(failure("extension", file)));
+    const apply: Extension = (harness) => Promise.resolve(harness).then(extension).catch(failure("extension", file));
+    // A program that gave the same function knows it by the function's name.
+    Object.defineProperty(apply, "name", { value: extension.name });
+    extensions.push(Object.assign(apply, { fileName: nameOfFile(file) }));
   }
   return extensions;
+}
+
+/** The same wherever the file lies, and whether or not it has been compiled. */
+function nameOfFile(file: string): string {
+  const { name } = parse(file);
+  return name === "index" ? basename(dirname(resolve(file))) : name;
 }
 
 /** The function that a module exports by default. Wherever it lies, it can import this copy of Belay and its zod. */

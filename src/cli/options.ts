@@ -1,5 +1,8 @@
 import { InvalidArgumentError, Option } from "commander";
-import type { Budget, ThinkingLevel } from "../entry/index.js";
+import type { Requirement } from "../agent/requirements.js";
+import type { ThinkingLevel } from "../core/ports/index.js";
+import { THINKING_LEVELS } from "../core/ports/model.js";
+import type { Budget } from "../core/session/records.js";
 import { UsageError } from "./errors.js";
 
 /** The values of the options that commands share. */
@@ -19,6 +22,7 @@ export interface Options {
   extension?: string[];
   /** False with `--no-extensions`. */
   extensions?: boolean;
+  without?: Requirement[];
   mcp?: string[];
   env?: string[];
   yes?: boolean;
@@ -60,12 +64,15 @@ const variable = (text: string, earlier?: string[]) => {
 };
 const list = (text: string, earlier: string[] = []) => [...earlier, ...text.split(/[,\s]+/).filter(Boolean)];
 
+function requirements(text: string, earlier?: string[]): string[] {
+  const names = list(text, earlier);
+  if (names.every((name) => ["extensions", "guard", "shell", "files"].includes(name))) return names;
+  throw new InvalidArgumentError("The choices are extensions, guard, shell and files.");
+}
+
 /** An option with a value, which by default is any text but none. */
 export const valued = (flags: string, help: string, parse: (text: string, earlier: never) => unknown = filled) =>
   new Option(flags, help).argParser(parse as (text: string, earlier: unknown) => unknown);
-
-// Repeated from the core, which the help must not have to load.
-const THINKING: ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 /** The options that commands share, by name. */
 export const OPTION = {
@@ -82,13 +89,14 @@ export const OPTION = {
   model: valued("--model <provider/id>", "anthropic/ID, openai/ID or openai-compatible/ID"),
   baseUrl: valued("--base-url <url>", "where the model is served"),
   contextWindow: valued("--context-window <tokens>", "the size of the model's window", count),
-  thinking: new Option("--thinking <level>", "how hard the model thinks").choices(THINKING),
+  thinking: new Option("--thinking <level>", "how hard the model thinks").choices(THINKING_LEVELS),
   systemPrompt: valued("--system-prompt <text>", "replaces the default system prompt"),
   cwd: valued("--cwd <dir>", "where the tools work (default: here)"),
   tools: valued("--tools <a,b>", "which of read, write, edit, bash, grep, find and ls to offer", list),
   skills: valued("--skills <dir>", "another directory of skills (repeatable)", repeatable),
   extension: valued("--extension <file>", "a JavaScript or TypeScript extension (repeatable)", repeatable),
   noExtensions: new Option("--no-extensions", "go on without an extension that the session ran with"),
+  without: valued("--without <what>", "go on without its host's guard, shell or files (repeatable)", requirements),
   mcp: valued("--mcp <file>", "a JSON file of mcpServers (repeatable)", repeatable),
   env: valued("--env <name>", "let commands see this variable, though it looks secret (repeatable)", variable),
   yes: new Option("-y, --yes", "run write, edit and bash without asking"),
@@ -106,10 +114,10 @@ export const OPTION = {
 
 const pick = (...names: (keyof typeof OPTION)[]) => names.map((name) => OPTION[name]);
 
-/** The options that `openAgent` reads, besides the store and the session. */
+/** The options that `equip` reads, besides the store and the session. */
 export const AGENT_OPTIONS = [
   ...pick("model", "baseUrl", "contextWindow", "thinking", "systemPrompt"),
-  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "mcp", "env", "yes"),
+  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "without", "mcp", "env", "yes"),
 ];
 
 /** The options of one prompt. */

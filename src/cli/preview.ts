@@ -1,15 +1,15 @@
 import { readFile, realpath, stat } from "node:fs/promises";
 import { resolve, sep } from "node:path";
-import type { PendingCall } from "../entry/index.js";
-import type { Agent } from "./agent.js";
-import { CONSENT_REASON } from "./consent.js";
+import { CONSENT_REASON } from "../agent/guards.js";
+import type { PendingCall } from "../core/session/records.js";
+import type { CommandAgent } from "./agent.js";
 import { coloursOf, safe } from "./terminal.js";
 
 const LARGEST_COMPARED = 2 ** 20;
 const DIFF_TIMEOUT_MS = 1000;
 
 /** All that an approval would allow, uncut and safe to print: the command, the diff or the arguments. */
-export async function preview(agent: Agent, call: PendingCall): Promise<string> {
+export async function preview(agent: CommandAgent, call: PendingCall): Promise<string> {
   const { bold, green, red, yellow } = coloursOf(process.stderr);
   const [title, lines] = await contentsOf(agent, call);
   const body = safe(lines.join("\n")).split("\n");
@@ -19,7 +19,7 @@ export async function preview(agent: Agent, call: PendingCall): Promise<string> 
   return [bold(safe(title)), ...body.map((line) => `  ${colour(line)}`), ...reason].join("\n");
 }
 
-async function contentsOf(agent: Agent, { toolName, args }: PendingCall): Promise<[string, string[]]> {
+async function contentsOf(agent: CommandAgent, { toolName, args }: PendingCall): Promise<[string, string[]]> {
   const { command, path, content, oldText, newText } = args;
   const title = `${toolName} ${JSON.stringify(path)}`;
   if (toolName === "bash" && typeof command === "string") return [`bash, in ${agent.settings.cwd}`, [`$ ${command}`]];
@@ -34,7 +34,7 @@ async function contentsOf(agent: Agent, { toolName, args }: PendingCall): Promis
 }
 
 /** Undefined for a file that is not ours to open. Closing one of the store's would release its lock. */
-async function presentText({ settings, storage }: Agent, path: string): Promise<string | undefined> {
+async function presentText({ settings, storage }: CommandAgent, path: string): Promise<string | undefined> {
   const root = await realpath(settings.cwd ?? ".");
   const real = await realpath(resolve(root, path));
   const info = await stat(real);

@@ -1,4 +1,5 @@
-import { type HarnessEvent, textOf } from "../entry/index.js";
+import { textOf } from "../core/ports/index.js";
+import type { HarnessEvent } from "../core/session/events.js";
 import { describeCall } from "./describe.js";
 import { explain } from "./errors.js";
 import { note, oneLine, safe } from "./terminal.js";

@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Schema } from "../entry/index.js";
+import type { Schema } from "../core/ports/index.js";
+import { isObject } from "../core/ports/is-object.js";
 import { explain, UsageError } from "./errors.js";
 import { note } from "./terminal.js";
 
@@ -50,7 +51,7 @@ export async function readSchema(file: string | undefined): Promise<Schema | und
   if (file === undefined) return undefined;
   try {
     const schema: unknown = JSON.parse(new TextDecoder().decode(await readFile(file)));
-    if (typeof schema !== "object" || !schema || Array.isArray(schema)) throw new Error("it is not a JSON object");
+    if (!isObject(schema)) throw new Error("it is not a JSON object");
     return schema as Schema;
   } catch (error) {
     throw new UsageError(`The output schema ${file} cannot be read as JSON in UTF-8: ${explain(error)}`);

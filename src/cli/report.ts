@@ -1,9 +1,12 @@
-import type { CallInfo, Outcome, Session } from "../entry/index.js";
+import type { HarnessEvent } from "../core/session/events.js";
+import type { CallInfo, Outcome } from "../core/session/records.js";
+import type { Session } from "../core/session.js";
 import { commandLine } from "./command-line.js";
 import { describeCall, describeUsage } from "./describe.js";
 import { EXIT, explain } from "./errors.js";
 import type { Options } from "./options.js";
-import { note, print, safe } from "./terminal.js";
+import { note, print, printJson, safe } from "./terminal.js";
+import { waitOf } from "./waits.js";
 
 const STATUS: Record<Outcome["status"], number> = { ...EXIT, declined: EXIT.failed };
 
@@ -14,6 +17,16 @@ export const STOPPING = "Stopping. A tool that is running has 10 seconds to fini
 export function printAnswer({ status, output, text }: Outcome): void {
   const answer = output === undefined ? text : JSON.stringify(output);
   if (status === "completed" && answer) print((process.stdout.isTTY ? safe(answer) : answer).replace(/\n$/, ""));
+}
+
+/** Prints an event, unless it is the harness's closing: a script finds the outcome on the last line. */
+export function printEvent(event: HarnessEvent): void {
+  if (event.type !== "close") printJson(event);
+}
+
+/** Prints an outcome as the event that announces it. */
+export function printOutcome(lane: string, outcome: Outcome): void {
+  printJson({ type: outcome.status === "suspended" ? "run_suspend" : "run_end", lane, runId: outcome.runId, outcome });
 }
 
 /** Gives the command that settles a call. */
@@ -50,26 +63,29 @@ export async function withUnsettled(session: Session, outcome: Outcome): Promise
   return { ...outcome, uncertain: (await session.uncertainCalls()).filter(concerns) };
 }
 
-/** Says on stderr how an operation ended and what to do next, and returns the exit status for it. */
-export function reportOutcome(outcome: Outcome, session: string, options: Options): number {
-  const { status, reason, pending = [], usage, error } = outcome;
-  const offer = (...words: string[]) => note(`  ${commandLine(words, session, options)}`, "bold");
+/**
+ * Says on stderr how an operation ended and what to do next, and returns the exit status for it. `wordsOf` turns a
+ * command that would go on with it into the one to offer.
+ */
+export function reportOutcome(
+  outcome: Outcome,
+  session: string,
+  options: Options,
+  wordsOf = (words: string[]) => words,
+) {
+  const { status, usage, error } = outcome;
   for (const warning of warningsOf(outcome, settleCommand(session, options))) note(warning, "yellow");
   if (error) note(`belay: ${explain(error)}`, "red");
   if (status === "completed") note(usage.input + usage.output > 0 ? `Done: ${describeUsage(usage)}.` : "Done.", "dim");
   else if (status === "aborted") note("Aborted.");
   else if (status === "declined") note("belay: A hook declined it.");
-  else if (reason && options.store?.toLowerCase() === "memory") {
-    note(`Suspended (${reason}), and it cannot go on: --store memory ends with this process.`);
-  } else if (reason === "approval") {
-    note("Suspended until you answer:");
-    for (const { callId } of pending) for (const verb of ["approve", "deny"]) offer(verb, callId);
-  } else if (reason === "budget") {
-    note(`Suspended at its budget, after ${describeUsage(usage)}. Go on with a higher total:`);
-    note(`  ${commandLine(["resume"], session, options)} [--max-turns N] [--max-tokens N] [--max-dollars N]`, "bold");
-  } else if (status === "suspended") {
-    note("Suspended until the provider has the reply. Check on it with:");
-    offer("resume");
+  else if (status === "suspended") {
+    const wait = waitOf(outcome);
+    note(`Suspended after ${describeUsage(usage)}.${wait ? ` It waits ${wait.what}. ${wait.resuming}` : ""}`);
+    if (options.store?.toLowerCase() === "memory") note("It cannot go on: --store memory ends with this process.");
+    else
+      for (const words of wait?.commands ?? [["resume"]])
+        note(`  ${commandLine(wordsOf(words), session, options)}`, "bold");
   }
   return STATUS[status];
 }

@@ -1,14 +1,15 @@
-import type { Lane, Outcome, PendingCall } from "../entry/index.js";
-import { type Agent, applyChoices, withAgent } from "./agent.js";
+import { needsOnlyConsent } from "../agent/guards.js";
+import type { Lane } from "../core/lane/lane.js";
+import type { Outcome, PendingCall } from "../core/session/records.js";
+import { applyChoices, type CommandAgent, withAgent } from "./agent.js";
 import { commandLine } from "./command-line.js";
-import { needsOnlyConsent } from "./consent.js";
 import { EXIT, reportError } from "./errors.js";
 import type { Options } from "./options.js";
 import { preview } from "./preview.js";
 import { Progress } from "./progress.js";
 import { askOnTerminal } from "./question.js";
-import { printAnswer, reportOutcome, STOPPING, withUnsettled } from "./report.js";
-import { note, printJson } from "./terminal.js";
+import { printAnswer, printEvent, printOutcome, reportOutcome, STOPPING, withUnsettled } from "./report.js";
+import { note } from "./terminal.js";
 
 /** Runs a command's operations in the foreground: shows them, asks their questions, and answers to signals. */
 export class Runner {
@@ -17,8 +18,8 @@ export class Runner {
   #stoppedBy: "abort" | "close" | undefined;
   #lane: Lane | undefined;
 
-  private constructor(readonly agent: Agent) {
-    agent.harness.subscribe(agent.options.json ? printJson : this.#progress.listener);
+  private constructor(readonly agent: CommandAgent) {
+    agent.harness.subscribe(agent.options.json ? printEvent : this.#progress.listener);
     process.on("SIGINT", () => this.#stop("abort"));
     for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => this.#stop("close"));
   }
@@ -59,7 +60,7 @@ export class Runner {
     this.#progress.endLine();
     if (options.json) {
       // An outcome that was stored earlier comes with no event.
-      if (!heard) printJson({ type: "run_end", lane: lane.name, runId: outcome.runId, outcome });
+      if (!heard) printOutcome(lane.name, outcome);
     } else if (outcome.text !== this.#progress.shown) {
       if (answer) printAnswer(outcome);
       else if (outcome.status === "completed") note(outcome.text);

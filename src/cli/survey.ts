@@ -1,4 +1,7 @@
-import { type CallInfo, type LaneStatus, Session, type SessionInfo, type Storage, unwrap } from "../entry/index.js";
+import { type SessionInfo, type Storage, unwrap } from "../core/ports/index.js";
+import type { CallInfo } from "../core/session/records.js";
+import { Session } from "../core/session.js";
+import type { LaneStatus } from "../core/state/status.js";
 import { explain } from "./errors.js";
 
 /** A session in a list. */

@@ -1,7 +1,10 @@
-import { type Entry, type LaneStatus, textOf } from "../entry/index.js";
+import { textOf } from "../core/ports/index.js";
+import type { Entry } from "../core/session/entries.js";
+import { nameOf } from "../core/setup/models.js";
+import type { LaneStatus } from "../core/state/status.js";
 import { counted, describeCall } from "./describe.js";
-import { nameOf } from "./settings.js";
 import { coloursOf, oneLine, safe } from "./terminal.js";
+import { waitOf } from "./waits.js";
 
 const { bold, cyan, dim, red } = coloursOf(process.stdout);
 
@@ -45,13 +48,10 @@ export function entryLines(entry: Entry): string[] {
 /** What an open operation waits for, as safe lines. */
 export function waitingLines({ lane, operation }: LaneStatus): string[] {
   if (!operation) return [];
-  const { reason, pending = [], calls, turns, kind } = operation;
-  const running = calls.find(({ replay }) => replay);
-  const lines = pending.map((call) => `waits for approval of ${call.callId}: ${describeCall(call, 80)}`);
-  if (reason === "budget") lines.push(`waits for a higher budget, after ${counted(turns, "turn")}`);
-  else if (reason === "deferred") lines.push("waits for the provider's deferred reply");
-  else if (reason !== "approval") {
-    lines.push(`${kind} at work, or cut off${running ? `, in: ${describeCall(running, 60)}` : ""}`);
-  }
+  const wait = waitOf(operation);
+  const running = operation.calls.find(({ replay }) => replay);
+  const lines = wait
+    ? (wait.calls ?? [""]).map((call) => `waits ${wait.what} ${call}`.trim())
+    : [`${operation.kind} at work, or cut off${running ? `, in: ${describeCall(running, 60)}` : ""}`];
   return lines.map((line) => (lane === "main" ? line : `[${oneLine(lane, 40)}] ${line}`));
 }

@@ -1,90 +1,70 @@
-import {
-  type AgentHarness,
-  type AgentSessionOptions,
-  createAgentSession,
-  type ExecutionEnv,
-  type Extension,
-  type HookName,
-  type Lane,
-  protectPaths,
-  requireApproval,
-  type Session,
-  type Storage,
-  type Tool,
-} from "../entry/index.js";
-import type { McpConfig } from "../entry/mcp.js";
-import { nodeEnv } from "../entry/node.js";
-import { BUILTIN_TOOL_NAMES } from "../entry/tools.js";
+import { resolve } from "node:path";
+import type { McpConfig } from "../adapters/mcp/connect.js";
+import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
+import { type ModelChoice as NamedModel, providerOf } from "../agent/models.js";
+import type { AgentHarness, Extension } from "../core/harness.js";
+import type { HookName } from "../core/hooks/types.js";
+import type { Lane } from "../core/lane/lane.js";
+import type { Storage, Tool } from "../core/ports/index.js";
+import type { Session } from "../core/session.js";
+import { BUILTIN_TOOL_NAMES } from "../tools/index.js";
 import { hostFileSystem, hostShell } from "./host/env.js";
 import type { Host } from "./host/host.js";
-import { SessionModels } from "./models.js";
-import type { OpenParams } from "./protocol/declarations.js";
+import { hostModel } from "./host/model.js";
+import { modelFields, type OpenParams } from "./protocol/declarations.js";
 import { SessionTools } from "./tools.js";
 
-/** All that goes into a session's harness. */
-export interface Equipment {
-  params: OpenParams;
+/** What a server adds to the agent that its host declares. */
+export interface Additions {
   /** Applied after the host's hooks and tools are in place. */
   extensions?: readonly Extension[];
   /** Offered beside the host's. */
   tools?: readonly Tool[];
 }
 
-/** A harness that works for a host. */
-export class Agent {
-  readonly tools: SessionTools;
+/** A session's agent, as its host sees it. */
+export class HostAgent {
+  readonly harness: AgentHarness;
   /** The types of event that the host wants, or undefined for all. */
   #wanted: ReadonlySet<string> | undefined;
   readonly #watches = new Map<number, () => void>();
-  /** One place in each hook's order for the host, kept for as long as it wants that hook. */
-  readonly #hooks = new Map<HookName, () => void>();
 
   private constructor(
     private readonly host: Host,
-    readonly harness: AgentHarness,
-    readonly models: SessionModels,
-    readonly release: () => Promise<void>,
+    readonly agent: Agent,
+    readonly tools: SessionTools,
+    /** One place in each hook's order for the host, kept for as long as it wants that hook. */
+    private readonly hooks: Map<HookName, () => void>,
   ) {
-    this.tools = new SessionTools(host, harness, models, harness.getTools());
+    this.harness = agent.harness;
+    const sessionId = this.harness.session.id;
+    this.harness.subscribe((event) => {
+      // The output of piped requests ends with the last answer.
+      if (event.type === "close" && host.isGone) return;
+      if (this.#wanted?.has(event.type) ?? true) host.outbox.event("event", { sessionId, event });
+    });
   }
 
   /** If this rejects, the session is the caller's to close. */
-  static async create(host: Host, storage: Storage, session: Session, equipment: Equipment, secrets: string[]) {
-    const { params, extensions = [], tools = [] } = equipment;
-    const models = new SessionModels(host, session.id, params);
-    const local = nodeEnv({ cwd: params.cwd, secrets, env: params.env });
-    const env = hostedEnv(host, session.id, params, local);
-    const mcp = await connectServers(params);
-    let agent!: Agent;
-    // Every built-in tool is made, so that the host can name more later. Only those that it names are offered.
-    const equip: Extension = (harness) => {
-      agent = new Agent(host, harness, models, mcp.close);
-      harness.setTools([...tools, ...mcp.tools]);
-      agent.tools.set(params);
-      agent.setHooks(params.hooks ?? []);
-    };
-    // Guards come last, so that they judge the arguments as every hook has left them.
-    const guard: Extension = ({ hooks }) => {
-      const { requireApproval: asked, protectPaths: paths } = params;
-      if (Array.isArray(asked)) agent.tools.checkNames("requireApproval", asked);
-      if (asked) hooks.on("before_tool", requireApproval(asked === true ? undefined : asked));
-      if (paths) hooks.on("before_tool", protectPaths(env ?? local, paths));
-    };
-    try {
-      const { suspended, problems } = await createAgentSession({
-        ...harnessOptions(host, session.id, params),
-        ...{ storage, session, env, secrets, passEnv: params.env, model: models.main, models: models.find },
-        tools: BUILTIN_TOOL_NAMES,
-        extensions: [equip, ...extensions, guard],
-      });
-      agent.subscribe(params.events);
-      agent.#forwardEvents();
-      const skipped = [...problems.map(({ path, message }) => `${path}: ${message}`), ...mcp.problems];
-      return { agent, suspended: suspended.map((lane) => lane.name), problems: skipped };
-    } catch (error) {
-      await mcp.close();
-      throw error;
-    }
+  static async create(host: Host, storage: Storage, session: Session, params: OpenParams, additions: Additions) {
+    let tools!: SessionTools;
+    const hooks = new Map<HookName, () => void>();
+    const agent = await createAgent(storage, session, {
+      ...agentOptions(host, session.id, params),
+      extensions: additions.extensions,
+      ownTools: additions.tools,
+      beforeExtensions(harness, { settings, models, workplace }) {
+        tools = new SessionTools(host, harness, models, workplace.tools(), settings.tools);
+        tools.set({ ...params, tools: params.tools ?? settings.tools?.slice() });
+        for (const hook of new Set(params.hooks)) hooks.set(hook, askHostAt(hook, host, harness));
+      },
+      afterExtensions() {
+        if (Array.isArray(params.requireApproval)) tools.checkNames("requireApproval", params.requireApproval);
+      },
+    });
+    const made = new HostAgent(host, agent, tools, hooks);
+    made.subscribe(params.events);
+    return made;
   }
 
   /** Sends the host these types of event from now on, by default all. */
@@ -92,23 +72,11 @@ export class Agent {
     this.#wanted = types && new Set(types);
   }
 
-  #forwardEvents(): void {
-    const sessionId = this.harness.session.id;
-    this.harness.subscribe((event) => {
-      // The output of piped requests ends with the last answer.
-      if (event.type === "close" && this.host.isGone) return;
-      if (this.#wanted?.has(event.type) ?? true) this.host.outbox.event("event", { sessionId, event });
-    });
-  }
-
   setHooks(names: readonly HookName[]): void {
-    const sessionId = this.harness.session.id;
-    for (const [hook, remove] of this.#hooks) if (!names.includes(hook) && this.#hooks.delete(hook)) remove();
-    for (const hook of names) {
-      if (this.#hooks.has(hook)) continue;
-      const run = (event: object) => this.host.ask("hook/run", { sessionId, hook, event } as never);
-      this.#hooks.set(hook, this.harness.hooks.on(hook, run as never));
-    }
+    const { hooks } = this;
+    for (const [hook, remove] of hooks) if (!names.includes(hook) && hooks.delete(hook)) remove();
+    for (const hook of names) if (!hooks.has(hook)) hooks.set(hook, askHostAt(hook, this.host, this.harness));
+    if (hooks.has("before_tool")) this.agent.guardAdded();
   }
 
   async watch(lane: Lane) {
@@ -131,36 +99,51 @@ export class Agent {
   }
 }
 
-function harnessOptions(host: Host, sessionId: string, params: OpenParams): AgentSessionOptions {
-  const { cwd, skillDirs, templates, thinkingLevel, toolExecution, compaction, retry, budget, drive, pauseAt } = params;
-  // The default prompt tells of a directory, which means nothing to an agent without the built-in tools.
-  const fixedPrompt = params.systemPrompt ?? (params.tools?.length ? undefined : "");
+function askHostAt(hook: HookName, host: Host, { hooks, session }: AgentHarness): () => void {
+  const run = (event: object) => host.ask("hook/run", { sessionId: session.id, hook, event } as never);
+  return hooks.on(hook, run as never);
+}
+
+/** Translates the parameters of `session/open`. */
+function agentOptions(host: Host, sessionId: string, params: OpenParams): AgentOptions {
+  const { cwd, skillDirs, templates, thinkingLevel, discover, requireApproval, protectPaths, without } = params;
+  const { toolExecution, compaction, retry, budget, drive, pauseAt, hostAdapters = [], tempDir, mcp } = params;
+  const stopsAfterTurn = (turn: object) => host.ask("host/shouldStopAfterTurn", { sessionId, ...turn } as never);
   return {
-    ...{ cwd, skillDirs, templates, thinkingLevel, toolExecution, compaction, retry, budget, drive, pauseAt },
-    discover: params.discover ?? false,
+    ...{ cwd, skillDirs, templates, thinkingLevel, discover, requireApproval, protectPaths, without },
+    ...modelSources(host, sessionId, params),
+    defaults: { tools: [], discover: false },
+    plainWithoutTools: true,
+    tools: params.tools?.filter((name) => BUILTIN_TOOL_NAMES.includes(name)),
     skills: params.skills?.map((skill) => ({ ...skill, path: skill.path ?? skill.name })),
     systemPrompt: params.dynamicSystemPrompt
       ? ({ lane }) => host.ask("host/systemPrompt", { sessionId, lane })
-      : fixedPrompt,
-    shouldStopAfterTurn: params.shouldStopAfterTurn
-      ? (turn) => host.ask("host/shouldStopAfterTurn", { sessionId, ...turn })
-      : undefined,
+      : params.systemPrompt,
+    files: hostAdapters.includes("fileSystem") ? hostFileSystem(host, sessionId, cwd ?? resolve(), tempDir) : undefined,
+    shell: hostAdapters.includes("shell") ? hostShell(host, sessionId) : undefined,
+    passEnv: params.env,
+    hasGuard: params.hooks?.includes("before_tool"),
+    mcp: { configs: mcp === undefined ? [] : [mcp as string | (McpConfig & typeof mcp)] },
+    harness: {
+      ...{ toolExecution, compaction, retry, budget, drive, pauseAt },
+      shouldStopAfterTurn: params.shouldStopAfterTurn ? stopsAfterTurn : undefined,
+    },
   };
 }
 
-/** Undefined if the host supplies neither the files nor the shell. */
-function hostedEnv(host: Host, sessionId: string, params: OpenParams, local: ExecutionEnv): ExecutionEnv | undefined {
-  const { hostAdapters = [], cwd = local.cwd, tempDir } = params;
-  const files = hostAdapters.includes("fileSystem") ? hostFileSystem(host, sessionId, cwd, tempDir) : undefined;
-  const shell = hostAdapters.includes("shell") ? hostShell(host, sessionId) : undefined;
-  return (files ?? shell) && { ...local, ...files, ...shell };
-}
-
-async function connectServers({ mcp, cwd, hostAdapters }: OpenParams) {
-  if (mcp === undefined) return { tools: [], problems: [], close: async () => {} };
-  const { connectMcp } = await import("../entry/mcp.js");
-  const options = { cwd: hostAdapters?.includes("fileSystem") ? undefined : cwd };
-  const connection = await connectMcp(mcp as string | (McpConfig & typeof mcp), options);
-  const problems = connection.problems.map(({ server, message }) => `MCP server ${server}: ${message}`);
-  return { tools: connection.tools, problems, close: () => connection.close() };
+/** The host runs the models named `host/ID` and, if it supplies the model, all of that one's provider. */
+function modelSources(host: Host, sessionId: string, params: OpenParams) {
+  const isHosted = params.hostAdapters?.includes("model");
+  const { model = isHosted ? "model" : undefined } = params;
+  const name = isHosted && !model?.includes("/") ? `host/${model}` : model;
+  const fields = Object.entries(params).filter(([key]) => key in modelFields);
+  return {
+    choice: { ...Object.fromEntries(fields), model: name },
+    otherChoices: params.models,
+    ownModel(choice: NamedModel) {
+      const provider = providerOf(choice.model);
+      if (provider !== "host" && !(isHosted && provider === providerOf(name ?? ""))) return undefined;
+      return hostModel(host, sessionId, { provider, id: choice.model.trim().slice(provider.length + 1) }, choice);
+    },
+  };
 }

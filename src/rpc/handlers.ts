@@ -3,7 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import type { Lane, PromptOptions } from "../core/lane/lane.js";
 import { BelayError, messageOf, SessionError, unwrap } from "../core/ports/index.js";
 import { Session } from "../core/session.js";
-import type { Agent } from "./agent.js";
+import type { HostAgent } from "./agent.js";
 import { invalidArgument, rpcError } from "./errors.js";
 import { callKey, type Host } from "./host/host.js";
 import { hostOutputSchema } from "./host/output.js";
@@ -32,7 +32,7 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
 
   const onAgent =
     <Params extends Target, Result>(
-      call: (agent: Agent, ...rest: [Params, CancellationToken]) => Result | Promise<Result>,
+      call: (agent: HostAgent, ...rest: [Params, CancellationToken]) => Result | Promise<Result>,
     ) =>
     async (params: Params, token: CancellationToken) => {
       const { agent } = await sessions.get(params.sessionId);
@@ -40,10 +40,11 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
       throw new SessionError("session_read_only", `Session ${JSON.stringify(params.sessionId)} is open read-only.`);
     };
 
-  const laneOf = (agent: Agent, { lane = defaultLane }: Target) => agent.harness.lane(lane);
+  const laneOf = (agent: HostAgent, { lane = defaultLane }: Target) => agent.harness.lane(lane);
 
-  const onLane = <Params extends Target, Result>(call: (lane: Lane, params: Params, agent: Agent) => Promise<Result>) =>
-    onAgent((agent, params: Params) => call(laneOf(agent, params), params, agent));
+  const onLane = <Params extends Target, Result>(
+    call: (lane: Lane, params: Params, agent: HostAgent) => Promise<Result>,
+  ) => onAgent((agent, params: Params) => call(laneOf(agent, params), params, agent));
 
   /** A method that can take as long as a run does. Cancelling it ends the wait, and leaves the lane at work. */
   const waitOn = <Params extends Target, Result>(call: (lane: Lane, params: Params) => Promise<Result>) =>
@@ -144,7 +145,7 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "lane/nextRun": onLane((lane, { prompt, id }) => lane.nextRun(prompt, { id })),
     "lane/cancelQueued": onLane((lane, { id }) => lane.cancelQueued(id)),
     "lane/append": onLane((lane, { customType, data }) => lane.append(customType, data)),
-    "lane/setModel": onLane((lane, choice, { models }) => lane.setModel(models.get(choice))),
+    "lane/setModel": onLane((lane, choice, { agent }) => lane.setModel(agent.models.get(choice))),
     "lane/setThinkingLevel": onLane((lane, { thinkingLevel }) => lane.setThinkingLevel(thinkingLevel)),
     "lane/setActiveTools": onLane((lane, { names }) => lane.setActiveTools(names)),
     "lane/snapshot": onLane((lane) => lane.snapshot()),

@@ -38,16 +38,7 @@ export interface RpcServer {
 
 /** Serves the harness over JSON-RPC 2.0 until the input has ended and is answered. Whoever can write to `input` can run any command. */
 export function serveRpc(options: RpcOptions): RpcServer {
-  checkFields("serveRpc", options, [
-    "input",
-    "output",
-    "framing",
-    "lane",
-    "defaults",
-    "extensions",
-    "tools",
-    "prepare",
-  ]);
+  checkFields("serveRpc", options, ["input", "output", "framing", "lane", "defaults", "extensions", "tools"]);
   const { problem } = parseParams(METHODS["session/open"], options.defaults);
   if (problem) throw invalidArgument(`The defaults of serveRpc are not valid: ${problem}`);
   return new Server(options);

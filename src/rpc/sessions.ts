@@ -1,33 +1,26 @@
-import { Session, SessionError, type Storage } from "../entry/index.js";
-import { Agent, type Equipment } from "./agent.js";
+import { providerOf } from "../agent/models.js";
+import { discard } from "../agent/places.js";
+import { SessionError } from "../core/ports/index.js";
+import { Session } from "../core/session.js";
+import { type Lease, Leases, type OpenSession } from "../pool/leases.js";
+import { Turns } from "../pool/turns.js";
+import { type Additions, HostAgent } from "./agent.js";
 import type { Host } from "./host/host.js";
-import { providerOf } from "./models.js";
 import type { OpenParams } from "./protocol/declarations.js";
 import { Stores } from "./stores.js";
 
 /** What a server adds to each session that its host opens. */
-export interface SessionOptions extends Omit<Equipment, "params"> {
+export interface SessionOptions extends Additions {
   /** For whatever `session/open` leaves out. */
   defaults?: OpenParams;
-  /** Has the last word on a session's equipment, once the session is open for writing. */
-  prepare?(session: Session, equipment: Equipment): Promise<Equipment>;
 }
 
-/** A session that the host has open. A read-only one has no agent. */
-export interface Opened {
-  session: Session;
-  storage: Storage;
-  agent?: Agent;
-}
-
-/** The sessions that one host has open. */
+/** One host's leases on sessions. Its requests for one id take effect in the order sent. */
 export class Sessions {
   readonly stores: Stores;
-  readonly #opened = new Map<string, Opened>();
-  /** The last opening, import or deletion that was asked for under each id, while it lasts. */
-  readonly #changing = new Map<string, Promise<unknown>>();
-  readonly #closing = new Map<string, Promise<void>>();
-  #isClosed = false;
+  readonly #leases = new Leases<HostAgent>();
+  readonly #held = new Map<string, Lease<HostAgent>>();
+  readonly #turns = new Turns();
 
   constructor(
     private readonly host: Host,
@@ -38,100 +31,77 @@ export class Sessions {
     this.stores = new Stores(host, options.defaults?.store);
   }
 
-  /** A session that is open, or will be once the requests before this one are done. */
-  async get(id: string): Promise<Opened> {
-    await this.#changing.get(id);
-    const opened = this.#opened.get(id);
-    if (opened) return opened;
+  /** A session that is open, or will be once the requests before this one are done. A read-only one has no agent. */
+  async get(id: string): Promise<OpenSession<HostAgent>> {
+    const lease = await this.#turns.run(id, () => this.#held.get(id));
+    if (lease) return lease.open;
     throw new SessionError("session_closed", `Session ${JSON.stringify(id)} is not open. Call session/open first.`);
   }
 
   /** Does something to the session of an id, after whatever was asked of it before. */
   inTurn<T>(id: string | undefined, change: () => Promise<T>): Promise<T> {
-    if (id === undefined) return change();
-    const changed = Promise.resolve(this.#changing.get(id)).then(async () => {
-      await this.#closing.get(id)?.catch(() => {});
-      return change();
-    });
-    const over: Promise<unknown> = changed
-      .catch(() => {})
-      .then(() => this.#changing.get(id) === over && this.#changing.delete(id));
-    this.#changing.set(id, over);
-    return changed;
+    return id === undefined ? change() : this.#turns.run(id, () => this.#leases.inTurn(id, change));
   }
 
   open(given: OpenParams) {
     const params = withDefaults(given, this.options.defaults ?? {});
+    const { sessionId } = params;
+    return sessionId === undefined ? this.#open(params) : this.#turns.run(sessionId, () => this.#open(params));
+  }
+
+  async #open(params: OpenParams) {
     const { sessionId, readOnly } = params;
-    return this.inTurn(sessionId, async () => {
-      if (sessionId !== undefined && this.#opened.has(sessionId)) {
-        throw new SessionError("session_locked", `Session ${JSON.stringify(sessionId)} is open already.`);
-      }
-      const storage = await this.stores.get(params);
-      const session = await Session.open(storage, sessionId, { readOnly });
-      try {
-        const { agent, suspended, problems } = readOnly
-          ? { agent: undefined, suspended: await session.lanes({ open: true }), problems: [] }
-          : await this.#equip(storage, session, params);
-        this.#opened.set(session.id, { session, storage, agent });
-        if (this.host.isGone) agent?.stopBeforeHostTools();
-        if (this.#isClosed) await this.cut(session.id);
-        return { sessionId: session.id, suspended, problems: problems.length > 0 ? problems : undefined };
-      } catch (error) {
-        await session.close().catch(() => {});
-        // Nobody was told of a new id, so its session would only be litter.
-        if (sessionId === undefined) await storage.delete(session.id);
-        throw error;
-      }
-    });
+    if (sessionId !== undefined && this.#leases.find(sessionId)) {
+      throw new SessionError("session_locked", `Session ${JSON.stringify(sessionId)} is open already.`);
+    }
+    const storage = await this.stores.get(params);
+    const lease = await this.#leases.acquire(sessionId, () => Session.open(storage, sessionId, { readOnly }));
+    const { session } = lease.open;
+    try {
+      const create = () => HostAgent.create(this.host, storage, session, params, this.options);
+      const hosted = readOnly ? undefined : await lease.open.equip(create);
+      const suspended = hosted?.agent.suspended.map(({ name }) => name) ?? (await session.lanes({ open: true }));
+      const skipped = hosted?.agent.problems.map(({ path, message }) => `${path}: ${message}`) ?? [];
+      const problems = skipped.concat(hosted?.agent.missing() ?? []);
+      this.#held.set(session.id, lease);
+      if (this.host.isGone) hosted?.stopBeforeHostTools();
+      return { sessionId: session.id, suspended, problems: problems.length > 0 ? problems : undefined };
+    } catch (error) {
+      await lease.release(0).catch(() => {});
+      await discard(storage, session);
+      throw error;
+    }
   }
 
   /** Closing twice is harmless, and can shorten the grace. */
   async close(id: string, graceMs: number | undefined): Promise<void> {
-    const close = async () => {
-      const opened = this.#opened.get(id);
-      if (opened) await this.#close(opened, graceMs);
-    };
-    if (!this.#changing.has(id)) return close();
     // A script that was piped in whole means the requests between its opening and its closing to be answered.
-    const earlier = this.answered();
-    return this.inTurn(id, () => (this.host.isGone ? earlier.then(close) : close()));
+    const earlier = this.#held.has(id) ? undefined : this.answered();
+    // The turn ends once closing has begun, since a tool that is finishing may still send requests.
+    const { closed } = await this.#turns.run(id, async () => {
+      if (this.host.isGone) await earlier;
+      return { closed: this.#release(id, graceMs) };
+    });
+    await closed;
   }
 
   /** Interrupts a session's work before it returns, and leaves its runs resumable. */
-  async cut(id: string): Promise<void> {
-    const opened = this.#opened.get(id);
-    if (opened) await this.#close(opened, 0).catch(() => {});
+  cut(id: string): Promise<void> {
+    return this.#release(id, 0).catch(() => {});
+  }
+
+  cutAll(): Promise<void> {
+    return this.#leases.closeAll(0);
   }
 
   /** Called when the host can no longer be asked. */
   stopBeforeHostTools(): void {
-    for (const { agent } of this.#opened.values()) agent?.stopBeforeHostTools();
+    for (const { open } of this.#held.values()) open.agent?.stopBeforeHostTools();
   }
 
-  async cutAll(): Promise<void> {
-    this.#isClosed = true;
-    await Promise.all([...this.#opened.keys()].map((id) => this.cut(id)));
-  }
-
-  #close(opened: Opened, graceMs: number | undefined): Promise<void> {
-    const { session, agent } = opened;
-    const closed = agent ? agent.harness.close({ graceMs }) : session.close();
-    const first = this.#closing.get(session.id);
-    if (first) return closed.catch(() => {}).then(() => first);
-    const closing = closed.finally(agent?.release).finally(() => {
-      this.#opened.delete(session.id);
-      this.#closing.delete(session.id);
-    });
-    this.#closing.set(session.id, closing);
-    return closing;
-  }
-
-  async #equip(storage: Storage, session: Session, params: OpenParams) {
-    const { extensions, tools, prepare } = this.options;
-    const equipment = (await prepare?.(session, { params, extensions, tools })) ?? { params, extensions, tools };
-    const keys = [params, ...(params.models ?? [])].flatMap(({ apiKey }) => apiKey || []);
-    return Agent.create(this.host, storage, session, equipment, [...keys, ...(storage.secrets ?? [])]);
+  async #release(id: string, graceMs: number | undefined): Promise<void> {
+    const lease = this.#held.get(id);
+    await lease?.release(graceMs).finally(() => this.#held.get(id) === lease && this.#held.delete(id));
   }
 }
 

@@ -1,4 +1,5 @@
-import { defaultStorage, ok, openStore, type Storage } from "../entry/index.js";
+import { storageOf } from "../agent/places.js";
+import { ok, type Storage } from "../core/ports/index.js";
 import { invalidArgument } from "./errors.js";
 import type { Host } from "./host/host.js";
 import { hostStorage } from "./host/storage.js";
@@ -20,7 +21,7 @@ export class Stores {
       return paced(hostStorage(this.host, storagePaths), this.host.outbox);
     }
     const spec = store ?? this.fallback;
-    const storage = this.#stores.get(spec) ?? (spec === undefined ? defaultStorage() : openStore(spec));
+    const storage = this.#stores.get(spec) ?? storageOf(spec);
     this.#stores.set(spec, storage);
     return paced(await storage, this.host.outbox);
   }

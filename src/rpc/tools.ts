@@ -1,22 +1,28 @@
-import { type AgentHarness, type Delegation, subagent, type Tool } from "../entry/core.js";
+import type { NamedModels } from "../agent/models.js";
+import { subagent } from "../agent/subagent.js";
+import type { AgentHarness } from "../core/harness.js";
+import type { Delegation, Tool } from "../core/ports/index.js";
 import { invalidArgument } from "./errors.js";
 import type { Host } from "./host/host.js";
 import { approvalOf, hostTool } from "./host/tools.js";
-import type { SessionModels } from "./models.js";
 import type { Child, HostTool, ToolSet } from "./protocol/declarations.js";
 
 /** Turns what a host declares into the tools of one harness. */
 export class SessionTools {
   /** The names of the tools that cannot start without the host. */
   readonly needHost = new Set<string>();
-  #declared = new Set<string>();
+  #declared: Set<string>;
 
   constructor(
     private readonly host: Host,
     private readonly harness: AgentHarness,
-    private readonly models: SessionModels,
+    private readonly models: NamedModels,
     private readonly builtin: readonly Tool[],
-  ) {}
+    /** The built-in tools that the harness has by now. */
+    offered: readonly string[] = [],
+  ) {
+    this.#declared = new Set(offered);
+  }
 
   /** Replaces the tools that the host declared, and keeps the others. */
   set({ tools = [], hostTools = [], subagents = [] }: ToolSet): void {

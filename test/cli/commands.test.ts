@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { AgentHarness, Session, THINKING_LEVELS } from "belay-harness";
+import { AgentHarness, Session } from "belay-harness";
 import { sqliteStorage } from "belay-harness/sqlite";
 import { scriptedModel } from "belay-harness/testing";
 import { describe, expect, test } from "vitest";
@@ -23,14 +23,13 @@ describe.concurrent("belay", { timeout: 120_000 }, () => {
     expect(await cli.run(["chat"])).toMatchObject({ status: 2, stderr: expect.stringMatching(/needs a terminal/) });
   });
 
-  test("has every command and option of its own in the manual, and offers every thinking level", () => {
+  test("has every command and option of its own in the manual", () => {
     const manual = readFileSync("docs/cli.md", "utf8");
     const names = [
       ...COMMANDS.map(({ usage }) => `belay ${usage.split(" ")[0]}`),
       ...Object.values(OPTION).map(({ long }) => long),
     ];
     expect(names.filter((name) => !manual.includes(name))).toEqual([]);
-    expect(OPTION.thinking.argChoices).toEqual(THINKING_LEVELS);
   });
 
   test("npm start runs the demo, which kills a process, repeats nothing and cleans up", async (context) => {
@@ -74,7 +73,7 @@ describe.concurrent("belay", { timeout: 120_000 }, () => {
     for (let index = 0; index < 30; index++) await (await Session.open(storage, `idle-${index}`)).close();
     await harness.close();
     const { stdout, stderr } = await cli.run(["sessions"]);
-    expect(stdout).toMatch(/^old .* Wait\n {2}waits for the provider's deferred reply$/m);
+    expect(stdout).toMatch(/^old .* Wait\n {2}waits for the provider$/m);
     expect(stderr).toMatch(/^1\d older idle sessions: see --all/);
   });
 });

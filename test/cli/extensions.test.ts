@@ -59,7 +59,7 @@ describe.concurrent("code and instructions from outside", { timeout: 120_000 }, 
     const cli = await agentSandbox(context, script, { files });
     const { status, stderr } = await cli.prompt("Go", "--mcp", "mcp.json", "--yes");
     expect({ status, stderr }).toEqual({ status: 3, stderr: expect.stringMatching(/MCP server gone/) });
-    expect((await cli.on("resume")).stderr).toMatch(/without the tool shop__reply\. Name its --extension, --mcp/);
+    expect((await cli.on("resume")).stderr).toMatch(/without the tool shop__reply\..* Name its --extension, --mcp/);
     expect(await cli.run(offered(stderr, "approve")[0])).toMatchObject({ status: 0, stdout: "Done.\n" });
     expect(cli.results()).toEqual(["Refunded"]);
   });

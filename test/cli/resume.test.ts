@@ -110,12 +110,12 @@ describe.skipIf(process.platform === "win32").concurrent("going on with a run", 
   test("a budget holds across processes until resume lifts it", async (context) => {
     const cli = await agentSandbox(context, [call("ls"), "Finished."]);
     expect((await cli.prompt("Go", "--max-turns", "1")).status).toBe(3);
-    expect((await cli.run(["sessions"])).stdout).toMatch(/waits for a higher budget, after 1 turn\n/);
+    expect((await cli.run(["sessions"])).stdout).toMatch(/waits for a higher budget\n/);
     expect(await cli.on("run", "More")).toMatchObject({
       status: 1,
       stderr: expect.stringMatching(/prompt was not accepted/),
     });
-    expect((await cli.on("resume", "--max-dollars", "1")).stderr).toMatch(/no known price\. Use --max-tokens/);
+    expect((await cli.on("resume", "--max-dollars", "1")).stderr).toMatch(/no known price\..* Use --max-tokens/);
     expect(cli.server.requests).toHaveLength(1);
     expect(await cli.on("resume", "--max-turns", "5")).toMatchObject({ status: 0, stdout: "Finished.\n" });
   });

@@ -161,7 +161,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
     [["--model", "anthropic/x"], 1, /anthropic\/x: There is no API key\. Set ANTHROPIC_API_KEY/],
     [["--model", "gpt"], 2, /PROVIDER\/ID/],
     [["--model", "openai-compatible/x"], 2, /Give --base-url/],
-    [["--base-url", "http://127.0.0.1:9/v1"], 2, /needs --model/],
+    [["--base-url", "http://127.0.0.1:9/v1"], 2, /needs a model/],
     [["--max-turns", "1,000"], 2, /whole number/],
     [["--env", "TOKEN=hunter2"], 2, /^(?!.*hunter2).*name alone/],
     [["--session", ""], 2, /empty/],

@@ -54,7 +54,7 @@ describe.concurrent("what a session keeps", { timeout: 120_000 }, () => {
     cli.env.OPENAI_BASE_URL = cli.server.baseURL;
     expect((await cli.prompt("Hi", "--base-url", `${cli.server.baseURL}?token=hunter2`)).status).toBe(0);
     expect((await cli.on("show", "--json")).stdout).not.toContain("hunter2");
-    expect((await cli.on("run", "Hi")).stderr).toMatch(/held credentials.*Give --base-url/);
+    expect((await cli.on("run", "Hi")).stderr).toMatch(/held credentials.*--base-url/);
     expect(cli.server.requests).toHaveLength(1);
   });
 

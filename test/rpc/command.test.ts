@@ -48,8 +48,8 @@ test("an extension cannot break a frame however it prints, and its session does 
   const { status, stdout, stderr } = await cli.run(["rpc", "--extension", "noisy.mjs", ...model], { input });
   expect([status, unframe("headers", stdout).at(-1).result.text]).toEqual([0, "Done"]);
   expect(stderr).toBe("log\nwritelog\nwrite");
-  const again = await cli.run(["rpc"], { input: framed("headers", OPEN) });
-  expect(unframe("headers", again.stdout)[0].error.message).toContain('extension "noisy"');
+  const again = await cli.run(["rpc"], { input: framed("headers", OPEN, PROMPT) });
+  expect(unframe("headers", again.stdout)[1].error.message).toContain('extension "noisy"');
 });
 
 test("SIGTERM leaves a run that the command line resumes with no more options, and no key is stored", async (context) => {

@@ -1,10 +1,12 @@
-import type { Lane, Outcome } from "../../entry/index.js";
-import type { Agent } from "../agent.js";
-import { needsOnlyConsent } from "../consent.js";
+import { needsOnlyConsent } from "../../agent/guards.js";
+import type { Lane } from "../../core/lane/lane.js";
+import type { Outcome } from "../../core/session/records.js";
+import type { CommandAgent } from "../agent.js";
 import { explain } from "../errors.js";
 import { preview } from "../preview.js";
 import { warningsOf } from "../report.js";
 import { note, oneLine } from "../terminal.js";
+import { waitOf } from "../waits.js";
 import type { Controls, Screen } from "./screen.js";
 import type { SlashCommand } from "./slash-commands.js";
 import type { View } from "./view.js";
@@ -18,7 +20,7 @@ export class Chat implements Controls {
   #answer: ((text: string | undefined) => void) | undefined;
 
   constructor(
-    private readonly parts: { agent: Agent; lane: Lane; screen: Screen; view: View },
+    private readonly parts: { agent: CommandAgent; lane: Lane; screen: Screen; view: View },
     private readonly commands: ReadonlyMap<string, SlashCommand>,
     readonly quit: () => void,
   ) {}
@@ -102,7 +104,8 @@ export class Chat implements Controls {
     if (outcome.error) note(explain(outcome.error), "red");
     if (outcome.status === "aborted") note("Aborted.", "yellow");
     if (outcome.status === "declined") note("A hook declined it.", "yellow");
-    if (outcome.reason) note(`Suspended (${outcome.reason}). /resume goes on, and Esc aborts.`, "yellow");
+    const wait = waitOf(outcome);
+    if (wait) note(`The run waits ${wait.what}. /resume goes on, and Esc aborts.`, "yellow");
   }
 
   #complain(error: unknown): void {

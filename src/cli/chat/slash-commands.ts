@@ -1,9 +1,10 @@
-import type { Lane, Outcome } from "../../entry/index.js";
-import type { Agent } from "../agent.js";
+import { usable } from "../../agent/models.js";
+import type { Lane } from "../../core/lane/lane.js";
+import type { Outcome } from "../../core/session/records.js";
+import { nameOf } from "../../core/setup/models.js";
+import type { CommandAgent } from "../agent.js";
 import { counted } from "../describe.js";
 import { count } from "../options.js";
-import { resourcesOf } from "../resources.js";
-import { nameOf, usableModel } from "../settings.js";
 import { coloursOf, note, oneLine } from "../terminal.js";
 import type { Screen } from "./screen.js";
 import { stopsOf } from "./tree.js";
@@ -19,7 +20,7 @@ export interface SlashCommand {
 }
 
 /** The built-in commands, then the skills and templates whose names are free. */
-export async function slashCommands(agent: Agent, lane: Lane, screen: Screen): Promise<Map<string, SlashCommand>> {
+export function slashCommands(agent: CommandAgent, lane: Lane, screen: Screen): Map<string, SlashCommand> {
   const commands = new Map<string, SlashCommand>();
   const add = (name: string, command: SlashCommand) => commands.has(`/${name}`) || commands.set(`/${name}`, command);
   const operation = (name: string, help: string, run: SlashCommand["run"]) => add(name, { help, run, operates: true });
@@ -27,7 +28,7 @@ export async function slashCommands(agent: Agent, lane: Lane, screen: Screen): P
   add("model", {
     help: "[PROVIDER/ID] show or change the model",
     async run(name) {
-      if (name) await lane.setModel(usableModel(agent.settings, name));
+      if (name) await lane.setModel(usable(agent.models.get(name)));
       note(`Model: ${name || nameOf((await lane.snapshot()).model)}`, "dim");
     },
   });
@@ -61,7 +62,7 @@ export async function slashCommands(agent: Agent, lane: Lane, screen: Screen): P
     },
   });
 
-  const { skills, templates } = await resourcesOf(agent.settings);
+  const { skills, templates } = agent.workplace;
   for (const { name, description } of skills) operation(name, description, (rest) => lane.skill(name, rest));
   for (const { name, description = "a prompt template" } of templates) {
     operation(name, description, (rest) => lane.promptFromTemplate(name, rest));
@@ -69,7 +70,7 @@ export async function slashCommands(agent: Agent, lane: Lane, screen: Screen): P
   return commands;
 }
 
-async function tree({ harness: { session } }: Agent, lane: Lane, screen: Screen, choice: string) {
+async function tree({ harness: { session } }: CommandAgent, lane: Lane, screen: Screen, choice: string) {
   const branch = await session.getBranch((await session.status(lane.name)).leafId);
   const own = await session.entries({ lane: lane.name });
   const entries = [...new Map([...branch, ...own].map((entry) => [entry.id, entry])).values()];

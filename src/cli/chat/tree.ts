@@ -1,4 +1,5 @@
-import { type Entry, textOf } from "../../entry/index.js";
+import { textOf } from "../../core/ports/index.js";
+import type { Entry } from "../../core/session/entries.js";
 import { brief } from "../transcript.js";
 
 /** A prompt or an answer that a lane can go back to. */

@@ -1,8 +1,11 @@
-import { type HarnessEvent, type Lane, textOf, type Usage } from "../../entry/index.js";
-import type { Agent } from "../agent.js";
+import type { Lane } from "../../core/lane/lane.js";
+import { textOf } from "../../core/ports/index.js";
+import type { HarnessEvent } from "../../core/session/events.js";
+import { nameOf } from "../../core/setup/models.js";
+import { addUsage, noUsage } from "../../core/values/usage.js";
+import type { CommandAgent } from "../agent.js";
 import { describeCall, describeUsage } from "../describe.js";
 import { progressLine } from "../progress.js";
-import { modelOf, nameOf } from "../settings.js";
 import { coloursOf, oneLine } from "../terminal.js";
 import { entryLines } from "../transcript.js";
 import type { Screen } from "./screen.js";
@@ -12,12 +15,12 @@ const ASSUMED_WINDOW = 128_000;
 
 /** Puts a lane's events on the screen. */
 export class View {
-  readonly #spent: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
+  readonly #spent = noUsage();
   #streamed = false;
 
   constructor(
     private readonly screen: Screen,
-    private readonly agent: Agent,
+    private readonly agent: CommandAgent,
     private readonly lane: Lane,
   ) {
     agent.harness.subscribe((event) => this.#show(event));
@@ -26,7 +29,7 @@ export class View {
   /** Shows the model, how full its window is, and what this chat has used. */
   async refresh(): Promise<void> {
     const { model: ref, contextTokens } = await this.lane.snapshot();
-    const model = modelOf(this.agent.settings, nameOf(ref));
+    const model = this.agent.models.find(ref);
     const window = model.contextWindow ?? (await model.describe?.())?.contextWindow ?? ASSUMED_WINDOW;
     const context = `context ${Math.round((100 * contextTokens) / window)}%`;
     this.screen.update({ status: [nameOf(ref), context, describeUsage(this.#spent), "/help"].join(" · ") });
@@ -36,7 +39,7 @@ export class View {
     const { screen } = this;
     const own = event.lane === this.lane.name;
     const work = (what: string) => screen.update({ activity: `${what}  (Enter steers, Esc aborts)` });
-    if (event.type === "usage") this.#count(event.usage);
+    if (event.type === "usage") addUsage(this.#spent, event.usage);
     else if (event.type === "tool_start") work(`Running ${describeCall(event, 40)}`);
     else if (event.type === "tool_update") work(`│ ${oneLine(lastLine(event.progress), 48)}`);
     else if (own && event.type === "turn_end") this.refresh().catch(() => {});
@@ -57,11 +60,6 @@ export class View {
     if (line === undefined) return;
     screen.endStream();
     screen.say(dim(own ? line : `  ${line}`));
-  }
-
-  #count(usage: Usage): void {
-    for (const kind of ["input", "output", "cacheRead", "cacheWrite"] as const) this.#spent[kind] += usage[kind];
-    this.#spent.cost = usage.cost === null || this.#spent.cost === null ? null : this.#spent.cost + usage.cost;
   }
 }
 

@@ -1,7 +1,11 @@
-import { answerCall } from "../approvals.js";
+import { findCall } from "../approvals.js";
 import type { Options } from "../options.js";
+import { Runner } from "../runner.js";
 
 /** `belay approve`. */
-export default function approve(options: Options, callId?: string): Promise<number> {
-  return answerCall(options, callId, (lane, id) => lane.approve(id));
+export default function approve(options: Options, named?: string): Promise<number> {
+  return Runner.open(options, false, async (runner) => {
+    const { lane, callId } = await findCall(runner.agent, options, named);
+    return runner.drive(lane, () => lane.approve(callId));
+  });
 }

@@ -1,5 +1,9 @@
 import { resolve } from "node:path";
-import { type Agent, applyChoices, isUnused, laneOf, withAgent } from "../agent.js";
+import { laneOf } from "../../agent/lanes.js";
+import { storageOf } from "../../agent/places.js";
+import { readSettings } from "../../agent/settings.js";
+import { Session } from "../../core/session.js";
+import { applyChoices, type CommandAgent, isUnused, withAgent } from "../agent.js";
 import { Chat, isNo, isYes } from "../chat/chat.js";
 import { Screen } from "../chat/screen.js";
 import { slashCommands } from "../chat/slash-commands.js";
@@ -9,8 +13,6 @@ import { UsageError } from "../errors.js";
 import type { Options } from "../options.js";
 import { askOnTerminal } from "../question.js";
 import { STOPPING } from "../report.js";
-import { readSettings } from "../settings.js";
-import { openExisting, openStorage } from "../store.js";
 import { surveySessions } from "../survey.js";
 import { note } from "../terminal.js";
 import { entryLines, waitingLines } from "../transcript.js";
@@ -36,11 +38,11 @@ export default async function chat(options: Options): Promise<void> {
 
 /** Finds a recent session of this directory whose run was cut off, and gives its id if the user wants it. */
 async function offerCrashedSession(options: Options): Promise<string | undefined> {
-  const storage = await openStorage(options);
+  const storage = await storageOf(options.store);
   for (const { id, open } of await surveySessions(storage, RECENT_SESSIONS)) {
     const status = open.find(({ lane, operation }) => lane === (options.lane ?? "main") && !operation?.reason);
     // A run that is still at work holds its lock.
-    const session = status && (await openExisting(storage, id).catch(() => undefined));
+    const session = status && (await Session.open(storage, id, { create: false }).catch(() => undefined));
     if (!session) continue;
     const { cwd } = await readSettings(session).finally(() => session.close());
     if (cwd !== resolve(options.cwd ?? ".")) continue;
@@ -51,9 +53,9 @@ async function offerCrashedSession(options: Options): Promise<string | undefined
 }
 
 /** Resolves when the user leaves. */
-async function converse(agent: Agent, screen: Screen, resume: boolean): Promise<void> {
+async function converse(agent: CommandAgent, screen: Screen, resume: boolean): Promise<void> {
   const { session } = agent.harness;
-  const lane = await laneOf(agent);
+  const lane = await laneOf(agent.harness, agent.options.lane);
   await applyChoices(agent, lane);
   const status = await session.status(lane.name);
   note(`Session ${session.id}, in ${agent.settings.cwd}`, "dim");
@@ -61,7 +63,7 @@ async function converse(agent: Agent, screen: Screen, resume: boolean): Promise<
     screen.say(line);
 
   const view = new View(screen, agent, lane);
-  const commands = await slashCommands(agent, lane, screen);
+  const commands = slashCommands(agent, lane, screen);
   screen.completions = [...commands.keys()];
   await view.refresh().catch(() => {});
   await new Promise<void>((quit, fail) => {

@@ -1,10 +1,10 @@
-import { unwrap } from "../../entry/index.js";
+import { storageOf } from "../../agent/places.js";
+import { unwrap } from "../../core/ports/index.js";
 import type { Options } from "../options.js";
-import { openStorage } from "../store.js";
 import { note } from "../terminal.js";
 
 /** `belay delete`. */
 export default async function remove(options: Options & { session: string }): Promise<void> {
-  unwrap(await (await openStorage(options)).delete(options.session));
+  unwrap(await (await storageOf(options.store)).delete(options.session));
   note(`Deleted session ${options.session}.`);
 }

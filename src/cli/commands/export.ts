@@ -1,5 +1,5 @@
 import { pipeline } from "node:stream/promises";
-import type { Session } from "../../entry/index.js";
+import type { Session } from "../../core/session.js";
 import { writeNewFile } from "../new-file.js";
 import type { Options } from "../options.js";
 import { outputStream } from "../stdout.js";

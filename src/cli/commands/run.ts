@@ -1,5 +1,5 @@
-import type { Lane } from "../../entry/index.js";
-import { laneOf } from "../agent.js";
+import { laneOf } from "../../agent/lanes.js";
+import type { Lane } from "../../core/lane/lane.js";
 import { EXIT, explain, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
@@ -18,7 +18,7 @@ export default async function run(options: Options, words: string[]): Promise<nu
   let sent = false;
   const status = await Runner.open(options, true, async (runner) => {
     if (!options.session) note(`Session ${runner.agent.harness.session.id}`, "dim");
-    const lane = await laneOf(runner.agent);
+    const lane = await laneOf(runner.agent.harness, options.lane);
     if (!(await clearTheWay(runner, lane))) return EXIT.suspended;
     return runner.drive(lane, () => {
       sent = true;

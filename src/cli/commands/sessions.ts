@@ -1,7 +1,8 @@
-import { Session, type Storage, textOf } from "../../entry/index.js";
+import { storageOf } from "../../agent/places.js";
+import { type Storage, textOf } from "../../core/ports/index.js";
+import { Session } from "../../core/session.js";
 import { counted, describeCall } from "../describe.js";
 import type { Options } from "../options.js";
-import { openStorage } from "../store.js";
 import { surveySessions } from "../survey.js";
 import { coloursOf, note, oneLine, print, printJson, safe } from "../terminal.js";
 import { brief, waitingLines } from "../transcript.js";
@@ -10,7 +11,7 @@ const NEWEST = 20;
 
 /** `belay sessions`. */
 export default async function sessions(options: Options & { all?: boolean }): Promise<void> {
-  const storage = await openStorage(options);
+  const storage = await storageOf(options.store);
   const all = await surveySessions(storage);
   if (options.json) return printJson(all);
 

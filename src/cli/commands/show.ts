@@ -1,6 +1,6 @@
+import { readSettings } from "../../agent/settings.js";
 import type { Options } from "../options.js";
 import { settleCommand, uncertainLines } from "../report.js";
-import { readSettings } from "../settings.js";
 import { readSession } from "../store.js";
 import { coloursOf, oneLine, print, printJson, safe } from "../terminal.js";
 import { entryLines, waitingLines } from "../transcript.js";

@@ -1,16 +1,19 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { loadSkills } from "../../entry/index.js";
-import { nodeEnv } from "../../entry/node.js";
+import { nodeEnv } from "../../adapters/env/node.js";
+import { loadSkills } from "../../agent/resources/skills.js";
+import { openWorkplace } from "../../agent/workplace.js";
+import { reportProblems, settingsOf } from "../agent.js";
 import { UsageError } from "../errors.js";
 import type { Options } from "../options.js";
-import { resourcesOf } from "../resources.js";
 import { coloursOf, note, oneLine, print, printJson } from "../terminal.js";
 
 /** `belay skills`. */
 export default async function skills(options: Options, dir?: string): Promise<void> {
   for (const path of [dir, options.cwd]) if (path && !existsSync(path)) throw new UsageError(`${path} does not exist.`);
-  const found = await (dir ? loadSkills(nodeEnv(), [resolve(dir)], { keepDuplicates: true }) : resourcesOf(options));
+  const found = dir
+    ? await loadSkills(nodeEnv(), [resolve(dir)], { keepDuplicates: true })
+    : await openWorkplace({ cwd: options.cwd, skills: settingsOf(options).skillDirs }, {});
   const skills = found.skills.map(({ name, description, path }) => ({ name, description, path }));
   const names = new Set<string>();
   for (const { name, path } of skills) {
@@ -24,7 +27,7 @@ export default async function skills(options: Options, dir?: string): Promise<vo
   for (const { name, description, path } of skills) {
     print(`${bold(oneLine(name))}  ${dim(oneLine(path, 300))}\n  ${oneLine(description, 200)}`);
   }
-  for (const { path, message } of found.problems) note(`Skipped ${path}: ${message}`, "yellow");
+  reportProblems(found.problems);
   if (skills.length === 0)
     note(`There are no skills. A skill is a file such as ${dir ?? ".belay/skills"}/NAME/SKILL.md.`);
 }

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
-import type { JsonObject, Outcome } from "../../entry/index.js";
-import { connectPool, type PoolLane, type PoolRun } from "../../entry/worker.js";
-import { commandLine } from "../command-line.js";
-import { describeCall, describeUsage } from "../describe.js";
+import type { JsonObject } from "../../core/ports/index.js";
+import type { Outcome } from "../../core/session/records.js";
+import { connectPool, type PoolLane, type PoolRun } from "../../pool/client.js";
+import { describeCall } from "../describe.js";
 import { EXIT, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
-import { printAnswer, reportOutcome, settleCommand, warningsOf } from "../report.js";
+import { printAnswer, printOutcome, reportOutcome } from "../report.js";
 import { note, print, printJson, safe } from "../terminal.js";
 
 interface SubmitOptions extends Options {
@@ -81,22 +81,9 @@ async function requestOf(options: SubmitOptions, words: string[]) {
 
 /** As for `belay run`, but a suspended run goes on through the pool. */
 function report(outcome: Outcome, lane: PoolLane, options: Options): number {
-  const { status, runId, pending, usage } = outcome;
-  if (options.json) {
-    printJson({ type: status === "suspended" ? "run_suspend" : "run_end", lane: lane.name, runId, outcome });
-  } else printAnswer(outcome);
-  if (status !== "suspended") return reportOutcome(outcome, lane.session, options);
-
+  if (options.json) printOutcome(lane.name, outcome);
+  else printAnswer(outcome);
+  for (const call of outcome.pending ?? []) note(`${describeCall(call, 2000)} ${call.reason ?? ""}`.trim());
   const where = options.lane ? ["--lane", lane.name] : [];
-  const command = (...words: string[]) => `  ${commandLine(["submit", ...words, ...where], lane.session, options)}`;
-  for (const warning of warningsOf(outcome, settleCommand(lane.session, options))) note(warning, "yellow");
-  for (const call of pending ?? []) {
-    note(`Suspended until you answer for ${describeCall(call, 2000)}. ${call.reason ?? ""}`.trim());
-    for (const verb of ["--approve", "--deny"]) note(command(verb, call.callId), "bold");
-  }
-  if (!pending) {
-    note(`Suspended at its budget, after ${describeUsage(usage)}. Go on with a higher total:`);
-    note(`${command("--resume")} [--max-turns N] [--max-tokens N] [--max-dollars N]`, "bold");
-  }
-  return EXIT.suspended;
+  return reportOutcome(outcome, lane.session, options, ([name, ...args]) => ["submit", `--${name}`, ...args, ...where]);
 }

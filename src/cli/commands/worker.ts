@@ -1,10 +1,12 @@
-import { memoryStorage, Session } from "../../entry/index.js";
-import { type HarnessFactory, startWorker } from "../../entry/worker.js";
+import { memoryStorage } from "../../adapters/storage/memory.js";
+import { storageOf } from "../../agent/places.js";
+import { Session } from "../../core/session.js";
+import type { HarnessFactory } from "../../pool/host.js";
+import { startWorker } from "../../pool/worker.js";
 import { equip } from "../agent.js";
 import { EXIT, explain, UsageError } from "../errors.js";
 import { loadFunction } from "../extensions.js";
 import type { Options } from "../options.js";
-import { openStorage } from "../store.js";
 import { note, printJson } from "../terminal.js";
 
 interface WorkerOptions extends Options {
@@ -55,8 +57,8 @@ function loadApp(file: string): Promise<HarnessFactory> {
 
 /** Tries the options on a session of its own first, so that a mistake stops the worker and fails nobody's run. */
 async function fromOptions(options: Options): Promise<HarnessFactory> {
-  const storage = await openStorage(options);
+  const storage = await storageOf(options.store);
   const build = (session: Session) => equip(storage, session, options);
-  await (await build(await Session.open(memoryStorage()))).close();
+  await (await build(await Session.open(memoryStorage()))).harness.close();
   return build;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { createAgentSession } from "../../entry/index.js";
-import { sqliteStorage } from "../../entry/sqlite.js";
-import { scriptedModel } from "../../entry/testing.js";
+import { sqliteStorage } from "../../adapters/storage/sqlite/storage.js";
+import { createAgentSession } from "../../agent/agent-session.js";
+import { scriptedModel } from "../../testing/scripted-model.js";
 import { PROMPT, placesIn, REPLIES, SESSION } from "./story.js";
 
 const PAUSE_MS = 400;

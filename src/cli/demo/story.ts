@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { ScriptedReply } from "../../entry/testing.js";
+import type { ScriptedReply } from "../../testing/scripted-model.js";
 
 export const PROMPT = "Fix the failing test, then tell the team.";
 export const SESSION = "demo";

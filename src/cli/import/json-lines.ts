@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { isObject } from "../../core/ports/is-object.js";
 
 const MAX_LINE_MIB = 256;
 const NEWLINE = 0x0a;
@@ -37,7 +38,7 @@ function parse(bytes: Buffer, number: number): Line | undefined {
   try {
     value = JSON.parse(text);
   } catch {}
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return { number };
+  if (!isObject(value)) return { number };
   if (!isUtf8(bytes)) throw new Error(`Line ${number} is not UTF-8. Save the file as UTF-8.`);
-  return { number, value: value as Line["value"] };
+  return { number, value };
 }

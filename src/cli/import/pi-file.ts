@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JsonObject } from "../../entry/index.js";
+import type { JsonObject } from "../../core/ports/index.js";
 import type { Line } from "./json-lines.js";
 
 // The session files of the pi coding agent. Only what Belay uses is checked; the rest is kept as it is.

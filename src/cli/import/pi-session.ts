@@ -1,9 +1,9 @@
-import type { AssistantMessage, Entry, Exported, Message, ToolCallBlock } from "../../entry/index.js";
-import { READ_ONLY_TOOL_NAMES } from "../../entry/tools.js";
+import type { AssistantMessage, Message, ToolCallBlock } from "../../core/ports/index.js";
+import type { EntryData } from "../../core/session/entries.js";
+import type { Exported } from "../../core/transfer/transfer.js";
+import { READ_ONLY_TOOL_NAMES } from "../../tools/index.js";
 import { dataOf, type PiData, type PiEntry } from "./pi-file.js";
 
-type Unplaced<Each> = Each extends Entry ? Omit<Each, "id" | "parentId" | "seq" | "timestamp"> : never;
-type EntryData = Unplaced<Entry>;
 type Of<Kind> = Extract<PiData, { kind: Kind }>;
 
 /** How a branch stands after an entry of pi. */

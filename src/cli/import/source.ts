@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import type { Exported } from "../../entry/index.js";
+import type { Exported } from "../../core/transfer/transfer.js";
 import { commandLine } from "../command-line.js";
 import { jsonLines, type Line } from "./json-lines.js";
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import type { Session } from "../../entry/core.js";
+import type { Session } from "../../core/session.js";
 import { readReport } from "./read-report.js";
 
 /** How every page begins, by which an earlier one is known. */

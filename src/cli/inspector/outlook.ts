@@ -1,4 +1,5 @@
-import type { LaneStatus, OperationStatus } from "../../entry/core.js";
+import type { LaneStatus, OperationStatus } from "../../core/state/status.js";
+import { waitOf } from "../waits.js";
 import { brief } from "./brief.js";
 import type { Outlook } from "./report.js";
 
@@ -11,23 +12,18 @@ export function outlookOf({ operation, queue }: LaneStatus): Outlook {
   return { ...outlook, steps: [...outlook.steps, ...queued] };
 }
 
-function openOutlook({ aborting, reason, pending = [], calls, step, kind }: OperationStatus): Outlook {
+function openOutlook(operation: OperationStatus): Outlook {
+  const { aborting, pending = [], calls, step, kind } = operation;
   if (aborting) {
     return { state: "Aborting", tone: "open", steps: ["Resuming completes the abort, and starts no tool."] };
   }
-  if (reason === "approval") {
-    const steps = pending.flatMap(({ callId, toolName, args, reason: why }) => [
-      `Resuming does not run ${toolName} ${brief(JSON.stringify(args))} until call ${callId} is approved.`,
-      ...(why ? [why] : []),
+  const wait = waitOf(operation);
+  if (wait) {
+    const asked = pending.flatMap(({ callId, toolName, args, reason }) => [
+      `Call ${callId}: ${toolName} ${brief(JSON.stringify(args))}`,
+      ...(reason ? [reason] : []),
     ]);
-    return { state: "Waiting for approval", tone: "warn", steps };
-  }
-  if (reason === "budget") {
-    return { state: "Out of budget", tone: "warn", steps: ["Resuming goes on only with a larger budget."] };
-  }
-  if (reason === "deferred") {
-    const steps = ["Resuming asks the provider for the deferred reply, and suspends again if it is not ready."];
-    return { state: "Waiting for the provider", tone: "warn", steps };
+    return { state: `Waiting ${wait.what}`, tone: "warn", steps: [...asked, wait.resuming] };
   }
   // Only taking the writer's lock would tell these two apart.
   const state = "Running, or cut off";

@@ -1,4 +1,4 @@
-import type { Session } from "../../entry/core.js";
+import type { Session } from "../../core/session.js";
 import { outlookOf } from "./outlook.js";
 import type { Piece } from "./report.js";
 import { timelineOf } from "./timeline.js";

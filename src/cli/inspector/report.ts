@@ -1,4 +1,5 @@
-import type { Entry, Usage } from "../../entry/core.js";
+import type { Usage } from "../../core/ports/index.js";
+import type { Entry } from "../../core/session/entries.js";
 
 // What the command hands to the page.
 

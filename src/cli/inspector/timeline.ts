@@ -1,15 +1,12 @@
-import { type Entry, type LaneRecord, type Outcome, textOf } from "../../entry/core.js";
+import { textOf } from "../../core/ports/index.js";
+import type { Entry } from "../../core/session/entries.js";
+import type { LaneRecord, Outcome } from "../../core/session/records.js";
+import { describeWait } from "../waits.js";
 import { brief } from "./brief.js";
 import type { Activity, Tone } from "./report.js";
 
 const OPERATIONS = { run: "Run", compaction: "Compaction", navigation: "Navigation" };
 const STEPS = { assistant: "Model", compaction: "Summary", branch_summary: "Branch summary" };
-const WAITS = {
-  approval: "for approval",
-  budget: "for a budget",
-  deferred: "for the provider",
-  manual: "to be driven",
-};
 const TONES: Record<Outcome["status"], Tone> = {
   completed: "good",
   failed: "bad",
@@ -88,7 +85,7 @@ class Timeline {
       }
       case "operation_suspended":
         this.#interrupt({ tone: "warn", end: record.timestamp });
-        this.#wait = this.#begin("gap", `Waiting ${WAITS[record.suspension.reason]}`, { tone: "warn" });
+        this.#wait = this.#begin("gap", `Waiting ${describeWait(record.suspension).what}`, { tone: "warn" });
         break;
       case "operation_resumed":
         if (!this.#endWait()) this.#crash();

@@ -123,6 +123,9 @@ export const openFields = {
       .union([flag, names])
       .describe("Tools whose calls wait for approval or, with true, all that are not `readOnly`."),
     protectPaths: names.describe("Paths that no call's `path` argument may change."),
+    without: z
+      .array(z.enum(["extensions", "guard", "shell", "files"]))
+      .describe("Goes on without these, although the session ran with them."),
     thinkingLevel: ThinkingLevel,
     toolExecution: executionMode.describe("How the calls of one reply run. Default: `parallel`."),
     shouldStopAfterTurn: flag.describe("Asks `host/shouldStopAfterTurn` after each turn that ends in tool calls."),

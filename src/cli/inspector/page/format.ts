@@ -1,10 +1,10 @@
-import type { Usage } from "../../../entry/core.js";
+import type { Usage } from "../../../core/ports/index.js";
+import { tokensOf } from "../../../core/values/usage.js";
 
 const numbers = new Intl.NumberFormat("en");
 
 export const count = (value: number) => numbers.format(value);
 export const dollars = (cost: number) => `$${cost.toFixed(cost >= 1 ? 2 : 4)}`;
-export const tokensOf = (usage: Usage) => usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
 
 export function usageText(usage: Usage | undefined): string {
   if (!usage || tokensOf(usage) === 0) return "";

@@ -1,6 +1,7 @@
-import type { Usage } from "../../../entry/core.js";
+import type { Usage } from "../../../core/ports/index.js";
+import { tokensOf } from "../../../core/values/usage.js";
 import { el } from "./element.js";
-import { count, dollars, tokensOf } from "./format.js";
+import { count, dollars } from "./format.js";
 import type { SessionData } from "./session-data.js";
 
 /** Draws the session's tokens and cost: every reply, failed attempt and summary, once. */

@@ -1,4 +1,4 @@
-import type { Message } from "../../../entry/core.js";
+import type { Message } from "../../../core/ports/index.js";
 import type { ShownEntry } from "../report.js";
 import { button, el } from "./element.js";
 import { count, usageText } from "./format.js";

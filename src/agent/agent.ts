@@ -1,0 +1,140 @@
+import { resolve } from "node:path";
+import { AgentHarness, type HarnessOptions } from "../core/harness.js";
+import type { Storage, Tool } from "../core/ports/index.js";
+import type { Session } from "../core/session.js";
+import { guardsOf, NEEDS_CONSENT, requireConsent } from "./guards.js";
+import { connectServers, type McpSources } from "./mcp.js";
+import { type ModelSources, type NamedModels, resolveModels, usable } from "./models.js";
+import { missingFrom, type NamedExtension, type Requirement, requirementsOf, type Supplied } from "./requirements.js";
+import { readSettings, type Settings, saveSettings } from "./settings.js";
+import { defaultSystemPrompt, withInstructions } from "./system-prompt.js";
+import { openWorkplace, type WorkplaceOptions } from "./workplace.js";
+
+/** What a front end asks of a session's agent. A setting that it leaves out is the session's, and one that it gives is kept. */
+export interface AgentOptions
+  extends ModelSources,
+    WorkplaceOptions,
+    Pick<Settings, "cwd" | "tools" | "discover" | "requireApproval" | "protectPaths">,
+    Pick<HarnessOptions, "thinkingLevel" | "systemPrompt" | "skills" | "templates" | "models"> {
+  skillDirs?: readonly string[];
+  /** For a session that has not stored them. */
+  defaults: { tools: readonly string[]; discover: boolean };
+  /** Gives no default system prompt to an agent without built-in tools, to which a directory means nothing. */
+  plainWithoutTools?: boolean;
+  /** Whether `write`, `edit` and `bash` wait for approval. Default: only if the session, and not `tools`, named them. */
+  askConsent?: boolean;
+  /** Refuses a model that lacks its key now, before any setting is kept. */
+  requireKey?: boolean;
+  ownTools?: readonly Tool[];
+  mcp?: McpSources;
+  extensions?: readonly NamedExtension[];
+  /** Whether the front end adds a `before_tool` hook of its own. */
+  hasGuard?: boolean;
+  without?: readonly Requirement[];
+  /** The front end's own changes to the harness. */
+  beforeExtensions?(harness: AgentHarness, parts: AgentParts): void;
+  afterExtensions?(): void;
+  /** The harness's other options. */
+  harness?: Partial<HarnessOptions>;
+}
+
+/** What a harness is made from. */
+export interface AgentParts {
+  settings: Settings;
+  models: NamedModels;
+  workplace: Awaited<ReturnType<typeof openWorkplace>>;
+}
+
+/** A session's agent. */
+export type Agent = Awaited<ReturnType<typeof createAgent>>;
+
+/**
+ * Makes the harness of an open session. If something that the session requires is missing, the harness can only deny,
+ * abort and settle. If this rejects, the session is the caller's to close.
+ */
+export async function createAgent(storage: Storage, session: Session, options: AgentOptions) {
+  let stored = await readSettings(session);
+  const { model, models, kept } = await resolveModels(session, stored, options);
+  if (options.requireKey) usable(model);
+  const supplied = suppliedBy(options);
+  const settings = { ...stored, ...kept, ...givenSettings(stored, options, supplied) };
+  const missing = () => missingFrom(settings, supplied, options.without);
+  const save = async () => {
+    if (missing()) return;
+    await saveSettings(session, settings, stored);
+    stored = { ...settings };
+  };
+
+  const keys = [options.choice, ...(options.otherChoices ?? [])].flatMap((choice) => choice?.apiKey || []);
+  // Paths in a front end's own files mean nothing on this machine, and are not kept.
+  const place = options.files ? { ...settings, cwd: options.files.cwd, skills: options.skillDirs } : settings;
+  const workplace = await openWorkplace(place, { ...options, secrets: [...(options.secrets ?? []), ...keys] }, storage);
+  const { env, instructions } = workplace;
+  const builtin = workplace.tools(settings.tools);
+  const isPlain = options.plainWithoutTools && builtin.length === 0;
+  const prompt = options.systemPrompt ?? settings.systemPrompt ?? (isPlain ? "" : defaultSystemPrompt(env.cwd));
+  const unnamed = options.tools ? [] : NEEDS_CONSENT.filter((name) => settings.tools?.includes(name));
+  const consent = options.askConsent === undefined ? unnamed : options.askConsent ? NEEDS_CONSENT : [];
+
+  const mcp = await connectServers({ cwd: options.files ? undefined : settings.cwd, ...options.mcp });
+  try {
+    const { harness, suspended } = await AgentHarness.create({
+      ...options.harness,
+      ...{ session, model, missing, thinkingLevel: settings.thinking },
+      models: options.models ?? (options.model ? undefined : models.find),
+      tools: [...builtin, ...(options.ownTools ?? []), ...mcp.tools],
+      systemPrompt: withInstructions(prompt, instructions),
+      skills: ownFirst(options.skills, workplace.skills),
+      templates: ownFirst(options.templates, workplace.templates),
+      extensions: [
+        requireConsent(consent),
+        (made) => options.beforeExtensions?.(made, { settings, models, workplace }),
+        ...supplied.extensions,
+        () => options.afterExtensions?.(),
+        // Guards come last, so that they judge the arguments as every hook has left them.
+        guardsOf(settings, env),
+      ],
+    });
+    await save();
+    harness.subscribe(({ type }) => type === "close" && mcp.close());
+    return {
+      ...{ harness, suspended, settings, model, models, workplace, missing },
+      problems: [...workplace.problems, ...mcp.problems],
+      /** Notes that the front end has added a `before_tool` hook, which the session requires from now on. */
+      guardAdded(): void {
+        supplied.needs.add("guard");
+        Object.assign(settings, requirementsOf(settings, supplied, false));
+        // A write that fails also fails every later call on the harness.
+        save().catch(() => {});
+      },
+    };
+  } catch (error) {
+    await mcp.close();
+    throw error;
+  }
+}
+
+function suppliedBy({ extensions = [], hasGuard, shell, files, systemPrompt }: AgentOptions): Supplied {
+  const present = { guard: hasGuard, shell, files, systemPrompt: typeof systemPrompt === "function" };
+  const needs = (["guard", "shell", "files", "systemPrompt"] as const).filter((need) => present[need]);
+  return { extensions, needs: new Set(needs) };
+}
+
+function givenSettings(stored: Settings, options: AgentOptions, supplied: Supplied): Settings {
+  const text = typeof options.systemPrompt === "string" ? options.systemPrompt : undefined;
+  const cwd = resolve(options.cwd ?? stored.cwd ?? ".");
+  return {
+    ...requirementsOf(stored, supplied, text !== undefined),
+    ...(!options.files && { cwd, skills: options.skillDirs?.map((dir) => resolve(cwd, dir)) ?? stored.skills }),
+    thinking: options.thinkingLevel ?? stored.thinking,
+    systemPrompt: text ?? stored.systemPrompt,
+    tools: options.tools ?? stored.tools ?? options.defaults.tools,
+    discover: options.discover ?? stored.discover ?? options.defaults.discover,
+    requireApproval: options.requireApproval ?? stored.requireApproval,
+    protectPaths: options.protectPaths ?? stored.protectPaths,
+  };
+}
+
+function ownFirst<T extends { name: string }>(own: readonly T[] = [], others: readonly T[]): T[] {
+  return [...own, ...others.filter((other) => !own.some(({ name }) => name === other.name))];
+}
