@@ -138,7 +138,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
         env: { [variable]: "sk-wrong-0123456789abcdef" },
       });
       expect(wrong).toMatchObject({ status: 1, stdout: "", stderr: expect.stringMatching(ONE_LINE) });
-      expect(wrong.stderr).toContain(`Check ${variable}.`);
+      expect(wrong.stderr).toContain(`Check ${variable}`);
       const store = join(cli.home, ".belay");
       const files = readdirSync(store).filter((name) => !name.endsWith("locks"));
       const stored = files.map((name) => readFileSync(join(store, name), "latin1")).join();
@@ -160,7 +160,7 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
     [[], 1, /Set ANTHROPIC_API_KEY or OPENAI_API_KEY/],
     [["--model", "anthropic/x"], 1, /anthropic\/x: There is no API key\. Set ANTHROPIC_API_KEY/],
     [["--model", "gpt"], 2, /PROVIDER\/ID/],
-    [["--model", "openai-compatible/x"], 2, /Give --base-url/],
+    [["--model", "openai-compatible/x"], 2, /needs a base URL.*--base-url/],
     [["--base-url", "http://127.0.0.1:9/v1"], 2, /needs a model/],
     [["--max-turns", "1,000"], 2, /whole number/],
     [["--env", "TOKEN=hunter2"], 2, /^(?!.*hunter2).*name alone/],

@@ -30,7 +30,7 @@ test("export and import copy a live session between stores, without its config, 
   expect(input).not.toMatch(/private|[\u2028\u009b]/);
   expect(await cli.run(["import", ...TO], { input })).toMatchObject({ status: 0, stdout: "s\n" });
   const again = await cli.run(["import", ...TO], { input });
-  expect(again).toMatchObject({ status: 1, stderr: expect.stringContaining("Choose another id with --session.") });
+  expect(again).toMatchObject({ status: 1, stderr: expect.stringContaining("Give it with --session.") });
 
   const copy = await Session.open(sqliteStorage(cli.at("to.db")), "s");
   context.onTestFinished(() => copy.close());
