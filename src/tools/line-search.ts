@@ -11,6 +11,7 @@ export class LineSearch {
   readonly #pattern: RegExp;
   #waiting: { file: string; text: string }[] = [];
   #waitingLength = 0;
+  #searching = Promise.resolve();
   #file = "";
   #line = 1;
   #lastMatchedLine = 0;
@@ -23,13 +24,24 @@ export class LineSearch {
   async add(file: string, text: string): Promise<void> {
     this.#waiting.push({ file, text });
     this.#waitingLength += text.length + file.length;
-    if (this.#waitingLength > CHUNK_BYTES / 4) await this.flush();
+    if (this.#waitingLength > CHUNK_BYTES / 4) await this.#startBatch();
   }
 
   /** Searches all that was added. */
   async flush(): Promise<void> {
-    const parts = this.#waiting.splice(0);
+    await this.#startBatch();
+    await this.#searching;
+  }
+
+  /** One batch is searched while the next is read. Its failure is thrown by whoever waits for it next. */
+  async #startBatch(): Promise<void> {
+    await this.#searching;
+    this.#searching = this.#search(this.#waiting.splice(0));
+    this.#searching.catch(() => {});
     this.#waitingLength = 0;
+  }
+
+  async #search(parts: readonly { file: string; text: string }[]): Promise<void> {
     const { texts, timedOut } = await matchLines(
       this.#pattern,
       parts.map(({ text }) => text),

@@ -44,6 +44,12 @@ it.each([
   expect(await run(env, call, call)).toMatchObject({ status: "suspended", pending: [{ toolName: call[0] }] });
 });
 
+it("a repeat is known, and shown, by its arguments as they are mended", async () => {
+  const env = failing("exec", new ExecutionError("exec_failed", "Lost."));
+  const outcome = await run(env, ["bash", { command: "x", timeout: null }], ["bash", { command: "x", timeout: "2" }]);
+  expect(outcome.pending[0].args).toEqual({ command: "x", timeout: 2 });
+});
+
 it("the repeat of a command that timed out waits for approval, whatever its timeout and outer spaces", async () => {
   const env = memoryEnv({ exec: () => new Promise(() => {}) });
   const again = { command: " migrate\n", timeout: 0.02 };

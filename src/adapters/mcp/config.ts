@@ -40,7 +40,7 @@ const entrySchema = z.object({
   headers: z.record(z.string(), text).default({}),
   disabled: z.boolean().default(false),
   enabled: z.boolean().default(true),
-  timeout: z.number(TIME).positive(TIME).transform(toMs).optional(),
+  timeout: text.pipe(z.coerce.number<string>(TIME).positive(TIME)).transform(toMs).optional(),
   readOnly: selection.default([]),
   autoApprove: selection.default([]),
   disabledTools: names.default([]),

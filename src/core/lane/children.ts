@@ -30,7 +30,7 @@ export function childrenOf(slot: LaneSlot, parent: Parent): Children {
         systemPrompt: child.systemPrompt ?? parent.profile.systemPrompt,
         thinkingLevel: child.thinkingLevel ?? settings.thinkingLevel ?? parent.profile.thinkingLevel,
         toolbox: new Toolbox(child.tools ?? []),
-        skillList: "",
+        skillList: () => "",
       };
       const childSlot = lanes.find(childLane(name, callId)) ?? lanes.create(childLane(name, callId)).slot;
       const stop = () => abort(childSlot).catch(() => {});

@@ -1,5 +1,5 @@
 import { estimateText } from "../compaction/estimate.js";
-import { contextTokens } from "../compaction/window.js";
+import { ASSUMED_WINDOW, contextTokens } from "../compaction/window.js";
 import type { Message, ModelRef, ThinkingLevel } from "../ports/index.js";
 import type { HarnessEvent, Listener } from "../session/events.js";
 import { nextTick } from "../session/writer.js";
@@ -35,7 +35,9 @@ export function snapshotOf({ profile, live }: LaneSlot, { lane, state, context, 
   const { settings } = context;
   const offer = toolbox.offer(settings.activeTools);
   const fixedTokens =
-    offer.tokens + estimateText(skillList) + estimateText(typeof systemPrompt === "string" ? systemPrompt : "");
+    offer.tokens +
+    estimateText(skillList(model.contextWindow ?? ASSUMED_WINDOW)) +
+    estimateText(typeof systemPrompt === "string" ? systemPrompt : "");
   // A call that is still open has a stand-in for its result, which is not news to report.
   const isOpen = (message: Message) =>
     message.role === "toolResult" && state.operation?.calls.some((call) => call.callId === message.callId);

@@ -87,6 +87,6 @@ export interface Profile {
   model: Model;
   toolbox: Toolbox;
   systemPrompt: NonNullable<LaneOptions["systemPrompt"]>;
-  skillList: string;
+  skillList(contextWindow: number): string;
   thinkingLevel: ThinkingLevel | undefined;
 }

@@ -14,6 +14,7 @@ import {
 import { isObject } from "../ports/is-object.js";
 import { clone } from "./json.js";
 import { type Issue, parseKeepingIntegers } from "./large-integers.js";
+import { issueAt, plainIssues } from "./schema-issues.js";
 
 /** A schema of any supported kind, ready for use. */
 export interface CompiledSchema {
@@ -22,7 +23,7 @@ export interface CompiledSchema {
   parse(value: Json): Promise<Result<unknown, string>>;
 }
 
-const MAX_ISSUES = 10;
+const MAX_ISSUES = 30;
 const TYPES: Json[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 function isStandard(schema: Schema): schema is StandardSchema {
@@ -43,18 +44,8 @@ function jsonSchemaOf(schema: StandardSchema, what: string): JsonObject {
 async function parseStandard(schema: StandardSchema, value: Json): Promise<Result<unknown, Issue[]>> {
   const verdict = await schema["~standard"].validate(value);
   if (!verdict.issues) return ok(verdict.value);
-  return err(
-    verdict.issues.map(({ path = [], message }) => {
-      const keys = path.map((part) => String(typeof part === "object" ? part.key : part));
-      return { path: keys, text: keys.length > 0 ? `${keys.join(".")}: ${message}` : message };
-    }),
-  );
-}
-
-/** The keys of a JSON Pointer in a URI fragment. */
-function pathOf(pointer: string): string[] {
-  const keys = pointer.split("/").slice(1);
-  return keys.map((key) => decodeURI(key).replaceAll("~1", "/").replaceAll("~0", "~"));
+  const keyOf = (part: PropertyKey | { key: PropertyKey }) => String(typeof part === "object" ? part.key : part);
+  return err(verdict.issues.map(({ path = [], message }) => issueAt(path.map(keyOf), message)));
 }
 
 /** Prepares a schema. `what` names it in a refusal. */
@@ -68,10 +59,9 @@ export function compileSchema(schema: Schema, what: string): CompiledSchema {
   let validator: Promise<Validator> | undefined;
 
   async function parsePlain(value: Json): Promise<Result<unknown, Issue[]>> {
-    validator ??= import("@cfworker/json-schema").then(({ Validator }) => new Validator(clone(json), "2020-12"));
+    validator ??= import("@cfworker/json-schema").then(({ Validator }) => new Validator(clone(json), "2020-12", false));
     const { valid, errors } = (await validator).validate(value);
-    if (valid) return ok(value);
-    return err(errors.map(({ instanceLocation: at, error }) => ({ path: pathOf(at), text: `${at}: ${error}` })));
+    return valid ? ok(value) : err(plainIssues(errors, json, value));
   }
 
   return {
@@ -82,8 +72,9 @@ export function compileSchema(schema: Schema, what: string): CompiledSchema {
           ? parseKeepingIntegers(value, (copy) => parseStandard(schema, copy), "typed")
           : parseKeepingIntegers(value, parsePlain, "plain"));
         if (result.ok) return result;
-        const issues = result.error.slice(0, MAX_ISSUES);
-        return err(issues.map(({ text }) => text).join("\n"));
+        const lines = result.error.slice(0, MAX_ISSUES).map(({ text }) => text);
+        if (result.error.length > MAX_ISSUES) lines.push(`And ${result.error.length - MAX_ISSUES} more.`);
+        return err(lines.join("\n"));
       } catch (thrown) {
         return err(messageOf(thrown));
       }

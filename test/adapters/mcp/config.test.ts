@@ -31,7 +31,7 @@ test("comments and trailing commas are passed over, and strings are left alone",
   expect(await readEntries(file)).toEqual([["a", { args: ["http://a/*b*/", '",]'] }]]);
 });
 
-test.each([60, 60_000])("a timeout of %i is a minute", (timeout) => {
+test.each([60, "60", 60_000])("a timeout of %j is a minute", (timeout) => {
   expect(parseServer({ command: "x", timeout }, {}).timeoutMs).toBe(60_000);
 });
 

@@ -22,7 +22,7 @@ export async function planRequest({ journal, hooks, models, profile, options }: 
     typeof base === "string"
       ? base
       : await hooks.callOption("systemPrompt", () => base(clone({ lane, context: contextOf(op) }))),
-    profile.skillList,
+    profile.skillList(window),
     outputSchema && `Give your final answer as JSON alone, valid under this schema:\n${JSON.stringify(outputSchema)}`,
   ].reduce<string>((text, part) => (text && part ? `${text}\n\n${part}` : text || part || ""), "");
 

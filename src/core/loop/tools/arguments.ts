@@ -3,6 +3,7 @@ import { isObject } from "../../ports/is-object.js";
 import type { StoredArguments } from "../../session/records.js";
 import type { ReadyTool } from "../../setup/toolbox.js";
 import { canonical, toJson } from "../../values/json.js";
+import { readLeniently } from "../../values/lenient.js";
 
 /** A call's arguments as they are shown and stored, and the value that the tool gets. */
 export interface Arguments extends StoredArguments {
@@ -18,7 +19,8 @@ export const inputOf = ({ args, input }: StoredArguments): JsonObject => input ?
  * Parses arguments, and fills in their defaults for good: where the result parses to itself, it takes the place of
  * the input, so a default that is random or changes with a deploy cannot alter the call later.
  */
-export async function parseArguments({ schema }: ReadyTool, input: JsonObject): Promise<Result<Arguments, string>> {
+export async function parseArguments({ schema }: ReadyTool, given: JsonObject): Promise<Result<Arguments, string>> {
+  const input = readLeniently(schema.json, given);
   const parsed = await schema.parse(input);
   if (!parsed.ok) return parsed;
   const { value } = parsed;
