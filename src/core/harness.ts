@@ -71,6 +71,7 @@ export class AgentHarness extends Lane {
       const hooks = new HookDispatch(() => [...new Set(profile.toolbox.withChildTools().map(({ name }) => name))]);
       const parts = { log, writer, events, claims, hooks, lifetime, profile, childrenOf };
       const registry = new LaneRegistry({ ...parts, options: resolved, models: new Models(resolved) }, lanes.keys());
+      attachment.journals = () => registry.journals();
       writer.held = resolved.pauseAll;
       writer.onFault = (error) => {
         lifetime.fail(error);

@@ -1,6 +1,14 @@
 import { acknowledge } from "./effects/sync.js";
 import { check, checkFields } from "./ports/check.js";
-import { AgentHarnessError, type Json, type JsonObject, type Message, type Storage, unwrap } from "./ports/index.js";
+import {
+  AgentHarnessError,
+  type Json,
+  type JsonObject,
+  type Message,
+  type SessionSummary,
+  type Storage,
+  unwrap,
+} from "./ports/index.js";
 import { isObject } from "./ports/is-object.js";
 import type { Entry, Settings } from "./session/entries.js";
 import { EventBus } from "./session/events.js";
@@ -12,7 +20,9 @@ import { findEntry, readBranch } from "./session/tree.js";
 import { listLanes, MAIN, readOutcome, recoverLane } from "./state/checkpoint.js";
 import { Claims } from "./state/claims.js";
 import { Context } from "./state/context.js";
+import type { Journal } from "./state/journal.js";
 import { type LaneStatus, statusOf } from "./state/status.js";
+import { summarise } from "./state/summarise.js";
 import { type Exported, exportSession, importSession } from "./transfer/transfer.js";
 import { checkName } from "./values/input.js";
 import { clone, toJson } from "./values/json.js";
@@ -24,12 +34,34 @@ export interface LogQuery {
   limit?: number;
 }
 
-const internals = new WeakMap<Session, { log: Log; events: EventBus; attached: boolean; claims?: Claims }>();
+/** What the core and the pool need of a session, and its users do not. */
+interface Internals {
+  log: Log;
+  events: EventBus;
+  attached: boolean;
+  claims?: Claims;
+  /** The lanes that its harness has in memory. */
+  journals?(): Journal[];
+}
+
+const internals = new WeakMap<Session, Internals>();
+
+export function internalsOf(session: Session): Internals {
+  const inner = internals.get(session);
+  check(inner, "session must come from Session.open.");
+  return inner;
+}
+
+/** A session's summary, from its log. */
+export async function summaryOf(session: Session): Promise<SessionSummary> {
+  const { log } = internalsOf(session);
+  if (log.readOnly && !log.header?.summary && !log.summary.hasLanes) await summarise(log);
+  return log.summary.current;
+}
 
 /** Makes a harness the session's one writer. */
 export function attach(session: Session) {
-  const inner = internals.get(session);
-  check(inner, "session must come from Session.open.");
+  const inner = internalsOf(session);
   if (inner.log.writer.failure) throw inner.log.writer.failure;
   check(!inner.attached, "This session has a harness already. Use its lanes, or close it and open the session again.");
   inner.attached = true;
@@ -66,9 +98,17 @@ export class Session {
     // A writer would create the store as well as the session, so a reader looks first.
     if (!create && !readOnly) await unwrap(await storage.open(id, { readOnly: true })).close();
     const log = await Log.open(storage, id, readOnly);
-    if (log.isNew && !readOnly) {
-      log.writeHeader();
-      await log.writer.commit().catch((error) => log.close().then(() => Promise.reject(error)));
+    try {
+      if (log.isNew && !readOnly) {
+        log.writer.rewrite();
+        await log.writer.commit();
+      } else if (!readOnly && !log.header?.summary) {
+        // The first write will store it.
+        await summarise(log);
+      }
+    } catch (error) {
+      await log.close();
+      throw error;
     }
     return new Session(storage, log);
   }

@@ -25,6 +25,11 @@ export class LaneRegistry {
     return [...this.#lanes.keys()];
   }
 
+  /** The lanes that are in memory. */
+  journals(): Journal[] {
+    return [...this.#lanes.values()].flatMap((slot) => slot?.loaded ?? []);
+  }
+
   find(name: string): LaneSlot | undefined {
     if (!this.#lanes.has(name)) return undefined;
     const lane = this.#lanes.get(name) ?? new LaneSlot(this.shared, name);

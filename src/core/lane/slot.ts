@@ -202,6 +202,10 @@ export class LaneSlot {
     return new AgentHarnessError(code, `Lane ${JSON.stringify(this.name)} ${problem}`);
   }
 
+  get loaded(): Journal | undefined {
+    return this.#journal;
+  }
+
   get loadedTokens(): number {
     return this.#journal?.context.estimate ?? 0;
   }

@@ -1,12 +1,15 @@
-// The names of streams and keys in format 1. Every key ends in a slash, so that no key is a prefix of another.
+// The names of streams and keys. Every key ends in a slash, so that no key is a prefix of another.
 
-export const FORMAT = 1;
+export const FORMAT = 2;
+/** The header: the format, and the summary. */
 export const FORMAT_KEY = "format/";
-/** Holds the format and the facts. Everything else is in one of its lane's two streams. */
+/** Holds the header, the facts and a pool's queue. Everything else is in one of its lane's two streams. */
 export const SESSION_STREAM = "session";
 export const LANE_PREFIX = "lane/";
 export const ENTRY_PREFIX = "entry/";
 export const FACT_PREFIX = "fact/";
+export const OUTCOME_PREFIX = "run/";
+export const SLOT_PREFIX = "slot/";
 
 /** Any text as a part of a name: well formed, and without slashes or control characters. */
 function part(text: string): string {
@@ -19,8 +22,13 @@ export const laneStream = (lane: string) => LANE_PREFIX + part(lane);
 export const treeStream = (lane: string) => `tree/${part(lane)}`;
 export const checkpointKey = (lane: string) => `${laneStream(lane)}/`;
 export const entryKey = (id: string) => `${ENTRY_PREFIX}${part(id)}/`;
-export const outcomeKey = (lane: string, runId: string) => `run/${part(lane)}/${part(runId)}/`;
+export const outcomeKey = (lane: string, runId: string) => `${OUTCOME_PREFIX}${part(lane)}/${part(runId)}/`;
 export const queuedKey = (lane: string, id: string) => `queued/${part(lane)}/${part(id)}/`;
+/** A place in a pool's queue. */
+export const slotKey = (slot: number) => `${SLOT_PREFIX}${slot}/`;
+/** How a request to a pool ended. */
+export const requestKey = (lane: string, what: string, id: string) =>
+  `request/${[lane, what, id].map(part).join("/")}/`;
 export const signalKey = (lane: string, id: string) => `signal/${part(lane)}/${part(id)}/`;
 export const factPrefix = (kind: string, name: string) => `${FACT_PREFIX}${kind}/${part(name)}`;
 export const factKey = (kind: string, name: string) => `${factPrefix(kind, name)}/`;

@@ -1,7 +1,16 @@
-import { type Item, type ReadQuery, SessionError, type Storage, type StorageHandle, unwrap } from "../ports/index.js";
+import {
+  type Item,
+  type ReadQuery,
+  SessionError,
+  type SessionSummary,
+  type Storage,
+  type StorageHandle,
+  unwrap,
+} from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
 import { FORMAT, FORMAT_KEY, SESSION_STREAM } from "./keys.js";
-import { Writer } from "./writer.js";
+import { Summary } from "./summary.js";
+import { type Closing, Writer } from "./writer.js";
 
 /** How many items one read asks for. */
 export const PAGE = 1000;
@@ -10,6 +19,9 @@ interface Header {
   format: number;
   /** A copy is under way, or was cut short. */
   incomplete?: boolean;
+  timestamp: number;
+  /** Format 1 has none. */
+  summary?: SessionSummary;
 }
 
 /** Makes ids of letters and digits that are unique to this process, and ascend, which keeps indexes cheap. */
@@ -28,6 +40,11 @@ export class Log {
   /** Whether the session held nothing when it was opened. */
   readonly isNew: boolean;
   readonly writer: Writer;
+  /** Until this is false again, the header keeps anyone from opening the session. */
+  isIncomplete = false;
+  summary = new Summary(undefined);
+  /** The newest header. Each batch that changes what it says ends with a new one. */
+  header: Header | undefined;
   readonly newId = idSource();
   readonly #handle: StorageHandle;
   #closed: Promise<void> | undefined;
@@ -37,7 +54,8 @@ export class Log {
     this.readOnly = readOnly;
     this.isNew = seq === 0;
     this.#handle = handle;
-    this.writer = new Writer(handle, seq);
+    this.writer = new Writer(handle, seq, () => this.#nextHeader());
+    this.summary.hasLanes = this.isNew;
     if (readOnly) {
       this.writer.failure = new SessionError("session_read_only", `Session ${JSON.stringify(id)} is open read-only.`);
     }
@@ -62,14 +80,17 @@ export class Log {
     if (!header) throw this.corrupt("it does not state its format");
     if (header.incomplete) throw this.corrupt("it is a copy that was not finished. Delete it and copy again");
     checkFormat(header.format, `Session ${JSON.stringify(this.id)}`);
+    this.header = header;
+    this.summary = new Summary(header.summary);
   }
 
-  writeHeader(incomplete?: true): void {
-    this.writer.append(
-      SESSION_STREAM,
-      { type: "session", timestamp: Date.now(), format: FORMAT, incomplete },
-      FORMAT_KEY,
-    );
+  #nextHeader(): Closing | undefined {
+    const summary = this.summary.current;
+    const incomplete = this.isIncomplete || undefined;
+    if (this.header?.summary === summary && this.header.incomplete === incomplete) return undefined;
+    this.header = { timestamp: Date.now(), format: FORMAT, incomplete, summary };
+    const body = JSON.stringify({ type: "session", ...this.header });
+    return { stream: SESSION_STREAM, key: FORMAT_KEY, body, summary };
   }
 
   async read(query: ReadQuery): Promise<Item[]> {
@@ -128,9 +149,9 @@ export class Log {
 
 /** Refuses a format that this version does not know. */
 export function checkFormat(format: unknown, what: string): void {
-  if (format === FORMAT) return;
+  if (format === 1 || format === FORMAT) return;
   throw new SessionError(
     "unsupported_format",
-    `${what} has format ${JSON.stringify(format)}, and this version of Belay reads format ${FORMAT}. Upgrade Belay.`,
+    `${what} has format ${JSON.stringify(format)}, and this version of Belay reads formats 1 and ${FORMAT}. Upgrade Belay.`,
   );
 }

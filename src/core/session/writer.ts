@@ -1,12 +1,18 @@
-import { type Item, messageOf, SessionError, type StorageHandle } from "../ports/index.js";
+import { type Item, messageOf, SessionError, type SessionSummary, type StorageHandle, unwrap } from "../ports/index.js";
 
 // Taken now, so that a test's fake timers cannot stop the writes.
 export const nextTick: (task: () => void) => unknown = globalThis.setImmediate ?? setTimeout.bind(globalThis);
+
+/** An item that ends a batch, with the summary that it states. */
+export interface Closing extends Omit<Item, "seq"> {
+  summary?: SessionSummary;
+}
 
 class Batch {
   readonly items: Item[] = [];
   readonly announcements: (() => void)[] = [];
   sync = false;
+  mayClose = false;
   resolve!: () => void;
   reject!: (error: SessionError) => void;
   readonly committed = new Promise<void>((resolve, reject) => {
@@ -39,9 +45,23 @@ export class Writer {
   // The last writer may have died with items that are stored but not synced.
   #synced = false;
 
-  constructor(handle: StorageHandle, seq: number) {
+  /** `closing` is asked about each batch that has items, or that `rewrite` asked for, as it is about to be written. */
+  constructor(
+    handle: StorageHandle,
+    seq: number,
+    private readonly closing: () => Closing | undefined,
+  ) {
     this.#handle = handle;
     this.#seq = seq;
+    handle.onLost?.((error) => this.failure ?? this.#fail(error));
+  }
+
+  /** Has the next batch ask for its closing item, even if nothing else is appended. */
+  rewrite(): void {
+    if (this.failure) throw this.failure;
+    this.#next ??= new Batch();
+    this.#next.mayClose = true;
+    if (!this.held) this.#schedule();
   }
 
   /** Whether something has been appended and not yet committed. */
@@ -115,12 +135,18 @@ export class Writer {
     this.#inFlight = batch;
     this.#synced = batch.sync;
     try {
-      const expectedSeq = this.#seq - batch.items.length;
-      const result = await this.#handle.append(batch.items, { expectedSeq, sync: batch.sync });
-      if (!result.ok) throw result.error;
+      const { items, sync } = batch;
+      const expectedSeq = this.#seq - items.length;
+      const { summary, ...last } = ((items.length > 0 || batch.mayClose) && this.closing()) || {};
+      if ("body" in last) items.push({ seq: ++this.#seq, ...last } as Item);
+      if (items.length > 0 || sync) {
+        unwrap(await this.#handle.append(items, summary ? { expectedSeq, sync, summary } : { expectedSeq, sync }));
+      }
     } catch (thrown) {
-      return this.#fail(thrown);
+      if (this.#inFlight === batch) this.#fail(thrown);
     }
+    // The lock may have been lost meanwhile, which has been reported.
+    if (this.#inFlight !== batch) return;
     // Still in flight, so that what a listener announces in its turn goes to the end of the line.
     for (const announce of batch.announcements) announce();
     this.#inFlight = undefined;

@@ -12,6 +12,7 @@ import {
 } from "../session/keys.js";
 import { type Log, PAGE } from "../session/log.js";
 import type { Outcome, RecordData } from "../session/records.js";
+import { briefOf } from "./brief.js";
 import { reduceEntry, reduceRecord } from "./reduce.js";
 import { idleAt, type LaneState, type Operation, STATE_VERSION } from "./state.js";
 import { startedCall } from "./status.js";
@@ -34,17 +35,22 @@ export function writeCheckpoint(log: Log, lane: string, state: LaneState): void 
     { type: "checkpoint", timestamp: Date.now(), version: STATE_VERSION, state },
     checkpointKey(lane),
   );
+  log.summary.setLane(lane, briefOf(state));
 }
 
 /** Every lane's name, with its open operation as of its last checkpoint. It loads no lane. */
 export async function listLanes(log: Log): Promise<Map<string, Operation | null>> {
   const lanes = new Map<string, Operation | null>([[MAIN, null]]);
+  const states = new Map<string, LaneState>();
   for (const item of await log.latest(LANE_PREFIX)) {
     const lane = laneOf(item.stream);
     const { version, state } = log.decode<Partial<Checkpoint>>(item);
     const isStale = state?.operation && version !== STATE_VERSION;
-    lanes.set(lane, (isStale ? await recoverLane(log, lane) : state)?.operation ?? null);
+    const current = isStale ? await recoverLane(log, lane) : version === STATE_VERSION ? state : undefined;
+    lanes.set(lane, current?.operation ?? null);
+    if (current) states.set(lane, current);
   }
+  log.summary.loadLanes(() => Array.from(states, ([lane, state]) => [lane, briefOf(state)]));
   return lanes;
 }
 

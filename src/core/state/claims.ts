@@ -21,6 +21,7 @@ interface RepeatIndex {
 export class Claims {
   readonly #queues = new Map<string, Promise<unknown>>();
   readonly #uncertain = new Map<string, UncertainCall>();
+  readonly #unsettled = new Set<string>();
   /** By tool, the id of each call that has been uncertain, oldest first. */
   readonly #byTool = new Map<string, string[]>();
   readonly #indexes = new WeakMap<object, RepeatIndex>();
@@ -90,6 +91,7 @@ export class Claims {
 
   markUncertain(call: UncertainCall): void {
     this.#add(call);
+    this.log.summary.setUncertain(this.#unsettled.size > 0);
     writeFact(this.log, { kind: "uncertain", name: call.callId, value: call });
   }
 
@@ -101,7 +103,10 @@ export class Claims {
 
   /** Forgets an uncertain call, once a repeat has taken its place. */
   forget(callId: string): void {
-    if (this.#uncertain.delete(callId)) writeFact(this.log, { kind: "uncertain", name: callId, value: null });
+    if (!this.#uncertain.delete(callId)) return;
+    this.#unsettled.delete(callId);
+    this.log.summary.setUncertain(this.#unsettled.size > 0);
+    writeFact(this.log, { kind: "uncertain", name: callId, value: null });
   }
 
   #add(call: UncertainCall): void {
@@ -109,5 +114,6 @@ export class Claims {
     if (!this.get(call.callId)) ofTool.push(call.callId);
     this.#byTool.set(call.toolName, ofTool);
     this.#uncertain.set(call.callId, call);
+    this.#unsettled[call.settled ? "delete" : "add"](call.callId);
   }
 }

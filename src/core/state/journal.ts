@@ -8,6 +8,7 @@ import { writeCheckpoint } from "./checkpoint.js";
 import { Context } from "./context.js";
 import { reduceEntry, reduceRecord } from "./reduce.js";
 import type { LaneState, OpenCall, Operation } from "./state.js";
+import { parentLaneOf } from "./status.js";
 
 /** Recovery folds about this many items at most, however long the run. */
 const CHECKPOINT_EVERY = 256;
@@ -54,6 +55,7 @@ export class Journal {
 
   /** Appends a record, and takes the object over. */
   addRecord(record: RecordData, key?: string): void {
+    if (record.type === "operation_finished" && !parentLaneOf(this.op)) this.log.summary.addOutcome(record.outcome);
     reduceRecord(this.state, record);
     this.#append(this.#recordStream, Object.assign(record, { timestamp: Date.now() }), key);
   }

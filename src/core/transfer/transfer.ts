@@ -3,13 +3,17 @@ import { check } from "../ports/check.js";
 import { AgentHarnessError, SessionError, type Storage } from "../ports/index.js";
 import type { Entry, EntryData } from "../session/entries.js";
 import { type Fact, writeFact } from "../session/facts.js";
-import { ENTRY_PREFIX, entryKey, FACT_PREFIX, FORMAT, laneOf, treeStream } from "../session/keys.js";
+import { ENTRY_PREFIX, entryKey, FACT_PREFIX, laneOf, treeStream } from "../session/keys.js";
 import { checkFormat, Log, PAGE } from "../session/log.js";
 import { walkBack } from "../session/tree.js";
 import { listLanes, MAIN, recoverLane, unansweredStarts, writeCheckpoint } from "../state/checkpoint.js";
 import { idleAt, type LaneState } from "../state/state.js";
+import { summarise } from "../state/summarise.js";
 import { checkName } from "../values/input.js";
 import { checkEntry, checkFact } from "./import-checks.js";
+
+/** An export holds nothing that format 2 added, so the first release can import it. */
+const EXPORT_FORMAT = 1;
 
 /** One piece of an exported session. The header comes first, a parent before its children, and the lanes last. */
 export type Exported =
@@ -20,7 +24,7 @@ export type Exported =
 
 /** Exports a session, or only the branch that ends at `leafId`. */
 export async function* exportSession(log: Log, leafId?: string): AsyncGenerator<Exported> {
-  yield { type: "session", format: FORMAT, id: log.id };
+  yield { type: "session", format: EXPORT_FORMAT, id: log.id };
   // The lanes are read first, so that beside a live writer every leaf is among the entries that follow.
   const lanes: Exported[] = [];
   let main: string | null = leafId ?? null;
@@ -66,7 +70,7 @@ export async function importSession(
   }
   let count = 0;
   try {
-    log.writeHeader(true);
+    log.isIncomplete = true;
     const ids = new Set<string | null>([null]);
     let piece: Exported | undefined;
     for await (piece of source) {
@@ -75,7 +79,9 @@ export async function importSession(
       if (count % PAGE === 0) await log.writer.commit();
     }
     check(piece?.type === "lane" && piece.name === MAIN, "It ends before the main lane, so it was cut short.");
-    log.writeHeader();
+    await summarise(log);
+    log.isIncomplete = false;
+    log.writer.rewrite();
     await acknowledge(log.writer);
     return log;
   } catch (error) {

@@ -1,0 +1,130 @@
+import type { SessionSummary, Usage } from "../ports/index.js";
+import { addUsage, noUsage } from "../values/usage.js";
+import type { Outcome } from "./records.js";
+
+/** What the summary needs of a lane that has work, as of its last checkpoint. A subagent counts through its parent. */
+export interface LaneBrief {
+  /** The open operation. `digest` is that of a run's input. */
+  operation?: { runId: string; digest?: string; isSuspended: boolean; usage: Usage };
+  /** When resuming it gets somewhere, in Unix milliseconds: 0 for now. Absent: not until someone answers. */
+  dueAt?: number;
+  needsPerson: boolean;
+}
+
+/** What a pool that holds the session knows beyond its lanes. */
+export interface PoolPlan {
+  /** When it next needs the session, counting the queue of requests. */
+  dueAt: number | undefined;
+  hasQueue: boolean;
+}
+
+/** The part of a summary that stores do not look into. */
+export interface SummaryDetails {
+  /** Of all operations, and of those that have ended. */
+  usage: Usage;
+  endedUsage: Usage;
+  lastStatus?: Outcome["status"];
+  wakeAt?: number;
+  /** Whether a call is uncertain and not settled. */
+  hasUncertain?: boolean;
+  /** Whether the session was given to a pool, and whether that has requests or tries on record. */
+  isPooled?: boolean;
+  hasQueue?: boolean;
+}
+
+export function detailsOf(summary: SessionSummary | undefined): SummaryDetails {
+  return { usage: noUsage(), endedUsage: noUsage(), ...JSON.parse(summary?.body ?? "{}") };
+}
+
+/** Keeps a session's summary up to date, so that the batch which changes it can store it. */
+export class Summary {
+  readonly lanes = new Map<string, LaneBrief>();
+  /** Hears of each checkpoint as it is written, so that what it writes in turn is in the same batch. */
+  onLane: ((lane: string, brief: LaneBrief | undefined) => void) | undefined;
+  /** Whether `lanes` is complete. Nothing can change a lane before it is. */
+  hasLanes = false;
+  #current: SessionSummary | undefined;
+  #details: SummaryDetails;
+  #plan: (() => PoolPlan) | undefined;
+  #isStale = false;
+
+  constructor(stored: SessionSummary | undefined) {
+    this.#current = stored;
+    this.#details = detailsOf(stored);
+  }
+
+  get hasQueue(): boolean {
+    return this.#details.hasQueue === true;
+  }
+
+  /** The summary as it is now. It is the same object until it changes. */
+  get current(): SessionSummary {
+    if (this.#current && !(this.#isStale && this.hasLanes)) return this.#current;
+    const next = this.#derive();
+    this.#isStale = false;
+    if (!this.#current || JSON.stringify(next) !== JSON.stringify(this.#current)) this.#current = next;
+    return this.#current;
+  }
+
+  /** Gives the lanes as they are stored, unless they are known already. */
+  loadLanes(read: () => Iterable<[string, LaneBrief | undefined]>): void {
+    if (this.hasLanes) return;
+    this.hasLanes = true;
+    for (const [lane, brief] of read()) if (brief) this.lanes.set(lane, brief);
+  }
+
+  setLane(lane: string, brief: LaneBrief | undefined): void {
+    if (brief) this.lanes.set(lane, brief);
+    else this.lanes.delete(lane);
+    this.touch();
+    this.onLane?.(lane, brief);
+  }
+
+  /** Counts an operation that has ended. */
+  addOutcome({ status, usage }: Outcome): void {
+    addUsage(this.#details.endedUsage, usage);
+    this.#details.lastStatus = status;
+    this.touch();
+  }
+
+  setUncertain(hasUncertain: boolean): void {
+    this.#details.hasUncertain = hasUncertain || undefined;
+    this.touch();
+  }
+
+  /** Gives the session to a pool for good. While this writer lasts, `plan` says when it is due. */
+  setPlan(plan: () => PoolPlan): void {
+    this.#plan = plan;
+    this.#details.isPooled = true;
+    this.touch();
+  }
+
+  /** Notes that something it depends on may have changed. */
+  touch(): void {
+    this.#isStale = true;
+  }
+
+  #derive(): SessionSummary {
+    const details = this.#details;
+    let isRunning = false;
+    let needsPerson = details.hasUncertain === true;
+    let first = Infinity;
+    details.usage = { ...details.endedUsage };
+    for (const { operation, ...lane } of this.lanes.values()) {
+      if (operation) addUsage(details.usage, operation.usage);
+      isRunning ||= operation?.isSuspended === false;
+      needsPerson ||= lane.needsPerson;
+      first = Math.min(first, lane.dueAt ?? Infinity);
+    }
+    // Only a pool knows what its queue waits for, so any other writer asks it to take a look.
+    const { hasQueue, dueAt } = this.#plan?.() ?? {
+      hasQueue: this.hasQueue,
+      dueAt: this.hasQueue ? 0 : first < Infinity ? first : undefined,
+    };
+    isRunning ||= hasQueue && dueAt === 0;
+    details.hasQueue = hasQueue || undefined;
+    details.wakeAt = (!isRunning && dueAt) || undefined;
+    const state = isRunning ? "running" : this.lanes.size > 0 || hasQueue ? "waiting" : "idle";
+    return { state, dueAt: details.isPooled ? dueAt : undefined, needsPerson, body: JSON.stringify(details) };
+  }
+}
