@@ -1,3 +1,4 @@
-export { connectPool, type Pool, type PoolLane, type PoolRun, type SubmitOptions } from "../pool/client.js";
-export type { HarnessFactory } from "../pool/host.js";
-export { startWorker, type Worker, type WorkerOptions } from "../pool/worker.js";
+export type { Pool } from "../pool/pool.js";
+export type { PoolLane, PoolRun, SubmitOptions } from "../pool/pool-lane.js";
+export { connectPool, startWorker, type Worker, type WorkerOptions } from "../pool/start.js";
+export type { HarnessFactory } from "../pool/worker-context.js";

@@ -1,10 +1,7 @@
-import type { AgentHarness } from "../core/harness.js";
 import type { Lane } from "../core/lane/lane.js";
 import { AgentHarnessError } from "../core/ports/index.js";
 import type { Outcome } from "../core/session/records.js";
-import type { Session } from "../core/session.js";
-import type { OperationStatus } from "../core/state/status.js";
-import type { Request } from "./request.js";
+import type { Control, Request, Start } from "./request.js";
 
 /** Gives a function for `catch` that handles only a lane's refusals with these codes. */
 export function onRefusal<T>(codes: AgentHarnessError["code"][], handle: () => T) {
@@ -14,17 +11,16 @@ export function onRefusal<T>(codes: AgentHarnessError["code"][], handle: () => T
   };
 }
 
-/** The open operation of a lane that may not exist yet. */
-export function operationOf(session: Session, lane: string): Promise<OperationStatus | undefined> {
-  return session.status(lane).then(
-    (status) => status.operation,
-    onRefusal(["lane_not_found"], () => undefined),
-  );
+/** Whether a refusal means only that this worker lacks something, which another may have. */
+export function isLack(error: unknown): boolean {
+  const codes = ["tool_missing", "model_missing", "requirement_missing", "dependency_missing"];
+  return error instanceof AgentHarnessError && codes.includes(error.code);
 }
 
-/** A lane, which starts an empty conversation if it is new. */
-export async function laneOf(harness: AgentHarness, name: string): Promise<Lane> {
-  return harness.lanes().includes(name) ? harness.lane(name) : harness.createLane(name);
+/** Whether a request lets the application's tools, hooks or model run. Without a request, the lane is resumed. */
+export function needsAgent(request: Request<Start | Control> | undefined): boolean {
+  if (request?.kind === "answer") return request.approved;
+  return !request || (request.runId !== undefined && request.kind !== "abort");
 }
 
 /** Goes on with the lane's open operation, if it still has one. */
@@ -33,13 +29,19 @@ export function carryOn(lane: Lane, options?: Parameters<Lane["resume"]>[0]): Pr
 }
 
 /**
- * Makes the call that a request stands for. Each is safe to repeat. But for a prompt, the caller has seen to it that
- * the run which the request names is the lane's current one. `busy` is whether the lane has one.
+ * Makes the call that a request stands for. Each is safe to repeat. The caller has seen to it that the run which a
+ * control names is the lane's current one. `busy` is whether the lane has one.
  */
-export async function deliver(lane: Lane, request: Request, busy: boolean): Promise<Outcome | undefined> {
+export async function deliver(lane: Lane, request: Request<Start | Control>, busy: boolean) {
   switch (request.kind) {
     case "prompt":
       return lane.prompt(request.messages, { ...request.options, runId: request.runId });
+    case "compact":
+      return lane.compact({ runId: request.runId, instructions: request.instructions });
+    case "navigate": {
+      const { targetId, runId, summarize, instructions } = request;
+      return lane.navigateTree(targetId, { runId, summarize, instructions });
+    }
     case "abort":
       return lane.abort();
     case "resume":
@@ -47,17 +49,18 @@ export async function deliver(lane: Lane, request: Request, busy: boolean): Prom
     case "answer": {
       const answered = request.approved ? lane.approve(request.callId) : lane.deny(request.callId, request.reason);
       // The worker that stored the answer may have died later in the run.
-      return answered.catch(onRefusal(["approval_not_pending"], () => carryOn(lane)));
+      return answered.catch(onRefusal(["approval_not_pending"], () => undefined));
     }
+    case "settle":
+      return void (await lane.settle(request.callId, request.answer, { by: request.by }));
     case "steer":
     case "followUp": {
-      // Its sender has gone, so input that misses its run is kept for the next. An id may have been used for either.
+      // Its sender has gone, so input that misses its run is kept for the next.
       const { kind, messages, id } = request;
       const [first, second] = busy ? ([kind, "nextRun"] as const) : (["nextRun", kind] as const);
-      await lane[first](messages, { id }).catch(
-        onRefusal(["lane_idle", "id_conflict"], () => lane[second](messages, { id })),
-      );
-      return undefined;
+      // A worker that died may have queued it in the other way.
+      const other = onRefusal(["lane_idle", "id_conflict"], () => lane[second](messages, { id }));
+      return void (await lane[first](messages, { id }).catch(other));
     }
   }
 }

@@ -1,116 +1,260 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { laneOf } from "../agent/lanes.js";
+import { acknowledge } from "../core/effects/sync.js";
 import { AgentHarness } from "../core/harness.js";
-import { AgentHarnessError } from "../core/ports/index.js";
-import type { Session } from "../core/session.js";
-import type { Host } from "./host.js";
-import { LaneDispatcher, type SessionAccess } from "./lane-dispatcher.js";
+import type { Lane } from "../core/lane/lane.js";
+import { check } from "../core/ports/check.js";
+import { SessionError } from "../core/ports/index.js";
+import type { EventBus } from "../core/session/events.js";
+import type { Log } from "../core/session/log.js";
+import type { Outcome } from "../core/session/records.js";
+import { internalsOf, type Session } from "../core/session.js";
+import type { Letter } from "./backend.js";
+import { bareHarness } from "./bare-harness.js";
+import { Feed } from "./feed.js";
+import type { Hold } from "./hold.js";
+import { LaneDispatcher } from "./lane-dispatcher.js";
 import type { Equipped, OpenSession } from "./leases.js";
-import type { StoredRequest } from "./postgres/inbox.js";
+import type { Notice } from "./notice.js";
+import { describeError } from "./problems.js";
+import type { Request } from "./request.js";
+import type { RequestQueue } from "./request-queue.js";
+import { laneDueAt, type Waiting } from "./schedule.js";
+import { MAX_TRIES, type Suspects } from "./suspects.js";
 import { Wakeup } from "./wakeup.js";
+import type { WorkerContext } from "./worker-context.js";
 
-const LONGEST_WAIT_MS = 60_000;
+/** The wall clock may be set, so no wait for a time is longer than this. */
+const LONGEST_WAIT_MS = 10_000;
 const BUILD_LIMIT_MS = 120_000;
-/** How long a delivery gets to note its end. One that is stuck in `before_run` does not end when its harness closes. */
-const DELIVERY_END_MS = 3000;
 
-/** One worker's hold on a session, from taking its lock until no request can be moved any further. */
-export class HeldSession implements SessionAccess {
+/** One worker's hold on a session, from taking its lock until no lane can be moved any further. */
+export class HeldSession implements Hold {
+  readonly suspects: Suspects;
+  readonly deferredPollMs: number;
+  readonly events: EventBus;
+  readonly feed: Feed;
+  /** The letters that have been taken in, and are still in the mailbox. */
+  readonly letters = new Set<string>();
+  /** What to publish as soon as the session is let go, or stays. So a waiter finds a session that is done unlocked. */
+  readonly notices: Notice[] = [];
+  /** What a later holder must be told, if the lock was lost. */
+  readonly pardons: Request[] = [];
+  buildFailure: unknown;
+  readonly #log: Log;
   readonly #dispatchers = new Map<string, LaneDispatcher>();
   readonly #wakeup = new Wakeup();
-  #news = false;
+  /** A request has come that has yet to be looked at. */
+  hasMail = false;
   #failure: unknown;
-  /** Stops waiting for the application's function. */
-  #abandon: ((why: string) => void) | undefined;
+  /** The lanes that are to be given up on, while the application's code is kept away from the session. */
+  #hopeless: string[] = [];
+  #harness: Promise<AgentHarness> | undefined;
+  #buildTimer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
-    private readonly host: Host,
+    private readonly worker: WorkerContext,
     private readonly open: OpenSession,
-  ) {}
-
-  get session(): Session {
-    return this.open.session;
+    readonly queue: RequestQueue,
+  ) {
+    ({ log: this.#log, events: this.events } = internalsOf(open.session));
+    ({ suspects: this.suspects, deferredPollMs: this.deferredPollMs } = worker);
+    this.feed = new Feed(open.session, (notice) => worker.backend.publish(this.#id, notice));
   }
 
-  /** The requests that it knows of and that still wait. */
-  get numbers(): string[] {
-    return [...this.#dispatchers.values()].flatMap((dispatcher) => dispatcher.numbers);
+  get #id(): string {
+    return this.open.session.id;
   }
 
-  /** In how many seconds the session needs a worker again. Infinite if it needs none. */
-  get dueIn(): number {
-    return Math.min(...Array.from(this.#dispatchers.values(), (dispatcher) => dispatcher.dueIn));
+  get isLeaving(): boolean {
+    return this.worker.graceMs !== undefined || this.open.closed !== undefined || this.#failure !== undefined;
   }
 
-  /** A request has come, or the worker has begun to drain. */
+  /** When the session next needs a worker. */
+  get dueAt(): number {
+    return Math.min(...this.#lanes().map((lane) => this.#dueAt(lane)));
+  }
+
+  wake(): void {
+    this.#wakeup.signal();
+  }
+
+  /** A request has come. */
   notify(): void {
-    this.#news = true;
-    this.#wakeup.signal();
-    if (this.host.graceMs !== undefined) this.#abandon?.("The worker is draining.");
+    this.hasMail = true;
+    this.wake();
   }
 
-  ended(error?: unknown): void {
-    this.#failure ??= error;
-    this.#wakeup.signal();
-  }
-
-  /** Delivers these requests and those that come meanwhile, and closes the harness. */
-  async serve(requests: StoredRequest[]): Promise<void> {
-    const dispatchers = this.#dispatchers;
-    const deliveries = () => [...dispatchers.values()].flatMap((dispatcher) => dispatcher.deliveries);
+  /** Takes these letters in, and moves the lanes on until none can go further. The caller then closes the session. */
+  async serve(letters: Letter[]): Promise<void> {
+    const { queue, worker } = this;
+    queue.adopt();
+    queue.summary.onLane = (lane, brief) => {
+      this.#dispatchers.get(lane)?.onCheckpoint(brief);
+      if (!this.#dispatchers.get(lane)?.isBusy) this.wake();
+    };
     try {
-      this.#take(requests);
-      while (this.host.graceMs === undefined && !this.#failure) {
-        if (this.#news) {
-          this.#news = false;
-          this.#take(await this.host.inbox.waiting(this.session.id, this.numbers));
-        }
-        for (const dispatcher of dispatchers.values()) await dispatcher.round();
-        if (deliveries().length === 0 && !this.#wakeup.isSignalled) break;
-        const wakeAt = Math.min(...Array.from(dispatchers.values(), (dispatcher) => dispatcher.wakeAt));
-        await this.#wakeup.wait(Math.min(wakeAt - performance.now(), LONGEST_WAIT_MS));
-      }
-    } finally {
-      await this.open.close(this.host.graceMs).finally(async () => {
-        await Promise.race([Promise.all(deliveries()), sleep(DELIVERY_END_MS, undefined, { ref: false })]);
-        for (const dispatcher of dispatchers.values()) dispatcher.release();
-      });
-    }
-    if (this.#failure) throw this.#failure;
-  }
-
-  async harness(): Promise<AgentHarness> {
-    if (!this.open.agent && this.host.graceMs !== undefined) throw new Error("The worker is draining.");
-    const timer = setTimeout(() => this.#abandon?.("The harness function took over two minutes."), BUILD_LIMIT_MS);
-    const abandoned = new Promise<never>((_, reject) => {
-      this.#abandon = (why) => reject(new Error(why));
-    });
-    const agent = Promise.race([this.open.equip(() => this.#build()), abandoned]);
-    return (await agent.finally(() => clearTimeout(timer))).harness;
-  }
-
-  async #build(): Promise<Equipped> {
-    const made = await this.host.build(this.session, { secrets: this.host.db.storage.secrets ?? [] });
-    const built = made instanceof AgentHarness ? { harness: made } : made;
-    if (built?.harness?.session !== this.session) {
-      const advice = "Return AgentHarness.create({ session, … }).";
-      throw new AgentHarnessError(
-        "invalid_argument",
-        `The harness function gave no harness for its session. ${advice}`,
+      await this.#takeIn(letters);
+      if (worker.backend.isWatched(this.#id)) await this.feed.show();
+      this.#hopeless = this.#lanes().filter(
+        (lane) => (queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES && this.#dueAt(lane) <= Date.now(),
       );
+      while (!this.isLeaving) {
+        if (this.hasMail) await this.#readMail();
+        const nextAt = this.#step();
+        if (this.#dispatchers.size === 0 && !this.hasMail) break;
+        await this.#tell();
+        await this.#wakeup.wait(nextAt === Infinity ? nextAt : Math.min(nextAt - Date.now(), LONGEST_WAIT_MS));
+      }
+      if (this.#failure) throw this.#failure;
+      if (this.feed.isOn && !this.isLeaving) await this.feed.show();
+    } finally {
+      await this.#leave();
     }
-    built.harness.subscribe(({ type, lane }) => {
-      if (type !== "message_end" && type !== "turn_end") return;
-      for (const dispatcher of this.#dispatchers.values()) dispatcher.observe(type, lane).catch(() => {});
-    });
-    return built;
   }
 
-  #take(requests: StoredRequest[]): void {
-    for (const stored of requests) {
-      const { lane } = stored.request;
-      const dispatcher = this.#dispatchers.get(lane) ?? new LaneDispatcher(this.host, this, lane);
+  mayTry(lane: string): boolean {
+    const isHopeless = (this.queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES;
+    return !this.isLeaving && (this.#hopeless.length === 0 || isHopeless);
+  }
+
+  async lane(name: string): Promise<Lane> {
+    await this.#log.writer.commit();
+    this.#harness ??= this.#equip();
+    return laneOf(await this.#harness, name);
+  }
+
+  track(work: Promise<void>): void {
+    work.then(
+      () => this.wake(),
+      (error) => {
+        if (!this.isLeaving) this.#failure = error;
+        this.wake();
+      },
+    );
+  }
+
+  hasFailedWith(error: unknown): boolean {
+    return Boolean(this.#log.writer.failure) || (error instanceof SessionError && error.code === "storage_failed");
+  }
+
+  endUnstarted(waiting: Waiting, outcome: Outcome): void {
+    const { lane } = waiting.request;
+    this.queue.finish(waiting, { outcome });
+    this.events.emit(lane, { type: "run_end", outcome }, outcome.runId);
+    this.announce(lane, outcome, waiting.digest);
+  }
+
+  announce(lane: string, outcome: Outcome, digest?: string): void {
+    this.notices.push({ type: "outcome", lane, outcome, digest });
+  }
+
+  announceChange(): void {
+    this.notices.push({ type: "changed" });
+  }
+
+  newId(): string {
+    return this.#log.newId();
+  }
+
+  describe(thrown: unknown): string {
+    return describeError(thrown, this.worker.backend.storage);
+  }
+
+  report(message: string): void {
+    this.worker.report(message, this.#id);
+  }
+
+  #lanes(): string[] {
+    const { summary, lanes } = this.queue;
+    return [...new Set([...summary.lanes.keys(), ...lanes.keys(), ...this.#dispatchers.keys()])];
+  }
+
+  #dueAt(lane: string): number {
+    return laneDueAt(this.queue.summary.lanes.get(lane), this.queue.lanes.get(lane));
+  }
+
+  /** Steps every lane, and keeps the dispatchers of those at work. Gives when the first of the others falls due. */
+  #step(): number {
+    let nextAt = Infinity;
+    for (const lane of this.#lanes()) {
+      const dispatcher = this.#dispatchers.get(lane) ?? new LaneDispatcher(this, lane);
       this.#dispatchers.set(lane, dispatcher);
-      dispatcher.add(stored);
+      dispatcher.step();
+      if (dispatcher.isBusy) continue;
+      this.#dispatchers.delete(lane);
+      if (this.mayTry(lane)) nextAt = Math.min(nextAt, this.#dueAt(lane));
     }
+    return nextAt;
+  }
+
+  async #readMail(): Promise<void> {
+    this.hasMail = false;
+    await this.#takeIn((await this.worker.backend.mailbox?.read(this.#id, [...this.letters])) ?? []);
+  }
+
+  async #takeIn(letters: Letter[]): Promise<void> {
+    for (const { id, request } of letters) {
+      this.letters.add(id);
+      await this.queue.add(request, id).catch((error) => {
+        if (error?.code !== "id_conflict") throw error;
+        this.report(`A request was dropped. ${error.message}`);
+        this.queue.spentLetters.push(id);
+      });
+      if (this.queue.find(request) === undefined) this.announceChange();
+    }
+  }
+
+  /** While the session stays held: publishes what has happened, and removes the letters that are done with. */
+  async #tell(): Promise<void> {
+    const { backend } = this.worker;
+    const notices = this.notices.splice(0);
+    const spent = this.queue.spentLetters.splice(0);
+    if (notices.length + spent.length > 0) await acknowledge(this.#log.writer);
+    for (const notice of notices) backend.publish(this.#id, notice);
+    if (spent.length > 0) await backend.mailbox?.remove(this.#id, spent);
+    for (const id of spent) this.letters.delete(id);
+  }
+
+  /** Takes back the tries that the end of the hold cuts short, unless the fault may be theirs. */
+  async #leave(): Promise<void> {
+    clearTimeout(this.#buildTimer);
+    const { writer } = this.#log;
+    const failure = writer.failure ?? (this.open.closed && { code: "session_closed" });
+    const isBlameless = failure ? failure.code !== "session_closed" : this.#failure === undefined;
+    for (const [lane, dispatcher] of this.#dispatchers) {
+      const id = dispatcher.stop();
+      if (id === undefined || !isBlameless) continue;
+      if (failure) this.pardons.push({ kind: "pardon", lane, id });
+      else await this.queue.add({ kind: "pardon", lane, id });
+    }
+    if (this.#dispatchers.size > 0) this.announceChange();
+    if (failure) this.queue.spentLetters.length = 0;
+    else if (this.queue.hasNewOutcome || this.queue.spentLetters.length > 0) await acknowledge(writer);
+  }
+
+  async #equip(): Promise<AgentHarness> {
+    const stopped = "The workers have given up on this session's run.";
+    if (this.#hopeless.length > 0) return (await this.open.equip((session) => bareHarness(session, stopped))).harness;
+    const tooSlow = new Promise<never>((_, reject) => {
+      this.#buildTimer = setTimeout(
+        () => reject(new Error("The harness function took over two minutes.")),
+        BUILD_LIMIT_MS,
+      );
+    });
+    const agent = this.open.equip((session) =>
+      this.#build(session).catch((error) => {
+        this.buildFailure = error ?? new Error("The harness function failed.");
+        return bareHarness(session, this.describe(error));
+      }),
+    );
+    return (await Promise.race([agent, tooSlow]).finally(() => clearTimeout(this.#buildTimer))).harness;
+  }
+
+  async #build(session: Session): Promise<Equipped> {
+    const made = await this.worker.build(session, { secrets: this.worker.backend.storage.secrets ?? [] });
+    const agent = made instanceof AgentHarness ? { harness: made } : made;
+    const advice = "Return AgentHarness.create({ session, … }).";
+    check(agent?.harness?.session === session, `The harness function gave no harness for its session. ${advice}`);
+    return agent;
   }
 }

@@ -1,270 +1,274 @@
-import type { AgentHarness } from "../core/harness.js";
 import type { Lane } from "../core/lane/lane.js";
-import { AgentHarnessError } from "../core/ports/index.js";
-import type { Outcome } from "../core/session/records.js";
-import type { Session } from "../core/session.js";
-import { waitsForCaller } from "../core/state/wait.js";
-import { carryOn, deliver, laneOf, operationOf } from "./deliver.js";
-import { MAX_ATTEMPTS } from "./give-up.js";
-import type { Host } from "./host.js";
-import type { StoredRequest } from "./postgres/inbox.js";
-import { unstarted } from "./request.js";
+import { AgentHarnessError, BelayError } from "../core/ports/index.js";
+import type { ErrorInfo, Outcome } from "../core/session/records.js";
+import type { LaneBrief } from "../core/session/summary.js";
+import { matchWait } from "../core/state/wait.js";
+import { carryOn, deliver, isLack, needsAgent } from "./deliver.js";
+import type { Hold } from "./hold.js";
+import { isStart, unstarted } from "./request.js";
+import { laneDueAt, ownDueAt, requestDueAt, type Tries, type Waiting } from "./schedule.js";
+import { MAX_TRIES, type Ticket } from "./suspects.js";
 
-/**
- * A death counts against every request that the worker had under way. After this many attempts a request is a suspect,
- * and a worker runs one suspect at a time. So a run is never ended for the deaths that another caused.
- */
-const SUSPECT_ATTEMPTS = 2;
-const SUSPECT_WAIT_SECONDS = 1;
-const RETRY_SECONDS = 5;
-/** A prompt behind a suspended run is looked at this often, in case that run is ended outside the pool. */
-const RECHECK_SECONDS = 60;
+/** A lane that is held up is tried again after a quarter of the time that this has lasted, within these bounds. */
+const SHORTEST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = 60_000;
+/** With `MAX_TRIES`, this is how long a harness function may fail before its runs do. */
+const FAILURE_DELAY_MS = 5000;
 
-/** What a dispatcher needs of the held session. */
-export interface SessionAccess {
-  session: Session;
-  harness(): Promise<AgentHarness>;
-  /** A delivery has ended, with an error if the session cannot go on. */
-  ended(error?: unknown): void;
+/** Why a try did not get the lane as far as it could go. Only `failed` counts against the run. */
+type Setback = { kind: "deferred" } | { kind: "lacking" | "failed"; problem: string };
+
+/** One try: it moves one run, and takes along the controls that come meanwhile. */
+interface Try {
+  /** How the tries stood before it. */
+  before: Tries | undefined;
+  id: string;
+  /** There once the try is stored and the harness is made. */
+  lane?: Lane;
+  calls: number;
+  /** The requests that have been delivered, or refused. */
+  sent: Set<Waiting>;
+  /** The request that is starting an operation. */
+  start?: Waiting;
+  /** Whether it has set an operation going, and whether that operation was seen open. */
+  hasMoved: boolean;
+  wasOpen: boolean;
+  setback?: Setback;
+  unsubscribe?(): void;
 }
 
-/** A request, and where it stands on this worker. */
-interface TrackedRequest {
-  stored: StoredRequest;
-  /** The delivery under way, and the run that it moves. */
-  delivery?: { runId?: string; over: boolean; done: Promise<void> };
-  /** It is not to be delivered for a while. */
-  delay?: { seconds: number; until: number };
-  /** The log has been searched for its outcome. */
-  checked?: boolean;
-  gone?: boolean;
-}
-
-/** The lane, as a round finds it and then changes it. */
-interface LaneState {
-  /** The run that has the lane. */
-  runId?: string;
-  /** That run began outside the pool and was cut off, so it holds up the lane and no request will move it. */
-  isStray: boolean;
-}
-
-/** Delivers one lane's requests: prompts one after another, and the delay at once. */
+/** Moves one lane of a held session on: operations one after another, and controls at once. */
 export class LaneDispatcher {
-  #requests: TrackedRequest[] = [];
-  /** The lanes, this one's and its subagents', that have had a reply since the last delivery began. */
-  readonly #replied = new Set<string>();
+  #try: Try | undefined;
+  #ticket: Ticket | undefined;
 
   constructor(
-    private readonly host: Host,
-    private readonly held: SessionAccess,
-    private readonly lane: string,
+    private readonly held: Hold,
+    readonly name: string,
   ) {}
 
-  get numbers(): string[] {
-    return this.#requests.flatMap(({ stored, gone }) => (gone ? [] : stored.number));
+  /** Whether it has work under way, or waits for its turn as a suspect. */
+  get isBusy(): boolean {
+    return this.#try !== undefined || this.#ticket !== undefined;
   }
 
-  get deliveries(): Promise<void>[] {
-    return this.#requests.flatMap(({ delivery }) => delivery?.done ?? []);
+  get #brief(): LaneBrief | undefined {
+    return this.held.queue.summary.lanes.get(this.name);
   }
 
-  /** In how many seconds the lane needs a worker again, if no request comes before. */
-  get dueIn(): number {
-    const left = this.#requests.filter(({ gone }) => !gone);
-    const delays = left.flatMap(({ delay }) => delay?.seconds ?? []);
-    return delays.length === 0 && left.length > 0 ? RECHECK_SECONDS : Math.min(...delays);
+  get #queue() {
+    return this.held.queue.lanes.get(this.name);
   }
 
-  /** When the first delay ends. */
-  get wakeAt(): number {
-    return this.#requests.reduce((first, { delay }) => Math.min(first, delay?.until ?? first), Infinity);
+  get #runId(): string | undefined {
+    return this.#brief?.operation?.runId ?? this.#try?.start?.request.runId;
   }
 
-  add(stored: StoredRequest): void {
-    this.#requests.push({ stored });
+  /** Does all that can be done now, and waits for nothing. Whatever it starts wakes the session when it ends. */
+  step(): void {
+    this.#dropStaleControls();
+    const current = this.#try;
+    if (current?.lane) this.#deliverDue(current, current.lane);
+    if (current?.calls === 0) this.#end(current);
+    if (this.#try) return;
+    const due = laneDueAt(this.#brief, this.#queue);
+    if (due === Infinity) this.held.queue.setTries(this.name, undefined);
+    if (due <= Date.now() && this.held.mayTry(this.name)) this.#begin();
+    else this.#leaveLine();
   }
 
-  /** Starts every delivery that can start. One that ends meanwhile counts as under way until the next round. */
-  async round(): Promise<void> {
-    this.#tidy();
-    const requests = this.#requests;
-    if (requests.every(({ delivery, delay }) => delivery || delay)) return;
-    const open = await operationOf(this.held.session, this.lane);
-    const state: LaneState = {
-      runId: requests.find(({ delivery }) => delivery?.runId)?.delivery?.runId ?? open?.runId,
-      isStray:
-        open !== undefined &&
-        !waitsForCaller(open) &&
-        requests.every(({ delivery, stored }) => !delivery && stored.request.runId !== open.runId),
+  /** Hears of the lane's checkpoints as they are written, so that the queue changes in the same batch as the lane. */
+  onCheckpoint(brief: LaneBrief | undefined): void {
+    const operation = brief?.operation;
+    const current = this.#try;
+    if (!current) return;
+    if (current.start && operation?.runId === current.start.request.runId) this.held.queue.finish(current.start);
+    if (current.wasOpen && !operation) this.held.queue.setTries(this.name, undefined);
+    current.wasOpen = operation !== undefined;
+  }
+
+  /** The session is being let go. Gives the id of the try that this cuts short, which is no fault of the run. */
+  stop(): string | undefined {
+    this.#leaveLine();
+    return this.#try?.id;
+  }
+
+  /** Removes the controls whose run is not open: it is over or, for an abort, may have yet to begin. */
+  #dropStaleControls(): void {
+    const requests = this.#queue?.requests ?? [];
+    for (const waiting of requests) {
+      const { request } = waiting;
+      if (isStart(request) || request.runId === undefined || request.runId === this.#runId) continue;
+      if (this.#try?.sent.has(waiting)) continue;
+      const start = [...requests].find((other) => isStart(other.request) && other.request.runId === request.runId);
+      if (start && request.kind === "abort") this.held.endUnstarted(start, unstarted(request.runId));
+      this.held.queue.finish(waiting);
+      this.held.announceChange();
+    }
+  }
+
+  /** Counts a try, and only when that is stored lets the application's code run. */
+  #begin(): void {
+    const { held } = this;
+    const before = this.#queue?.tries;
+    const count = before?.count ?? 0;
+    const hasAbort = [...(this.#queue?.requests ?? [])].some(({ request }) => request.kind === "abort");
+    this.#ticket ??= held.suspects.enter(count < MAX_TRIES ? count : 0, () => held.wake());
+    if (!this.#ticket.isAdmitted && !hasAbort) return;
+
+    const wasOpen = Boolean(this.#brief?.operation);
+    const current: Try = { before, id: held.newId(), calls: 0, sent: new Set(), hasMoved: false, wasOpen };
+    this.#try = current;
+    held.queue.setTries(this.name, { count: count + 1, id: current.id, problem: before?.problem });
+    this.#track(current, async () => {
+      current.lane = await held.lane(this.name);
+      if (count > 0) current.unsubscribe = this.#forgiveAfterTurn();
+    });
+  }
+
+  #deliverDue(current: Try, lane: Lane): void {
+    const now = Date.now();
+    const requests = [...(this.#queue?.requests ?? [])].filter((waiting) => !current.sent.has(waiting));
+    const isAbort = (waiting: Waiting) => Number(waiting.request.kind === "abort");
+    for (const waiting of requests.sort((a, b) => isAbort(b) - isAbort(a))) {
+      if (!isStart(waiting.request)) this.#send(current, lane, waiting);
+      else if (!current.hasMoved && requestDueAt(waiting, this.#brief) <= now && ownDueAt(this.#brief) > now) {
+        current.start = waiting;
+        this.#send(current, lane, waiting);
+      }
+    }
+    // Last, so that the run sees every answer that was accepted before it woke.
+    if (current.calls === 0 && !current.hasMoved && ownDueAt(this.#brief) <= now) this.#send(current, lane, undefined);
+  }
+
+  /** Delivers a request or, without one, resumes the lane. */
+  #send(current: Try, lane: Lane, waiting: Waiting | undefined): void {
+    const request = waiting?.request;
+    const busy = this.#runId !== undefined;
+    if (waiting) current.sent.add(waiting);
+    current.hasMoved ||= !request || request.runId !== undefined;
+    const call = () => {
+      if ((current.before?.count ?? 0) >= MAX_TRIES && needsAgent(request)) return this.#giveUp(current, lane, waiting);
+      return request ? deliver(lane, request, busy) : carryOn(lane);
     };
-    const isAbort = (tracked: TrackedRequest) => Number(tracked.stored.request.kind === "abort");
-    for (const tracked of requests.toSorted((a, b) => isAbort(b) - isAbort(a))) {
-      if (tracked.gone || tracked.delivery) continue;
-      if (!(await this.#dispatch(tracked, state))) return;
+    this.#track(current, () =>
+      call().then(
+        (outcome) => this.#delivered(current, waiting, outcome),
+        (error) => this.#refused(current, waiting, error),
+      ),
+    );
+  }
+
+  /** Fails a run that has had all its tries. One that never began stays out of the conversation. */
+  async #giveUp({ before, start }: Try, lane: Lane, waiting: Waiting | undefined): Promise<Outcome | undefined> {
+    const message = before?.problem
+      ? `The workers gave up after ${MAX_TRIES} tries. ${before.problem}`
+      : `The workers gave up on this run after ${MAX_TRIES} of them died on it. Look for a tool, a hook or a harness function that crashes, hangs or runs out of memory.`;
+    const error = { name: "AgentHarnessError", code: "attempts_exhausted", message };
+    this.held.report(message);
+    if (!waiting || waiting !== start) return lane.abort({ error });
+    this.held.endUnstarted(waiting, unstarted(waiting.request.runId as string, error));
+    return undefined;
+  }
+
+  #delivered(current: Try, waiting: Waiting | undefined, outcome: Outcome | undefined): void {
+    const { queue } = this.held;
+    // A request that names no run is remembered, so that a repeat of it is known.
+    if (waiting) queue.finish(waiting, waiting.request.runId === undefined ? {} : undefined);
+    if (outcome) this.held.announce(this.name, outcome, waiting === current.start ? waiting?.digest : undefined);
+    else this.held.announceChange();
+    if (outcome?.status === "suspended") current.setback = this.#setbackOf(outcome) ?? current.setback;
+  }
+
+  #setbackOf({ reason, error }: Outcome): Setback | undefined {
+    // With no reason, an answer was stored by a harness that cannot go on with the run.
+    if (reason === undefined) return this.#blame(error?.message ?? "", true);
+    const none = () => undefined;
+    return matchWait<Setback | undefined>(
+      { reason },
+      {
+        approval: none,
+        budget: none,
+        deferred: () => ({ kind: "deferred" }),
+        manual: () => ({ kind: "failed", problem: "A pool's harness cannot be in manual drive." }),
+      },
+    );
+  }
+
+  #refused(current: Try, waiting: Waiting | undefined, error: unknown): void {
+    if (!(error instanceof BelayError) || this.held.hasFailedWith(error)) throw error;
+    const request = waiting?.request;
+    const refusal: ErrorInfo = { name: error.name, code: error.code, message: this.held.describe(error) };
+    const isQueued = waiting !== undefined && this.held.queue.find(waiting.request) === waiting;
+    const wasNotMade = this.held.buildFailure !== undefined && needsAgent(request);
+    const isClosed = error instanceof AgentHarnessError && error.code === "harness_closed";
+    if (!isQueued || !request || wasNotMade || isClosed || (isLack(error) && !isStart(request))) {
+      current.setback = this.#blame(refusal.message, isLack(error));
+    } else if (isStart(request)) {
+      this.held.endUnstarted(waiting, unstarted(request.runId, refusal));
+    } else {
+      if (request.runId === undefined) this.held.report(`A request was dropped. ${refusal.message}`);
+      this.held.queue.finish(waiting, { refusal });
+      this.held.announceChange();
     }
   }
 
-  /** Does what can be done for one request now. False if those behind it must wait too. */
-  async #dispatch(tracked: TrackedRequest, state: LaneState): Promise<boolean> {
-    const { request } = tracked.stored;
-    const { runId } = request;
-    const busy = state.runId !== undefined;
-    const call = (lane: Lane) => deliver(lane, request, busy);
-    if (tracked.delay) {
-      state.isStray = false;
-      return busy;
-    }
-    if (runId === undefined || runId === state.runId || (request.kind === "prompt" && !busy)) {
-      state.runId ??= runId;
-      return this.#launch(tracked, runId, call);
-    }
-    if (request.kind !== "prompt") {
-      // Its run is over, or has yet to begin.
-      if (request.kind === "abort") await this.#cancel(runId);
-      await this.#remove(tracked);
-      return true;
-    }
-    if (state.isStray) {
-      state.isStray = false;
-      return this.#launch(tracked, state.runId, carryOn);
-    }
-    if (!tracked.checked) {
-      // A repeat of a finished prompt has no turn to wait for.
-      tracked.checked = true;
-      if (await this.held.session.getOutcome(runId, this.lane)) await this.#launch(tracked, undefined, call);
-    }
-    return true;
+  /** A bare harness lacks everything, so there the harness function's own error says which setback it is. */
+  #blame(problem: string, lacks: boolean): Setback {
+    const { buildFailure } = this.held;
+    return buildFailure
+      ? { kind: isLack(buildFailure) ? "lacking" : "failed", problem: this.held.describe(buildFailure) }
+      : { kind: lacks ? "lacking" : "failed", problem };
+  }
+
+  #end(current: Try): void {
+    this.#try = undefined;
+    this.#leaveLine();
+    current.unsubscribe?.();
+    if (current.setback) this.#delay(current, current.setback);
+    else this.held.queue.setTries(this.name, undefined);
+  }
+
+  #delay(current: Try, setback: Setback): void {
+    const { held } = this;
+    const { before } = current;
+    const now = Date.now();
+    const since = before?.delay?.since ?? now;
+    const count =
+      setback.kind === "deferred" ? 0 : (this.#queue?.tries?.count ?? 1) - Number(setback.kind === "lacking");
+    const backOff = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);
+    const retry = count === MAX_TRIES ? 0 : Math.max(FAILURE_DELAY_MS, backOff);
+    const delayMs = { deferred: held.deferredPollMs, lacking: backOff, failed: retry }[setback.kind];
+    const upTo = [...current.sent].reduce((newest, { seq }) => Math.max(newest, seq), before?.delay?.upTo ?? 0);
+    const problem = setback.kind === "failed" ? setback.problem : undefined;
+    held.queue.setTries(this.name, { count, problem, delay: { since, until: Math.round(now + delayMs), upTo } });
+    if (setback.kind === "failed") held.report(`Try ${count} of ${MAX_TRIES} failed. ${problem}`);
+    if (setback.kind === "lacking")
+      held.report(`A run stays open for a worker that can go on with it. ${setback.problem}`);
   }
 
   /** A whole turn, from a reply to its last result, shows that the run is not what killed the workers. */
-  async observe(type: "message_end" | "turn_end", lane: string): Promise<void> {
-    if (lane !== this.lane && !lane.startsWith(`${this.lane}/`)) return;
-    if (type === "message_end") this.#replied.add(lane);
-    if (type === "message_end" || !this.#replied.has(lane)) return;
-    this.release();
-    for (const { stored, delivery } of this.#requests) {
-      if (delivery && !delivery.over && stored.attempts > 1) await this.host.inbox.setAttempts(stored, 1);
-    }
+  #forgiveAfterTurn(): () => void {
+    const replied = new Set<string>();
+    const unsubscribe = this.held.events.subscribe(({ type, lane }) => {
+      if (lane !== this.name && !lane.startsWith(`${this.name}/`)) return;
+      if (type === "message_end") replied.add(lane);
+      if (type !== "turn_end" || !replied.has(lane)) return;
+      unsubscribe();
+      this.#leaveLine();
+      const tries = this.#queue?.tries;
+      if (tries && !this.held.isLeaving) this.held.queue.setTries(this.name, { count: 1, id: tries.id });
+    });
+    return unsubscribe;
   }
 
-  /** Lets another suspect run on this worker. */
-  release(): void {
-    if (this.host.suspect === this) this.host.suspect = undefined;
+  #leaveLine(): void {
+    this.#ticket?.leave();
+    this.#ticket = undefined;
   }
 
-  #tidy(): void {
-    this.#requests = this.#requests.filter(({ gone }) => !gone);
-    for (const tracked of this.#requests) {
-      if (tracked.delivery?.over) tracked.delivery = undefined;
-      if (tracked.delay && tracked.delay.until <= performance.now()) tracked.delay = undefined;
-    }
-    if (this.deliveries.length === 0) this.release();
-  }
-
-  /** Ends a prompt that is still waiting for its turn. */
-  async #cancel(runId: string): Promise<void> {
-    const tracked = this.#requests.find(
-      ({ stored }) => stored.request.kind === "prompt" && stored.request.runId === runId,
-    );
-    if (tracked && !(await this.held.session.getOutcome(runId, this.lane)))
-      await this.#settle(tracked, unstarted(runId));
-  }
-
-  /** Counts an attempt, and only then lets the application's code run. False if the lane must wait. */
-  async #launch(
-    tracked: TrackedRequest,
-    runId: string | undefined,
-    call: (lane: Lane) => Promise<Outcome | undefined>,
-  ) {
-    const { host } = this;
-    const { stored } = tracked;
-    if (host.graceMs !== undefined) return false;
-    if (stored.attempts >= SUSPECT_ATTEMPTS) {
-      if (stored.attempts >= MAX_ATTEMPTS || (host.suspect ?? this) !== this) {
-        this.#delay(tracked, SUSPECT_WAIT_SECONDS);
-        return false;
-      }
-      host.suspect = this;
-    }
-    if (!(await host.inbox.setAttempts(stored, stored.attempts + 1))) {
-      tracked.gone = true;
-      this.held.ended();
-      return false;
-    }
-
-    let lane: Lane;
-    try {
-      lane = await laneOf(await this.held.harness(), this.lane);
-    } catch (error) {
-      await this.#retry(tracked, error);
-      return false;
-    }
-    this.#replied.clear();
-    const end = (error?: unknown) => {
-      delivery.over = true;
-      this.held.ended(error);
-    };
-    const done = call(lane)
-      .then(
-        (outcome) => this.#delivered(tracked, outcome),
-        (error) => this.#refused(tracked, error),
-      )
-      .then(() => end(), end);
-    const delivery = { runId, over: false, done };
-    tracked.delivery = delivery;
-    return true;
-  }
-
-  async #delivered(tracked: TrackedRequest, outcome: Outcome | undefined): Promise<void> {
-    const { stored } = tracked;
-    if (outcome?.reason === "manual") return this.#retry(tracked, "A worker's harness cannot be in manual drive.");
-    if (outcome?.reason === "deferred") {
-      await this.host.inbox.setAttempts(stored, 0);
-      return this.#delay(tracked, this.host.deferredPollSeconds);
-    }
-    // Whatever else was waiting on this run has news.
-    for (const other of outcome ? this.#requests : []) other.delay = undefined;
-    const wasStray = stored.request.kind === "prompt" && outcome?.runId !== stored.request.runId;
-    await (wasStray ? this.host.inbox.setAttempts(stored, 0) : this.#remove(tracked));
-  }
-
-  async #refused(tracked: TrackedRequest, error: unknown): Promise<void> {
-    if (!(error instanceof AgentHarnessError)) throw error;
-    const { request } = tracked.stored;
-    const { session } = this.held;
-    if (error.code === "harness_closed") return this.#retry(tracked, error);
-    if (request.runId === undefined) {
-      this.host.report(`Queued input was dropped. ${error.message}`, session.id);
-      return this.#remove(tracked);
-    }
-    // An open run that this worker cannot go on with, for want of a tool, say, may fare better on another.
-    if (error.code !== "id_conflict" && (await operationOf(session, this.lane))) return this.#retry(tracked, error);
-    const { name, code } = error;
-    await this.#settle(tracked, unstarted(request.runId, { name, code, message: this.host.db.describe(error) }));
-  }
-
-  /** Leaves the attempt counted, unless it was the worker's own drain that cut the delivery short. */
-  async #retry(tracked: TrackedRequest, error: unknown): Promise<void> {
-    const { host } = this;
-    const { stored } = tracked;
-    if (host.graceMs !== undefined) return void (await host.inbox.setAttempts(stored, stored.attempts - 1));
-    const problem = host.db.describe(error);
-    host.report(`Try ${stored.attempts} of ${MAX_ATTEMPTS} failed. ${problem}`, this.held.session.id);
-    await host.inbox.setAttempts(stored, stored.attempts, problem);
-    this.#delay(tracked, stored.attempts < MAX_ATTEMPTS ? RETRY_SECONDS : SUSPECT_WAIT_SECONDS);
-  }
-
-  #delay(tracked: TrackedRequest, seconds: number): void {
-    tracked.delay = { seconds, until: performance.now() + seconds * 1000 };
-  }
-
-  async #remove(tracked: TrackedRequest): Promise<void> {
-    await this.host.inbox.remove(tracked.stored);
-    tracked.gone = true;
-  }
-
-  async #settle(tracked: TrackedRequest, outcome: Outcome): Promise<void> {
-    await this.host.inbox.settle(tracked.stored, outcome);
-    tracked.gone = true;
+  #track(current: Try, work: () => Promise<void>): void {
+    current.calls++;
+    this.held.track(work().finally(() => current.calls--));
   }
 }

@@ -1,68 +1,55 @@
-import { setMaxListeners } from "node:events";
 import { AgentHarnessError, SessionError } from "../core/ports/index.js";
-import { Session } from "../core/session.js";
-import type { Backend } from "./postgres/backend.js";
-import { bodyOf } from "./postgres/inbox.js";
-import { Watcher } from "./postgres/watcher.js";
-import type { Request } from "./request.js";
+import type { Session } from "../core/session.js";
+import type { Backend } from "./backend.js";
+import type { Leases } from "./leases.js";
+import { readSession } from "./reading.js";
 import { Turns } from "./turns.js";
 
-/** A client's connection to the pool: it sends requests, and reads sessions without taking them. */
+/** What the lanes, waits and watches of one `Pool` share. */
 export class PoolConnection {
-  readonly watcher: Watcher;
-  readonly #closing = new AbortController();
+  isClosed = false;
   readonly #turns = new Turns();
-  /** The store closes its readers' connection with the last reader, so one is kept open. */
-  #keeper: Session | undefined;
+  /** What to call at the close. */
+  readonly #onClose = new Set<() => void>();
   #closed: Promise<void> | undefined;
 
-  constructor(readonly backend: Backend) {
-    this.watcher = new Watcher(backend.inbox);
-    setMaxListeners(0, this.closing);
+  constructor(
+    readonly backend: Backend,
+    private readonly leases: Leases,
+  ) {}
+
+  assertOpen(): void {
+    if (this.isClosed)
+      throw new AgentHarnessError("harness_closed", "The pool is closed. Start or connect again to go on.");
   }
 
-  /** Fires when the client is closed. */
-  get closing(): AbortSignal {
-    return this.#closing.signal;
+  /** Returns the function that takes `listener` off again. */
+  onClose(listener: () => void): () => void {
+    this.#onClose.add(listener);
+    return () => this.#onClose.delete(listener);
   }
 
   /** Runs a session's calls in the order made, so that they keep it even if their caller does not wait for each. */
   async inTurn<T>(session: string, call: () => Promise<T>): Promise<T> {
-    this.closing.throwIfAborted();
+    this.assertOpen();
     return this.#turns.run(session, call);
   }
 
-  /** Stores a request and its job, both or neither. */
-  async send(session: string, request: Request): Promise<void> {
-    const { db, inbox, jobs } = this.backend;
-    const body = bodyOf(request);
-    await db.transaction(async (sql) => {
-      if (await inbox.add(sql, session, request, body)) await jobs.send(session, sql);
-    });
-  }
-
-  /** Reads a session's log. Undefined if no worker has created it yet. */
+  /** Reads a session, where it is open already if it is. Undefined if it does not exist. */
   async read<T>(id: string, look: (session: Session) => Promise<T>): Promise<T | undefined> {
-    let session: Session;
+    const open = this.leases.find(id);
     try {
-      session = await Session.open(this.backend.db.storage, id, { readOnly: true });
+      if (open) return await look(open.session);
     } catch (error) {
-      if (error instanceof SessionError && error.code === "session_not_found") return undefined;
-      throw error;
+      if (!(error instanceof SessionError)) throw error;
     }
-    try {
-      return await look(session);
-    } finally {
-      if (this.#keeper || this.#closed) await session.close();
-      else this.#keeper = session;
-    }
+    return readSession(this.backend.storage, id, look);
   }
 
   close(): Promise<void> {
-    this.#closing.abort(
-      new AgentHarnessError("harness_closed", "The pool's client is closed. Connect again to go on."),
-    );
-    this.#closed ??= Promise.allSettled([this.#turns.settled(), this.#keeper?.close()]).then(this.backend.close);
+    this.isClosed = true;
+    for (const listener of this.#onClose) listener();
+    this.#closed ??= this.#turns.settled().then(() => this.backend.close());
     return this.#closed;
   }
 }

@@ -1,10 +1,12 @@
-import type { JsonObject, UserMessage } from "../core/ports/index.js";
+import type { SettleAnswer } from "../core/lane/settle.js";
+import { AgentHarnessError, type JsonObject, type UserMessage } from "../core/ports/index.js";
 import type { Budget, ErrorInfo, Outcome } from "../core/session/records.js";
+import { digest } from "../core/values/json.js";
 import { noUsage } from "../core/values/usage.js";
 
 /** The options of a prompt that can be stored. */
 export interface RunOptions {
-  /** Sends each request to the provider's batch or background API. Workers check on it until it is answered. */
+  /** Sends each request to the provider's batch or background API. The pool checks on it until it is answered. */
   deferred?: boolean;
   /** Asks for an answer in JSON that fits this plain JSON Schema, which becomes `outcome.output`. */
   outputSchema?: JsonObject;
@@ -12,29 +14,61 @@ export interface RunOptions {
   budget?: Budget;
 }
 
-/**
- * What a client asks of a lane. It is stored, so its shape is part of the format. All but queued input name their
- * run, which is why one that comes late or twice cannot touch another.
- */
-export type Request = { lane: string } & (
-  | { kind: "prompt"; runId: string; messages: UserMessage[]; options: RunOptions }
+/** A request for a new operation. These wait for their turn on the lane. */
+export type Start =
+  | { kind: "prompt"; runId: string; messages: UserMessage[]; options: RunOptions; at?: number }
+  | { kind: "compact"; runId: string; instructions?: string }
+  | { kind: "navigate"; runId: string; targetId: string | null; summarize?: boolean; instructions?: string };
+
+/** A request that takes effect at once. */
+export type Control =
   | { kind: "steer" | "followUp"; runId?: undefined; id: string; messages: UserMessage[] }
   | { kind: "answer"; runId: string; callId: string; approved: boolean; reason?: string }
   | { kind: "resume"; runId: string; id: string; budget: Budget }
   | { kind: "abort"; runId: string }
-);
+  | { kind: "settle"; runId?: undefined; callId: string; answer: SettleAnswer; by?: string };
 
-/** What no two requests to one lane may share, unless they are the same request. */
-export function identityOf(request: Request): [kind: string, id: string] {
-  if (request.kind === "answer") return ["callId", request.callId];
-  if ("id" in request) return ["id", request.id];
-  return [request.kind === "prompt" ? "runId" : "abort of", request.runId];
+/** What a worker or a migration has to tell a session. It changes the session's queue, and reaches no lane. */
+export type Note =
+  // The worker lost the session's lock and did not die, so the try of this id counts against no run.
+  | { kind: "pardon"; runId?: undefined; id: string }
+  // The outcome of a prompt that never began, which format 1 kept outside the log.
+  | { kind: "unstarted"; runId: string; outcome: Outcome };
+
+/**
+ * What a client asks of a lane. It is stored, so its shape is part of the format. Whatever moves a run names that
+ * run, which is why a request that comes late or twice cannot touch another. `sentAt` is when it was accepted.
+ */
+export type Request<Kind = Start | Control | Note> = { lane: string; sentAt?: number } & Kind;
+
+export function isStart(request: Request): request is Request<Start> {
+  return request.kind === "prompt" || request.kind === "compact" || request.kind === "navigate";
 }
 
-/** The outcome of a prompt whose run never began. */
-export function unstarted(runId: string, failure?: ErrorInfo): Outcome {
-  const usage = noUsage();
-  if (!failure) return { status: "aborted", runId, text: "", usage };
-  const { name, code, message } = failure;
-  return { status: "failed", runId, text: "", usage, error: { name, code, message } };
+/** What no two requests to one lane may share, unless they are the same request. */
+export function identityOf(request: Request): [what: string, id: string] {
+  if (request.kind === "answer") return ["callId", request.callId];
+  if (request.kind === "settle") return ["settlement of", request.callId];
+  if (request.kind === "abort") return ["abort of", request.runId];
+  return "id" in request ? ["id", request.id] : ["runId", request.runId];
+}
+
+/** Tells apart two requests with one identity. A prompt has the digest that its run will have. */
+export function digestOf(request: Request): string {
+  return digest(request.kind === "prompt" ? request.messages : { ...request, sentAt: undefined });
+}
+
+/** The error for a request whose identity another has. */
+export function conflictOf(request: Request): AgentHarnessError {
+  const [what, id] = identityOf(request);
+  const lane = `Lane ${JSON.stringify(request.lane)}`;
+  return new AgentHarnessError(
+    "id_conflict",
+    `${lane} has been sent the ${what} ${JSON.stringify(id)} with other input.`,
+  );
+}
+
+/** The outcome of an operation that never began. */
+export function unstarted(runId: string, error?: ErrorInfo): Outcome {
+  return { status: error ? "failed" : "aborted", runId, text: "", usage: noUsage(), ...(error && { error }) };
 }

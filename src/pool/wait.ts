@@ -1,57 +1,120 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { AgentHarnessError, SessionError, textOf } from "../core/ports/index.js";
 import type { Outcome } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
+import type { LaneStatus, OperationStatus } from "../core/state/status.js";
 import { waitsForCaller } from "../core/state/wait.js";
-import { onRefusal } from "./deliver.js";
+import { clone } from "../core/values/json.js";
+import type { Mailbox } from "./backend.js";
+import type { Notice } from "./notice.js";
 import type { PoolConnection } from "./pool-connection.js";
-import { hashOf } from "./postgres/inbox.js";
+import { laneStatus, waitingRequests } from "./reading.js";
+import { type Control, conflictOf, digestOf, isStart, type Request, type Start, unstarted } from "./request.js";
+import { RequestQueue } from "./request-queue.js";
+import { Wakeup } from "./wakeup.js";
 
-const LOG_POLL_MS = 500;
+/** Notices bring the news. In case one is lost, the log is read after this long, and then half as often each time. */
+const FIRST_LOOK_MS = 5000;
+const LONGEST_LOOK_MS = 300_000;
+const RETRY_MS = 500;
 
-/** A run to wait for. `digest` is that of the prompt, if the waiter sent it. */
+/** A run to wait for. */
 export interface Target {
   session: string;
   lane: string;
   runId: string;
-  digest?: string;
+  /** What the waiter sent about it, so that a refusal reaches the one who must hear it. */
+  sent?: Request<Start | Control>;
 }
 
-/** Waits until a run has ended, or needs a person. */
-export async function waitFor(connection: PoolConnection, target: Target, given?: AbortSignal): Promise<Outcome> {
-  const { session, lane, runId, digest } = target;
-  const signal = given ? AbortSignal.any([given, connection.closing]) : connection.closing;
-  const name = `Lane ${JSON.stringify(lane)} of session ${JSON.stringify(session)}`;
-  for (;;) {
-    const traces = await connection.watcher.quiet(hashOf(session, lane, runId), signal);
-    for (const { outcome, digest: sent } of traces) {
-      // Another's misuse of the runId says nothing of the run.
-      if (outcome?.error?.code !== "id_conflict") return outcome as Outcome;
-      if (sent === digest) throw new AgentHarnessError("id_conflict", outcome.error.message);
-    }
-    const found = await connection
-      .read(session, (log) => standing(log, target))
-      .catch((error) => {
-        if (error instanceof SessionError && error.code === "storage_failed") return "unknown" as const;
-        throw error;
-      });
-    if (!found) throw new AgentHarnessError("invalid_argument", `${name} has no run ${JSON.stringify(runId)}.`);
-    if (found !== "unknown") return found;
-    await sleep(LOG_POLL_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
+/** Hears the notices about a run. */
+export class RunListener {
+  readonly wakeup = new Wakeup();
+  /** The run's final outcome, once a notice has brought it. */
+  outcome: Outcome | undefined;
+  stop = () => {};
+
+  static async start({ backend }: PoolConnection, { session, lane, runId, sent }: Target): Promise<RunListener> {
+    const listener = new RunListener();
+    const hear = (notice: Notice) => {
+      if (notice.type === "outcome") {
+        if (notice.lane !== lane || notice.outcome.runId !== runId) return;
+        // News of a suspension may be older than the answer to it, so that is read from the log.
+        const isSure = sent === undefined || (sent.kind === "prompt" && notice.digest === digestOf(sent));
+        if (isSure && notice.outcome.status !== "suspended") listener.outcome = notice.outcome;
+      }
+      listener.wakeup.signal();
+    };
+    listener.stop = await backend.listen(session, hear, { watch: false });
+    return listener;
   }
 }
 
-/** What the log says of a run. Its outcome is looked for twice, since it may end between two reads. */
-async function standing(session: Session, { lane, runId }: Target): Promise<Outcome | "unknown" | undefined> {
-  const finished = await session.getOutcome(runId, lane);
-  if (finished) return finished;
-  const status = await session.status(lane).catch(onRefusal(["lane_not_found"], () => undefined));
-  const open = status?.operation;
-  if (!status || open?.runId !== runId) return session.getOutcome(runId, lane);
-  if (!waitsForCaller(open)) return "unknown";
+/** Waits until a run has ended, or needs someone else. With a listener that is older than the run, no news is missed. */
+export async function waitFor(connection: PoolConnection, target: Target, signal?: AbortSignal, early?: RunListener) {
+  if (!early) connection.assertOpen();
+  const listener = early ?? (await RunListener.start(connection, target));
+  const wake = () => listener.wakeup.signal();
+  const forget = connection.onClose(wake);
+  signal?.addEventListener("abort", wake);
+  try {
+    let found: Outcome | "open" | "unreachable" | undefined = early && "open";
+    for (let restMs = FIRST_LOOK_MS; typeof found !== "object"; restMs = Math.min(2 * restMs, LONGEST_LOOK_MS)) {
+      if (found && !signal?.aborted && !connection.isClosed)
+        await listener.wakeup.wait(found === "open" ? restMs : RETRY_MS);
+      if (listener.outcome) return clone(listener.outcome);
+      signal?.throwIfAborted();
+      connection.assertOpen();
+      found = await look(connection, target, found !== undefined || target.sent !== undefined);
+    }
+    return found;
+  } finally {
+    signal?.removeEventListener("abort", wake);
+    forget();
+    listener.stop();
+  }
+}
 
-  const { reason, pending, usage, uncertain, turns } = open;
-  const messages = turns > 0 ? (await session.buildContext(status.leafId)).messages : [];
+/** `isKnown` is whether the run has been seen, so that only a deletion can have taken it away. */
+async function look(connection: PoolConnection, target: Target, isKnown: boolean) {
+  const { session, lane, runId } = target;
+  try {
+    const found = await connection.read(session, (log) => standing(log, target, connection.backend.mailbox));
+    if (found) return found;
+  } catch (error) {
+    if (!(error instanceof SessionError)) throw error;
+    // A wait outlasts a restart of the database.
+    if (error.code === "storage_failed") return "unreachable";
+    if (error.code !== "session_corrupt") throw error;
+    return unstarted(runId, { name: error.name, code: error.code, message: error.message });
+  }
+  if (isKnown) throw new SessionError("session_not_found", `Session ${JSON.stringify(session)} has been deleted.`);
+  const name = `Lane ${JSON.stringify(lane)} of session ${JSON.stringify(session)}`;
+  throw new AgentHarnessError("invalid_argument", `${name} has no run ${JSON.stringify(runId)}.`);
+}
+
+/** What a session says of a run. Undefined if it has never heard of it. */
+export async function standing(session: Session, target: Target, mailbox: Mailbox | undefined) {
+  const { lane, runId, sent } = target;
+  const requests = await waitingRequests(session, mailbox);
+  const isOnItsWay = requests.some((request) => request.lane === lane && request.runId === runId);
+  if (isOnItsWay) return "open";
+
+  const queue = await RequestQueue.of(session);
+  const refusal = sent && !isStart(sent) && (await queue.ending(sent))?.refusal;
+  if (refusal) throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
+  const status = await laneStatus(session, lane);
+  if (status?.operation?.runId === runId) {
+    const mayMoveIt = requests.some(({ kind }) => kind === "settle");
+    return !mayMoveIt && waitsForCaller(status.operation) ? suspended(session, status, status.operation) : "open";
+  }
+  const ending = await queue.outcomeOf(lane, runId);
+  if (sent?.kind === "prompt" && (ending?.digest ?? digestOf(sent)) !== digestOf(sent)) throw conflictOf(sent);
+  return ending?.outcome;
+}
+
+async function suspended(session: Session, { leafId }: LaneStatus, operation: OperationStatus): Promise<Outcome> {
+  const { runId, reason, pending, usage, uncertain, turns } = operation;
+  const messages = turns > 0 ? (await session.buildContext(leafId)).messages : [];
   const text = textOf(messages.findLast(({ role }) => role === "assistant")?.content ?? []);
   return {
     status: "suspended",

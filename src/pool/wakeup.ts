@@ -9,12 +9,12 @@ export class Wakeup {
   }
 
   /** Waits for a signal, but no longer than `ms`. */
-  async wait(ms: number): Promise<void> {
+  async wait(ms = Infinity): Promise<void> {
     if (!this.isSignalled) {
-      let timer: NodeJS.Timeout | undefined;
+      let timer: ReturnType<typeof setTimeout> | undefined;
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
-        timer = setTimeout(resolve, ms);
+        if (ms < Infinity) timer = setTimeout(resolve, ms);
       });
       clearTimeout(timer);
     }

@@ -1,155 +1,151 @@
-import { checkFields } from "../core/ports/check.js";
-import { AgentHarnessError } from "../core/ports/index.js";
-import type { HarnessFactory, Host } from "./host.js";
-import { Leases } from "./leases.js";
-import { openBackend } from "./postgres/backend.js";
-import { disconnectFrozen, workerName } from "./postgres/frozen.js";
-import { SessionJobs } from "./session-jobs.js";
-import { Wakeup } from "./wakeup.js";
+import { SessionError } from "../core/ports/index.js";
+import { Session } from "../core/session.js";
+import type { SessionServer } from "./backend.js";
+import { HeldSession } from "./held-session.js";
+import type { Leases, OpenSession } from "./leases.js";
+import { describeError } from "./problems.js";
+import { RequestQueue } from "./request-queue.js";
+import type { WorkerContext } from "./worker-context.js";
 
-/** What a worker is made of. */
-export interface WorkerOptions {
-  /** The store's URL, `postgres://…`. */
-  store: string;
-  /** Called each time the worker takes a session up. The worker resumes, drives and closes what it returns. */
-  harness: HarnessFactory;
-  /** How many sessions it holds at once, each on a connection of its own. Default: 20. */
-  concurrency?: number;
-  /** How often a deferred request is checked on. Default: 60,000. */
-  deferredPollMs?: number;
-  /** How long it may be stopped, or block its event loop, before the others take its sessions. Default: 60,000. */
-  frozenAfterMs?: number;
-  /** Hears of what went wrong and will be tried again, or was given up on. Default: a line on stderr. */
-  onProblem?: (problem: { message: string; session?: string }) => void;
+/** A session that the worker is serving. */
+interface Served {
+  done: Promise<number | undefined>;
+  /** There while it is held. */
+  held?: HeldSession;
+  open?: OpenSession;
+  /** It has been asked for since it was last opened. */
+  isWanted: boolean;
 }
 
-/** A worker at work. */
-export interface Worker {
-  /** Takes nothing new, gives running tools `graceMs` (10 seconds), and hands its open runs to the other workers. */
-  stop(options?: { graceMs?: number }): Promise<void>;
-}
+const PARDON_RETRY_MS = 1000;
 
-const POLL_MS = 200;
-const SWEEP_MS = 2000;
-const GRACE_MS = 10_000;
-const HOUR_MS = 3_600_000;
+/** Serves the sessions that a backend hands it. */
+export class SessionWorker implements SessionServer {
+  readonly #served = new Map<string, Served>();
+  readonly #stopWork: () => Promise<void>;
+  #stopped: Promise<void> | undefined;
 
-/** Joins the pool of a store, and runs the sessions that clients send requests to. */
-export async function startWorker(options: WorkerOptions): Promise<Worker> {
-  checkFields("startWorker", options, [
-    "store",
-    "harness",
-    "concurrency",
-    "deferredPollMs",
-    "frozenAfterMs",
-    "onProblem",
-  ]);
-  const { store, harness: build, concurrency = 20, deferredPollMs = 60_000, frozenAfterMs = 60_000 } = options;
-  if (typeof build !== "function") {
-    throw new AgentHarnessError("invalid_argument", "harness must be a function from a session to its harness.");
-  }
-  checkRange("concurrency", concurrency, 1, 10_000);
-  checkRange("deferredPollMs", deferredPollMs, 1000, 12 * HOUR_MS);
-  checkRange("frozenAfterMs", frozenAfterMs, 1000, 24 * HOUR_MS);
-
-  const report = reporter(options.onProblem);
-  const backend = await openBackend(store, { name: workerName(frozenAfterMs), report });
-  const host: Host = {
-    ...backend,
-    build,
-    leases: new Leases(),
-    report,
-    deferredPollSeconds: Math.round(deferredPollMs / 1000),
-  };
-  const bySession = new Map<string, SessionJobs>();
-  const wakeup = new Wakeup();
-
-  async function attend(id: string, taken: SessionJobs): Promise<void> {
-    while (taken.unanswered.length > 0) await taken.answer().catch((error) => report(host.db.describe(error), id));
-    bySession.delete(id);
-    // A slot has come free. Only a backlog or a drain makes that worth a look before the next poll.
-    if (backlog || host.graceMs !== undefined) wakeup.signal();
+  constructor(
+    private readonly context: WorkerContext,
+    private readonly leases: Leases,
+    private readonly concurrency: number,
+  ) {
+    this.#stopWork = context.backend.work(this);
   }
 
-  let backlog = false;
-  async function takeJobs(): Promise<void> {
-    const room = concurrency - bySession.size;
-    if (room === 0 || host.graceMs !== undefined) return;
-    const jobs = await host.jobs.fetch(room);
-    backlog = jobs.length === room;
-    for (const { id, session } of jobs) {
-      const known = bySession.get(session);
-      const taken = known ?? new SessionJobs(host, session);
-      taken.unanswered.push(id);
-      bySession.set(session, taken);
-      if (known) taken.held?.notify();
-      else void attend(session, taken);
+  get room(): number {
+    return this.#isDraining ? 0 : Math.max(this.concurrency - this.#served.size, 0);
+  }
+
+  get #isDraining(): boolean {
+    return this.context.graceMs !== undefined;
+  }
+
+  holds(id: string): boolean {
+    return this.#served.has(id);
+  }
+
+  serve(id: string): Promise<number | undefined> {
+    const known = this.#served.get(id);
+    if (known) {
+      if (known.held) known.held.notify();
+      else known.isWanted = true;
+      return known.done;
     }
-    if (backlog && bySession.size < concurrency) wakeup.signal();
+    const served = { isWanted: true } as Served;
+    this.#served.set(id, served);
+    served.done = this.#serve(id, served);
+    return served.done;
   }
 
-  /** The job for a request goes to any worker, so the one that holds the session looks for itself. */
-  async function lookForNews(): Promise<void> {
-    if (bySession.size === 0) return;
-    const known = [...bySession.values()].flatMap((taken) => taken.held?.numbers ?? []);
-    for (const id of await host.inbox.withNews([...bySession.keys()], known)) bySession.get(id)?.held?.notify();
+  show(id: string): void {
+    // A hold that has yet to begin asks whether it is watched. One that ends meanwhile leaves its watchers the log.
+    this.#served
+      .get(id)
+      ?.held?.feed.show()
+      .catch(() => this.context.backend.publish(id, { type: "changed" }));
   }
 
-  async function sweep(): Promise<void> {
-    for (const name of await disconnectFrozen(host.db)) report(`${name} has frozen, and was disconnected.`);
+  async drop(id: string): Promise<void> {
+    const closed = this.leases.find(id)?.close(0);
+    this.#served.get(id)?.held?.wake();
+    await closed?.catch(() => {});
   }
 
-  async function work(): Promise<void> {
-    const chores = [takeJobs, every(POLL_MS, lookForNews), every(SWEEP_MS, sweep)];
-    while (host.graceMs === undefined || bySession.size > 0) {
-      for (const chore of chores) await chore().catch((error) => report(host.db.describe(error)));
-      await wakeup.wait(POLL_MS);
+  /** Takes nothing new, gives running tools `graceMs`, and leaves the open runs to the next worker. */
+  stop(graceMs: number): Promise<void> {
+    this.context.graceMs = Math.min(graceMs, this.context.graceMs ?? graceMs);
+    for (const { held, open } of this.#served.values()) {
+      held?.wake();
+      if (open?.closed) open.close(graceMs).catch(() => {});
     }
-    await host.close();
+    this.#stopped ??= this.#stopWork();
+    return this.#stopped;
   }
 
-  const finished = work();
-  return {
-    async stop(options = {}) {
-      const { graceMs = GRACE_MS } = checkFields("stop", options, ["graceMs"]);
-      checkRange("graceMs", graceMs, 0, 24 * HOUR_MS);
-      host.graceMs ??= graceMs;
-      for (const taken of bySession.values()) taken.held?.notify();
-      wakeup.signal();
-      await finished;
-    },
-  };
-}
+  async #serve(id: string, served: Served): Promise<number | undefined> {
+    try {
+      let dueAt = 0;
+      while (served.isWanted && !this.#isDraining) dueAt = await this.#hold(id, served);
+      if (served.isWanted) dueAt = 0;
+      return dueAt === Infinity ? undefined : dueAt;
+    } catch (error) {
+      const code = error instanceof SessionError ? error.code : undefined;
+      if (code === "session_not_found") return undefined;
+      if (code !== "session_locked") this.#report(error, id);
+      if (code === "session_corrupt") this.context.backend.publish(id, { type: "changed" });
+      throw error;
+    } finally {
+      this.#served.delete(id);
+    }
+  }
 
-function checkRange(name: string, value: number, least: number, most: number): void {
-  if (Number.isInteger(value) && value >= least && value <= most) return;
-  throw new AgentHarnessError("invalid_argument", `${name} must be a whole number from ${least} to ${most}.`);
-}
+  /** Opens a session, serves it and lets it go. Gives when it next needs a worker. */
+  async #hold(id: string, served: Served): Promise<number> {
+    const { backend } = this.context;
+    const lease = await this.leases.acquire(id, () => Session.open(backend.existing, id));
+    let held: HeldSession | undefined;
+    try {
+      served.open = lease.open;
+      served.isWanted = false;
+      // The mailbox is read under the lock, so no other worker can be done with a letter that is read here.
+      const [queue, letters = []] = await Promise.all([RequestQueue.of(lease.open.session), backend.mailbox?.read(id)]);
+      held = new HeldSession(this.context, lease.open, queue);
+      served.held = held;
+      if (served.isWanted) held.notify();
+      served.isWanted = false;
+      await held.serve(letters);
+    } catch (error) {
+      if (held) held.notices.splice(0, Infinity, { type: "changed" });
+      throw error;
+    } finally {
+      served.held = undefined;
+      served.isWanted ||= held?.hasMail === true;
+      await lease.open.close(this.context.graceMs).catch((error) => this.#report(error, id));
+      await lease.release().catch(() => {});
+      for (const notice of held?.notices ?? []) backend.publish(id, notice);
+      for (const pardon of held?.pardons ?? []) await this.#insist(() => backend.send(id, pardon));
+    }
+    const { letters, queue, dueAt } = held as HeldSession;
+    // The last look comes after the lock is released: whoever found it taken has left its letter to us.
+    const [news = []] = await Promise.all([
+      backend.mailbox?.read(id, [...letters]),
+      queue.spentLetters.length > 0 && backend.mailbox?.remove(id, queue.spentLetters),
+    ]);
+    served.isWanted ||= news.length > 0;
+    return dueAt;
+  }
 
-/** Skips a chore that ran less than `ms` ago. */
-function every(ms: number, chore: () => Promise<void>): () => Promise<void> {
-  let due = 0;
-  return async () => {
-    if (performance.now() < due) return;
-    due = performance.now() + ms - 1;
-    await chore();
-  };
-}
+  #report(error: unknown, id: string): void {
+    this.context.report(describeError(error, this.context.backend.storage), id);
+  }
 
-const REPEAT_MS = 10_000;
-
-/** While the database is down every poll fails, so a problem is not reported again at once. */
-function reporter(onProblem: WorkerOptions["onProblem"] = toStderr): Host["report"] {
-  const recent = new Set<string>();
-  return (message, session) => {
-    const key = JSON.stringify([message, session]);
-    if (recent.has(key)) return;
-    recent.add(key);
-    setTimeout(() => recent.delete(key), REPEAT_MS).unref();
-    (async () => onProblem({ message, session }))().catch(() => {});
-  };
-}
-
-function toStderr(problem: { message: string; session?: string }): void {
-  console.error(`belay worker: ${JSON.stringify(problem)}`);
+  /** Tries until the store is back, or the worker drains. */
+  async #insist(send: () => Promise<void>): Promise<void> {
+    for (;;) {
+      const failure = await send().catch((error) => error);
+      if (failure?.code !== "storage_failed" || this.#isDraining) return;
+      await new Promise((resolve) => setTimeout(resolve, PARDON_RETRY_MS));
+    }
+  }
 }

@@ -1,10 +1,11 @@
 import type { AgentHarness } from "../core/harness.js";
 import type { Session } from "../core/session.js";
-import type { Equipped, Leases } from "./leases.js";
-import type { Backend } from "./postgres/backend.js";
+import type { Backend } from "./backend.js";
+import type { Equipped } from "./leases.js";
+import type { Suspects } from "./suspects.js";
 
 /**
- * Makes the harness of a session that a worker has opened. What `AgentHarness.create` returns will do. `secrets` holds
+ * Makes the harness of a session that a pool has opened. What `AgentHarness.create` returns will do. `secrets` holds
  * the store's password: give it to `nodeEnv` or `createAgentSession`, and no variable that contains it reaches a shell.
  */
 export type HarnessFactory = (
@@ -13,13 +14,12 @@ export type HarnessFactory = (
 ) => Equipped | AgentHarness | Promise<Equipped | AgentHarness>;
 
 /** What a worker gives the sessions that it holds. */
-export interface Host extends Backend {
+export interface WorkerContext {
+  backend: Backend;
   build: HarnessFactory;
-  leases: Leases;
-  deferredPollSeconds: number;
+  deferredPollMs: number;
+  suspects: Suspects;
   /** Set once the worker drains: how long running tools get. */
   graceMs?: number;
-  /** The one lane that may run here although workers have died on it. */
-  suspect?: object;
   report(message: string, session?: string): void;
 }

@@ -1,0 +1,66 @@
+import type { Storage } from "../core/ports/index.js";
+import type { Notice } from "./notice.js";
+import type { Request } from "./request.js";
+
+/** A request on its way to the session's log. */
+export interface Letter {
+  id: string;
+  request: Request;
+}
+
+/** Where requests wait until the session's writer, which may be in another process, has taken them. */
+export interface Mailbox {
+  /** A session's letters, oldest first, but for those whose id is in `except`. */
+  read(session: string, except?: readonly string[]): Promise<Letter[]>;
+  /** Called once the log has the letters' effect on disk. Repeating it is harmless, and so is losing it. */
+  remove(session: string, ids: readonly string[]): Promise<void>;
+}
+
+/** The worker of this process, as a backend sees it. */
+export interface SessionServer {
+  /** How many more sessions it can hold. Zero once it drains. */
+  readonly room: number;
+  holds(session: string): boolean;
+  /**
+   * Takes a session up, does all that can be done now, and lets it go. If it holds the session already, it reads the
+   * mailbox again. Resolves with when the session next needs a worker, in Unix milliseconds, or undefined for never.
+   * Rejects, having reported whatever is not `session_locked`, if the session must be offered again.
+   */
+  serve(session: string): Promise<number | undefined>;
+  /** Someone has begun to watch a session. If it is held here, publishes how it stands, and then its events. */
+  show(session: string): void;
+  /** The session is being deleted. If it is held here, cuts its runs off and lets it go. */
+  drop(session: string): Promise<void>;
+}
+
+/** What a kind of store does for a pool: it carries requests and notices, and says when a session needs a worker. */
+export interface Backend {
+  readonly storage: Storage;
+  /** The same store, except that opening a session which does not exist fails with `session_not_found`. */
+  readonly existing: Storage;
+  /** Absent if `send` writes to the session's log itself. */
+  readonly mailbox?: Mailbox;
+  /**
+   * Resolves once a request is on disk, and sees to it that a worker serves the session. Only a prompt creates the
+   * session: any other request fails with `session_not_found`. Fails with `id_conflict` if another request of its
+   * identity is still in the mailbox.
+   */
+  send(session: string, request: Request): Promise<void>;
+  /** Hands sessions to a worker until the returned function is called, which resolves when every `serve` has ended. */
+  work(server: SessionServer): () => Promise<void>;
+  /** Whether anyone, in any process, watches a session. It is right once the mailbox has been read. */
+  isWatched(session: string): boolean;
+  /** Sends a notice to the session's listeners, in order. If one may be lost, they later get `{ type: "changed" }`. */
+  publish(session: string, notice: Notice): void;
+  /**
+   * Resolves once `listener` will hear every later notice, with the function that stops them. Notices of the types
+   * `heads` and `events` are only for those who `watch`, and each such listener makes the session's holder `show` it.
+   */
+  listen(session: string, listener: (notice: Notice) => void, options: { watch: boolean }): Promise<() => void>;
+  /**
+   * Removes a session and its letters, whichever worker holds it, and publishes `changed`. False if there was none.
+   * With `idleSince`, false too if it is held, has a letter, or was written after that time.
+   */
+  delete(session: string, options?: { idleSince?: number }): Promise<boolean>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,40 @@
+import { internalsOf, type Session } from "../core/session.js";
+import { statusOf } from "../core/state/status.js";
+import { mergeHeads, readHeads } from "./heads.js";
+import type { Notice } from "./notice.js";
+
+/** Publishes a held session to those who watch it. Until the first `show` it costs nothing. */
+export class Feed {
+  readonly #hold = crypto.randomUUID();
+  #position = 0;
+  #isOn = false;
+
+  constructor(
+    private readonly session: Session,
+    private readonly publish: (notice: Notice) => void,
+  ) {}
+
+  get isOn(): boolean {
+    return this.#isOn;
+  }
+
+  /** Publishes how the lanes stand, at its place among their events, and from then on every event. */
+  async show(): Promise<void> {
+    const stored = await readHeads(this.session);
+    const { log, events, journals } = internalsOf(this.session);
+    // Nothing is awaited from here on, so the heads hold all that happened before the next event, and no more.
+    const live = (journals?.() ?? []).map(({ lane, state, streaming }) => {
+      return { ...statusOf(lane, state), streaming: state.operation?.step ? streaming : "" };
+    });
+    const lanes = mergeHeads(stored, live);
+    const hold = this.#hold;
+    log.writer.afterCommit(() => this.publish({ type: "heads", hold, position: this.#position, lanes }));
+    if (this.#isOn) return;
+    this.#isOn = true;
+    events.subscribe((event) => {
+      // The end of a harness is not the end of its session, which the next holder goes on with.
+      if (event.type === "close" || event.type === "fault") return;
+      this.publish({ type: "events", hold, position: this.#position++, events: [event] });
+    });
+  }
+}

@@ -1,0 +1,152 @@
+import { acknowledge } from "../core/effects/sync.js";
+import { err, SessionError, type Storage, unwrap } from "../core/ports/index.js";
+import { internalsOf, Session } from "../core/session.js";
+import type { Backend, SessionServer } from "./backend.js";
+import { findSessions } from "./catalogue.js";
+import type { Leases } from "./leases.js";
+import { LocalScheduler } from "./local-scheduler.js";
+import type { Notice } from "./notice.js";
+import { readSession } from "./reading.js";
+import type { Request } from "./request.js";
+import { RequestQueue } from "./request-queue.js";
+
+/** How long a request waits for another process to let its session go. */
+const LOCK_WAIT_MS = 5000;
+const LOCK_POLL_MS = 50;
+
+interface Listener {
+  hear(notice: Notice): void;
+  watch: boolean;
+}
+
+/** The backend of a pool that is all in one process. A request goes straight into the session's log. */
+export class LocalBackend implements Backend {
+  readonly existing: Storage;
+  readonly #listeners = new Map<string, Set<Listener>>();
+  readonly #release: (() => Promise<void>) | undefined;
+  #scheduler: LocalScheduler | undefined;
+  #server: SessionServer | undefined;
+
+  private constructor(
+    readonly storage: Storage,
+    private readonly leases: Leases,
+    private readonly report: (error: unknown) => void,
+  ) {
+    this.existing = withoutCreating(storage);
+    this.#release = (storage as { hold?(): () => Promise<void> }).hold?.();
+  }
+
+  /** Fails if the store cannot be read, so that a pool does not start on the wrong file. */
+  static async open(storage: Storage, leases: Leases, report: (error: unknown) => void): Promise<LocalBackend> {
+    const backend = new LocalBackend(storage, leases, report);
+    await findSessions(storage, { dueBy: 0, limit: 1 }).catch((error) =>
+      backend.close().then(() => Promise.reject(error)),
+    );
+    return backend;
+  }
+
+  async send(id: string, request: Request): Promise<void> {
+    const storage = request.kind === "prompt" ? this.storage : this.existing;
+    await this.#whenUnlocked(async () => {
+      const lease = await this.leases.acquire(id, () => Session.open(storage, id));
+      try {
+        const queue = await RequestQueue.of(lease.open.session);
+        await queue.add(request);
+        // The worker shares the open session, and its first write shares this commit.
+        const stored = acknowledge(internalsOf(lease.open.session).log.writer);
+        this.#scheduler?.offer(id);
+        await stored;
+      } finally {
+        lease.release().catch(this.report);
+      }
+    });
+  }
+
+  work(server: SessionServer): () => Promise<void> {
+    const onChange = (id: string) => this.publish(id, { type: "changed" });
+    const scheduler = new LocalScheduler(this.storage, server, {
+      report: this.report,
+      onChange,
+      wantsChanges: () => this.#listeners.size > 0,
+    });
+    this.#server = server;
+    this.#scheduler = scheduler;
+    return () => scheduler.stop();
+  }
+
+  isWatched(id: string): boolean {
+    return [...(this.#listeners.get(id) ?? [])].some(({ watch }) => watch);
+  }
+
+  publish(id: string, notice: Notice): void {
+    const isForAll = notice.type === "changed" || notice.type === "outcome";
+    for (const { hear, watch } of this.#listeners.get(id) ?? []) if (watch || isForAll) hear(notice);
+  }
+
+  async listen(id: string, hear: Listener["hear"], { watch }: { watch: boolean }): Promise<() => void> {
+    const listener = { hear, watch };
+    const all = this.#listeners.get(id) ?? new Set();
+    this.#listeners.set(id, all.add(listener));
+    if (watch) this.#server?.show(id);
+    return () => void (all.delete(listener) && all.size === 0 && this.#listeners.delete(id));
+  }
+
+  async delete(id: string, { idleSince }: { idleSince?: number } = {}): Promise<boolean> {
+    const remove = () =>
+      this.leases.inTurn(id, async () => {
+        if (idleSince === undefined) await this.#server?.drop(id);
+        else if (this.leases.find(id) || !(await this.#isIdleSince(id, idleSince))) return false;
+        unwrap(await this.storage.delete(id));
+        this.publish(id, { type: "changed" });
+        return true;
+      });
+    return (idleSince === undefined ? this.#whenUnlocked(remove) : remove()).catch((error) => {
+      if (error.code === "session_not_found" || (error.code === "session_locked" && idleSince !== undefined))
+        return false;
+      throw error;
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.leases.closeAll(0);
+    await this.#release?.();
+  }
+
+  async #isIdleSince(id: string, time: number): Promise<boolean> {
+    const { header } = (await readSession(this.storage, id, async (session) => internalsOf(session).log)) ?? {};
+    return (header?.timestamp ?? 0) <= time && (header?.summary?.state ?? "idle") === "idle";
+  }
+
+  /** Also tries again if the session was closed under the call, since each of these is safe to repeat. */
+  async #whenUnlocked<T>(call: () => Promise<T>): Promise<T> {
+    const deadline = performance.now() + LOCK_WAIT_MS;
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        const code = error instanceof SessionError && error.code;
+        if ((code !== "session_locked" && code !== "session_closed") || performance.now() > deadline) throw error;
+        if (code === "session_locked") await new Promise((resolve) => setTimeout(resolve, LOCK_POLL_MS));
+      }
+    }
+  }
+}
+
+/** An adapter may ignore `create`, so a session that turns out to be empty is removed again. */
+function withoutCreating(storage: Storage): Storage {
+  return {
+    paths: storage.paths,
+    list: () => storage.list(),
+    delete: (id) => storage.delete(id),
+    async open(id, options) {
+      const opened = await storage.open(id, { ...options, create: false } as typeof options);
+      const first = opened.ok ? await opened.value.read({ limit: 1, reverse: true }) : undefined;
+      if (!opened.ok || !first?.ok || first.value.length > 0) return opened;
+      await opened.value.close();
+      await storage.delete(id);
+      return err(
+        new SessionError("session_not_found", `There is no session ${JSON.stringify(id)}. A prompt creates it.`),
+      );
+    },
+  };
+}

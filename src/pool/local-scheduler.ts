@@ -1,0 +1,134 @@
+import { SessionError, type Storage } from "../core/ports/index.js";
+import type { SessionServer } from "./backend.js";
+import { allSessions } from "./catalogue.js";
+import { Wakeup } from "./wakeup.js";
+
+const POLL_MS = 1000;
+/** A store may be this far out about when a session was written. */
+const CLOCK_SLACK_MS = 2000;
+/** How many due sessions it remembers beyond those that the worker has room for. */
+const BACKLOG = 1000;
+const LONGEST_RETRY_MS = 60_000;
+
+interface Callbacks {
+  report(error: unknown): void;
+  wantsChanges(): boolean;
+  /** A session that is not held here has been written. */
+  onChange(id: string): void;
+}
+
+/** Hands a worker the sessions that are due, which it finds in the store's catalogue. It remembers none that sleep. */
+export class LocalScheduler {
+  /** The sessions that wait for room, oldest first. */
+  readonly #ready = new Set<string>();
+  /** Those that fall due before the next poll, or could not be opened. */
+  readonly #timers = new Map<string, ReturnType<typeof setTimeout>>();
+  /** How long each that could not be opened last rested. */
+  readonly #rests = new Map<string, number>();
+  readonly #serving = new Set<Promise<void>>();
+  readonly #wakeup = new Wakeup();
+  readonly #polling: Promise<void>;
+  /** When each recently written session was written, as of the last poll. */
+  #recent = new Map<string, number>();
+  #polledAt = Date.now();
+  #hasBacklog = false;
+  #isStopped = false;
+
+  constructor(
+    private readonly storage: Storage,
+    private readonly server: SessionServer,
+    private readonly callbacks: Callbacks,
+  ) {
+    this.#polling = Promise.resolve().then(() => this.#poll());
+  }
+
+  /** Has a session served as soon as there is room. */
+  offer(id: string): void {
+    clearTimeout(this.#timers.get(id));
+    this.#timers.delete(id);
+    if (this.server.holds(id)) this.server.serve(id).catch(() => {});
+    else this.#ready.add(id);
+    this.#fill();
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    this.#wakeup.signal();
+    await Promise.all([this.#polling, ...this.#serving]);
+    for (const timer of this.#timers.values()) clearTimeout(timer);
+  }
+
+  #fill(): void {
+    for (const id of this.#ready) {
+      if (this.server.room === 0) return;
+      this.#ready.delete(id);
+      const serving = this.#serve(id).finally(() => {
+        this.#serving.delete(serving);
+        this.#fill();
+      });
+      this.#serving.add(serving);
+    }
+    if (this.#hasBacklog) this.#wakeup.signal();
+  }
+
+  async #serve(id: string): Promise<void> {
+    try {
+      const dueAt = await this.server.serve(id);
+      this.#rests.delete(id);
+      if (dueAt !== undefined) this.#offerAt(id, dueAt);
+    } catch (error) {
+      const isLocked = error instanceof SessionError && error.code === "session_locked";
+      const restMs = isLocked ? POLL_MS / 2 : Math.min(2 * (this.#rests.get(id) ?? POLL_MS / 2), LONGEST_RETRY_MS);
+      this.#rests.set(id, restMs);
+      this.#offerAfter(id, restMs);
+    }
+  }
+
+  /** A later time is left to a later poll. */
+  #offerAt(id: string, dueAt: number): void {
+    const ms = dueAt - Date.now();
+    if (ms <= 0) this.#ready.add(id);
+    else if (ms <= 2 * POLL_MS) this.#offerAfter(id, ms);
+  }
+
+  #offerAfter(id: string, ms: number): void {
+    clearTimeout(this.#timers.get(id));
+    this.#timers.set(
+      id,
+      setTimeout(() => this.offer(id), ms),
+    );
+  }
+
+  async #poll(): Promise<void> {
+    while (!this.#isStopped) {
+      await this.#findDue().catch(this.callbacks.report);
+      await this.#findChanged().catch(this.callbacks.report);
+      await this.#wakeup.wait(POLL_MS);
+    }
+  }
+
+  async #findDue(): Promise<void> {
+    this.#hasBacklog = false;
+    for await (const { id, summary } of allSessions(this.storage, { dueBy: Date.now() + 2 * POLL_MS })) {
+      this.#hasBacklog = this.#ready.size >= BACKLOG;
+      if (this.#hasBacklog || this.#isStopped) return;
+      if (this.server.holds(id) || this.#timers.has(id) || summary.dueAt === undefined) continue;
+      this.#offerAt(id, summary.dueAt);
+      this.#fill();
+    }
+  }
+
+  /** Notices what other processes write, for those who wait or watch. */
+  async #findChanged(): Promise<void> {
+    const since = this.#polledAt - CLOCK_SLACK_MS;
+    const recent = new Map<string, number>();
+    this.#polledAt = Date.now();
+    if (!this.callbacks.wantsChanges()) return;
+    for await (const { id, updatedAt } of allSessions(this.storage, {})) {
+      if (updatedAt < since) break;
+      recent.set(id, updatedAt);
+      if (this.#recent.get(id) !== updatedAt && !this.server.holds(id)) this.callbacks.onChange(id);
+    }
+    this.#recent = recent;
+  }
+}

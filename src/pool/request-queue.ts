@@ -1,0 +1,190 @@
+import { outcomeKey, requestKey, SESSION_STREAM, SLOT_PREFIX, slotKey } from "../core/session/keys.js";
+import type { Log } from "../core/session/log.js";
+import type { ErrorInfo, Outcome } from "../core/session/records.js";
+import type { Summary } from "../core/session/summary.js";
+import { internalsOf, type Session } from "../core/session.js";
+import { listLanes } from "../core/state/checkpoint.js";
+import { type Control, conflictOf, digestOf, identityOf, isStart, type Request, type Start } from "./request.js";
+import { type LaneQueue, planOf, type Tries, type Waiting } from "./schedule.js";
+
+// The queue is kept in the session's log, in numbered slots. The newest item of a slot says what it holds, and a slot
+// that has been emptied is used again. So reading the queue costs its greatest length, however old the session is.
+
+type Slot = { slot: number } & (Omit<Waiting, "seq"> | { tries: Tries } | object);
+
+/** How a request ended, where the lane's own records cannot say. */
+export interface Ending {
+  digest?: string;
+  /** Of an operation that never began. */
+  outcome?: Outcome;
+  /** Why the lane refused it. It may be sent again, with other input too. */
+  refusal?: ErrorInfo;
+}
+
+const loaded = new WeakMap<Session, Promise<RequestQueue>>();
+
+/** What a session has been asked for and has yet to do, and how often each lane has been tried. */
+export class RequestQueue {
+  readonly lanes = new Map<string, LaneQueue>();
+  /** The letters whose requests need them no longer. */
+  readonly spentLetters: string[] = [];
+  /** Whether an outcome has been stored here, and so must be on disk before anyone hears of it. */
+  hasNewOutcome = false;
+  readonly #byKey = new Map<string, Waiting>();
+  readonly #freeSlots: number[] = [];
+  #slots = 0;
+
+  private constructor(private readonly log: Log) {}
+
+  get summary(): Summary {
+    return this.log.summary;
+  }
+
+  /** The queue of an open session. That of a read-only one is as it was at the first call. */
+  static of(session: Session): Promise<RequestQueue> {
+    const queue = loaded.get(session) ?? new RequestQueue(internalsOf(session).log).#load();
+    loaded.set(session, queue);
+    return queue;
+  }
+
+  async #load(): Promise<this> {
+    const { log, summary } = this;
+    // A reader's summary may be out of date. It reads the lanes last, since a request passes from the queue to its lane.
+    const items = summary.hasQueue || log.readOnly ? await log.latest(SLOT_PREFIX) : [];
+    if (!summary.hasLanes) await listLanes(log);
+    for (const item of items.sort((a, b) => a.seq - b.seq)) {
+      const slot = log.decode<Slot>(item);
+      this.#slots = Math.max(this.#slots, slot.slot + 1);
+      if ("request" in slot) this.#index(slot);
+      else if ("tries" in slot) this.#lane(slot.tries.lane).tries = { ...slot.tries, slot: slot.slot };
+      else this.#freeSlots.push(slot.slot);
+    }
+    return this;
+  }
+
+  /** Gives the session to a pool, whose plan its summary states from now on. */
+  adopt(): void {
+    this.summary.setPlan(() => planOf(this.summary.lanes, this.lanes));
+    this.log.writer.rewrite();
+  }
+
+  /** The request of this identity, if it still waits. */
+  find(request: Request): Waiting | undefined {
+    return this.#byKey.get(keyOf(request));
+  }
+
+  /** Whether the session has had this very request before. Throws `id_conflict` if another had its identity. */
+  async knows(request: Request): Promise<boolean> {
+    const waiting = this.find(request);
+    if (waiting && this.#overrules(request, waiting)) return false;
+    const earlier: Ending | undefined = waiting ?? this.#started(request) ?? (await this.ending(request));
+    if (!earlier || earlier.refusal) return false;
+    if ((earlier.digest ?? digestOf(request)) === digestOf(request)) return true;
+    throw conflictOf(request);
+  }
+
+  /** Adds a request, unless it is known. The text of a prompt that came in a `letter` stays there until it starts. */
+  async add(request: Request, letter?: string): Promise<void> {
+    this.adopt();
+    if (request.kind === "pardon") this.#pardon(request.lane, request.id);
+    else if (request.kind === "unstarted") this.#end(request, { outcome: request.outcome });
+    else if (!(await this.knows(request))) this.#store(request, request.kind === "prompt" ? letter : undefined);
+    if (letter === undefined) return;
+    const waiting = this.find(request);
+    if (waiting?.letter !== letter) this.spentLetters.push(letter);
+    else if (request.kind === "prompt") waiting.request = request;
+  }
+
+  /** Takes a request out of the queue, because it has had its effect or can have none. */
+  finish(waiting: Waiting, ending?: Ending): void {
+    const { request, slot, digest, letter } = waiting;
+    if (this.find(request) !== waiting) return;
+    this.#byKey.delete(keyOf(request));
+    this.#lane(request.lane).requests.delete(waiting);
+    this.#empty(request.lane, slot);
+    if (ending) this.#end(request, { digest, ...ending });
+    if (letter !== undefined) this.spentLetters.push(letter);
+  }
+
+  /** How a request that no longer waits ended. For an operation that began, its outcome once it has one. */
+  async ending(request: Request): Promise<Ending | undefined> {
+    return isStart(request) ? this.outcomeOf(request.lane, request.runId) : this.log.get<Ending>(keyOf(request));
+  }
+
+  async outcomeOf(lane: string, runId: string): Promise<Ending | undefined> {
+    const keys = [outcomeKey(lane, runId), requestKey(lane, "runId", runId)];
+    const [ran, neverBegan] = await Promise.all(keys.map((key) => this.log.get<Ending>(key)));
+    return ran ?? neverBegan;
+  }
+
+  /** Stores how a lane's tries stand. Undefined forgets them. */
+  setTries(lane: string, tries: Omit<Tries, "lane"> | undefined): void {
+    const old = this.lanes.get(lane)?.tries;
+    if (tries) {
+      const slot = old?.slot ?? this.#freeSlots.pop() ?? this.#slots++;
+      this.#lane(lane).tries = { ...tries, lane, slot };
+      this.#write({ slot, tries: { ...tries, lane } });
+    } else if (old) {
+      this.#lane(lane).tries = undefined;
+      this.#empty(lane, old.slot);
+    }
+  }
+
+  /** A denial takes the place of an approval that no worker has been able to act on. */
+  #overrules(request: Request, waiting: Waiting): boolean {
+    const isDenial = request.kind === "answer" && !request.approved;
+    const delay = this.lanes.get(request.lane)?.tries?.delay;
+    return isDenial && waiting.digest !== digestOf(request) && waiting.seq <= (delay?.upTo ?? 0);
+  }
+
+  #started(request: Request): Ending | undefined {
+    const operation = this.summary.lanes.get(request.lane)?.operation;
+    return isStart(request) && operation?.runId === request.runId ? { digest: operation.digest } : undefined;
+  }
+
+  #pardon(lane: string, id: string): void {
+    const tries = this.lanes.get(lane)?.tries;
+    if (tries?.id === id) this.setTries(lane, { ...tries, id: undefined, count: tries.count - 1 });
+  }
+
+  #store(request: Request<Start | Control>, letter: string | undefined): void {
+    const overruled = this.find(request);
+    if (overruled) this.finish(overruled);
+    const entry = { slot: this.#freeSlots.pop() ?? this.#slots++, request, digest: digestOf(request), letter };
+    const stored = letter !== undefined && request.kind === "prompt" ? { ...request, messages: [] } : request;
+    const seq = this.#write({ ...entry, request: stored });
+    this.#index({ ...entry, seq });
+  }
+
+  #index(waiting: Waiting): void {
+    this.#byKey.set(keyOf(waiting.request), waiting);
+    this.#lane(waiting.request.lane).requests.add(waiting);
+  }
+
+  #lane(name: string): LaneQueue {
+    const lane = this.lanes.get(name) ?? { requests: new Set() };
+    this.lanes.set(name, lane);
+    return lane;
+  }
+
+  #empty(lane: string, slot: number): void {
+    const { requests, tries } = this.#lane(lane);
+    if (requests.size === 0 && !tries) this.lanes.delete(lane);
+    this.#freeSlots.push(slot);
+    this.#write({ slot });
+  }
+
+  #write(slot: Slot): number {
+    this.summary.touch();
+    return this.log.writer.append(SESSION_STREAM, { type: "slot", ...slot }, slotKey(slot.slot));
+  }
+
+  #end(request: Request, ending: Ending): void {
+    this.hasNewOutcome ||= ending.outcome !== undefined;
+    this.log.writer.append(SESSION_STREAM, { type: "request_ended", timestamp: Date.now(), ...ending }, keyOf(request));
+  }
+}
+
+function keyOf(request: Request): string {
+  return requestKey(request.lane, ...identityOf(request));
+}

@@ -1,0 +1,133 @@
+import type { HarnessEvent } from "../core/session/events.js";
+import { nextTick } from "../core/session/writer.js";
+import { clone, digest } from "../core/values/json.js";
+import { activityOf, type LaneHead, NO_HEADS, readHeads, type SessionSnapshot, viewOf } from "./heads.js";
+import type { Notice, Place } from "./notice.js";
+import type { PoolConnection } from "./pool-connection.js";
+import { Wakeup } from "./wakeup.js";
+
+/** How long a run's holder gets to say how it stands, before it is taken for dead and the log is believed. */
+const HOLDER_WAIT_MS = 1000;
+const RETRY_MS = 1000;
+
+/** An event of any lane or, after a gap in those, a snapshot that replaces all that came before. */
+export type PoolEvent = HarnessEvent | { type: "snapshot"; snapshot: SessionSnapshot };
+
+/** A snapshot, and the way to stop the events that follow it. */
+export interface SessionWatch {
+  snapshot: SessionSnapshot;
+  unsubscribe(): void;
+}
+
+/** Follows a session from one holder to the next, and gives its listener each event once or else a new snapshot. */
+export class SessionWatcher {
+  readonly #notices: Notice[] = [];
+  readonly #wakeup = new Wakeup();
+  /** The place that the listener has reached, while it follows a holder. */
+  #place: Place | undefined;
+  /** The digest of the heads that the listener has, if no event has come since. */
+  #known: string | undefined;
+  #isOver = false;
+
+  constructor(
+    private readonly connection: PoolConnection,
+    private readonly sessionId: string,
+    private readonly listener: (event: PoolEvent) => unknown,
+  ) {}
+
+  async start(): Promise<SessionWatch> {
+    const { connection } = this;
+    const hear = (notice: Notice) => {
+      this.#notices.push(notice);
+      this.#wakeup.signal();
+    };
+    const stop = await connection.backend.listen(this.sessionId, hear, { watch: true });
+    const unsubscribe = () => {
+      this.#isOver = true;
+      this.#wakeup.signal();
+      forget();
+      stop();
+    };
+    const forget = connection.onClose(unsubscribe);
+    try {
+      const snapshot = (await this.#catchUp()) as SessionSnapshot;
+      connection.assertOpen();
+      // The caller has the snapshot before its listener has an event.
+      nextTick(() => void this.#follow());
+      return { snapshot, unsubscribe };
+    } catch (error) {
+      unsubscribe();
+      throw error;
+    }
+  }
+
+  async #follow(): Promise<void> {
+    while (!this.#isOver) {
+      const notice = this.#notices.shift();
+      if (!notice) await this.#wakeup.wait();
+      else if (notice.type === "events" && this.#isAt(notice)) this.#pass(notice);
+      else if (notice.type !== "outcome") await this.#recover(notice);
+    }
+  }
+
+  /** Sends a snapshot if the listener has missed something. It outlasts a restart of the database. */
+  async #recover(notice: Notice): Promise<void> {
+    try {
+      if (notice.type !== "heads" && !this.#notices.some(({ type }) => type === "heads")) {
+        (await this.connection.backend.listen(this.sessionId, () => {}, { watch: true }))();
+      }
+      const snapshot = await (notice.type === "heads" ? this.#moveTo(notice.lanes, notice) : this.#catchUp());
+      if (snapshot) this.#tell({ type: "snapshot", snapshot });
+    } catch {
+      this.#place = this.#known = undefined;
+      await this.#wakeup.wait(RETRY_MS);
+      this.#notices.push({ type: "changed" });
+    }
+  }
+
+  /** Takes the heads from the session's holder, who has been asked for them, or else from the log. */
+  async #catchUp(): Promise<SessionSnapshot | undefined> {
+    const isHeads = (notice: Notice) => notice.type === "heads";
+    const stored = (await this.connection.read(this.sessionId, readHeads)) ?? NO_HEADS;
+    const isAtWork = stored.some((head) => head.operation && activityOf(head) !== "suspended");
+    const deadline = performance.now() + (isAtWork ? HOLDER_WAIT_MS : 0);
+    while (!this.#notices.some(isHeads) && performance.now() < deadline && !this.#isOver) {
+      await this.#wakeup.wait(deadline - performance.now());
+    }
+    const heads = this.#notices.find(isHeads);
+    // What came before the heads is in them, but a listener that has missed nothing still gets it as events.
+    for (const notice of this.#notices.splice(0, heads ? this.#notices.indexOf(heads) + 1 : Infinity)) {
+      if (notice.type === "events" && this.#isAt(notice)) this.#pass(notice);
+    }
+    return this.#moveTo(heads?.lanes ?? stored, heads);
+  }
+
+  /** Gives a snapshot of these heads, unless the listener is there already. */
+  async #moveTo(heads: readonly LaneHead[], place: Place | undefined): Promise<SessionSnapshot | undefined> {
+    const { sessionId } = this;
+    const known = digest(heads);
+    const isThere = known === this.#known || (place !== undefined && this.#isAt(place));
+    this.#place = place && { hold: place.hold, position: place.position };
+    this.#known = known;
+    if (isThere) return undefined;
+    const lanes = await this.connection.read(sessionId, (session) =>
+      Promise.all(heads.map((head) => viewOf(head, session))),
+    );
+    return { sessionId, lanes: clone(lanes ?? (await Promise.all(NO_HEADS.map((head) => viewOf(head, undefined))))) };
+  }
+
+  #isAt({ hold, position }: Place): boolean {
+    return this.#place?.hold === hold && this.#place.position === position;
+  }
+
+  #pass({ hold, position, events }: Place & { events: HarnessEvent[] }): void {
+    this.#place = { hold, position: position + events.length };
+    this.#known = undefined;
+    for (const event of events) this.#tell(clone(event));
+  }
+
+  /** What a listener throws harms nothing, as with a harness. */
+  #tell(event: PoolEvent): void {
+    if (!this.#isOver) (async () => this.listener(event))().catch(() => {});
+  }
+}
