@@ -228,7 +228,7 @@ describe("a session", () => {
 
   test.each([
     ["cut short", (pieces) => pieces.slice(0, -1), /cut short/],
-    ["of a newer format", ([header, ...rest]) => [{ ...header, format: 2 }, ...rest], /format 2/],
+    ["of a newer format", ([header, ...rest]) => [{ ...header, format: 3 }, ...rest], /format 3/],
     ["missing a parent", ([header, _first, ...rest]) => [header, ...rest], /Piece 2 .* parent/],
     [
       "holding a bad message",
@@ -246,7 +246,7 @@ describe("a session", () => {
   });
 
   test.each([
-    [{ key: "format/", stream: "session", body: '{"type":"session","format":2}' }, "unsupported_format"],
+    [{ key: "format/", stream: "session", body: '{"type":"session","format":3}' }, "unsupported_format"],
     [{ stream: "lane/main", body: '{"type":"abort_requested","runId":"x"}' }, "session_corrupt"],
     [
       { key: "entry/x/", stream: "lane/main", body: '{"type":"custom","id":"x","parentId":"other"}' },

@@ -50,12 +50,12 @@ describe("a run", () => {
     await (await r.open()).prompt("go");
     expect(appends).toEqual([
       "write session",
-      "sync operation_started checkpoint message step_attempt",
+      "sync operation_started checkpoint message step_attempt session",
       "write message tool_started",
       "write message step_attempt",
       "sync message tool_started",
       "write message step_attempt",
-      "sync message operation_finished checkpoint",
+      "sync message operation_finished checkpoint session",
     ]);
   });
 

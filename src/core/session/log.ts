@@ -8,6 +8,7 @@ import {
   unwrap,
 } from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
+import { noteStoreFiles } from "../ports/store-files.js";
 import { FORMAT, FORMAT_KEY, SESSION_STREAM } from "./keys.js";
 import { Summary } from "./summary.js";
 import { type Closing, Writer } from "./writer.js";
@@ -64,6 +65,7 @@ export class Log {
   /** Opens a log, and refuses one that this version cannot read whole. */
   static async open(storage: Storage, id: string, readOnly: boolean): Promise<Log> {
     const handle = unwrap(await storage.open(id, { readOnly }));
+    noteStoreFiles(storage.paths ?? []);
     try {
       const [last] = unwrap(await handle.read({ reverse: true, limit: 1 }));
       const log = new Log(id, handle, last?.seq ?? 0, readOnly);

@@ -13,7 +13,7 @@ export function describeEffect(effect: Effect): string {
         const { type, message } = JSON.parse(body);
         return type === "message" ? `${message.role} message` : type;
       });
-      const what = kinds.filter((kind) => kind !== "checkpoint").join(", ");
+      const what = kinds.filter((kind, at) => kind !== "checkpoint" && (kind !== "session" || at === 0)).join(", ");
       return `${effect.sync ? "write+sync" : "write"} ${what}`.trim();
     }
     case "request":
