@@ -43,24 +43,31 @@ export async function deliver(lane: Lane, request: Request<Start | Control>, bus
       return lane.navigateTree(targetId, { runId, summarize, instructions });
     }
     case "abort":
-      return lane.abort();
+      return lane.abort({ runId: request.runId });
     case "resume":
       return carryOn(lane, { budget: request.budget });
     case "answer": {
-      const answered = request.approved ? lane.approve(request.callId) : lane.deny(request.callId, request.reason);
+      const { callId, reason, args, by, sentAt: acceptedAt } = request;
+      const answered = request.approved
+        ? lane.approve(callId, { args, by, acceptedAt })
+        : lane.deny(callId, reason, { by, acceptedAt });
       // The worker that stored the answer may have died later in the run.
       return answered.catch(onRefusal(["approval_not_pending"], () => undefined));
     }
+    case "signal": {
+      const { name, value, id, callId, sentAt: acceptedAt } = request;
+      return void (await lane.signal(name, value, { id, callId, acceptedAt }));
+    }
     case "settle":
-      return void (await lane.settle(request.callId, request.answer, { by: request.by }));
+      return void (await lane.settle(request.callId, request.answer, { by: request.by, step: request.step }));
     case "steer":
     case "followUp": {
       // Its sender has gone, so input that misses its run is kept for the next.
-      const { kind, messages, id } = request;
+      const { kind, messages, id, context } = request;
       const [first, second] = busy ? ([kind, "nextRun"] as const) : (["nextRun", kind] as const);
       // A worker that died may have queued it in the other way.
-      const other = onRefusal(["lane_idle", "id_conflict"], () => lane[second](messages, { id }));
-      return void (await lane[first](messages, { id }).catch(other));
+      const other = onRefusal(["lane_idle", "id_conflict"], () => lane[second](messages, { id, context }));
+      return void (await lane[first](messages, { id, context }).catch(other));
     }
   }
 }

@@ -16,7 +16,7 @@ export interface LaneView extends LaneHead {
   messages: Message[];
 }
 
-/** A session at one moment, as plain JSON: `main`, its other lanes, and the subagents that are at work. */
+/** A session at one moment, as plain JSON: `main`, its other lanes, and the subagents and background calls that are at work. */
 export interface SessionSnapshot {
   sessionId: string;
   lanes: LaneView[];
@@ -54,7 +54,7 @@ export async function viewOf(head: LaneHead, session: Session | undefined): Prom
   return { ...head, status: activityOf(head), messages: messages.filter(isNews) };
 }
 
-/** A subagent's lane is named after its parent's and the id of a call, which is long and all letters and digits. */
+/** The lane of a subagent or a background call is named after its parent's and the id of a call, which is long and all letters and digits. */
 function isSubagent(name: string, lanes: { has(name: string): boolean }): boolean {
   const parent = /^(.*)\/[a-z\d]{18,}$/s.exec(name)?.[1];
   return parent !== undefined && lanes.has(parent);

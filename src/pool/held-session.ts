@@ -18,7 +18,7 @@ import type { Notice } from "./notice.js";
 import { describeError } from "./problems.js";
 import type { Request } from "./request.js";
 import type { RequestQueue } from "./request-queue.js";
-import { laneDueAt, type Waiting } from "./schedule.js";
+import type { Waiting } from "./schedule.js";
 import { MAX_TRIES, type Suspects } from "./suspects.js";
 import { Wakeup } from "./wakeup.js";
 import type { WorkerContext } from "./worker-context.js";
@@ -71,7 +71,7 @@ export class HeldSession implements Hold {
 
   /** When the session next needs a worker. */
   get dueAt(): number {
-    return Math.min(...this.#lanes().map((lane) => this.#dueAt(lane)));
+    return Math.min(...this.#lanes().map((lane) => this.queue.dueAtOf(lane)));
   }
 
   wake(): void {
@@ -90,13 +90,13 @@ export class HeldSession implements Hold {
     queue.adopt();
     queue.summary.onLane = (lane, brief) => {
       this.#dispatchers.get(lane)?.onCheckpoint(brief);
-      if (!this.#dispatchers.get(lane)?.isBusy) this.wake();
+      if (!this.#dispatchers.get(lane)?.isBusy || brief?.signalledLanes.length) this.wake();
     };
     try {
       await this.#takeIn(letters);
       if (worker.backend.isWatched(this.#id)) await this.feed.show();
       this.#hopeless = this.#lanes().filter(
-        (lane) => (queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES && this.#dueAt(lane) <= Date.now(),
+        (lane) => (queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES && this.queue.dueAtOf(lane) <= Date.now(),
       );
       while (!this.isLeaving) {
         if (this.hasMail) await this.#readMail();
@@ -169,10 +169,6 @@ export class HeldSession implements Hold {
     return [...new Set([...summary.lanes.keys(), ...lanes.keys(), ...this.#dispatchers.keys()])];
   }
 
-  #dueAt(lane: string): number {
-    return laneDueAt(this.queue.summary.lanes.get(lane), this.queue.lanes.get(lane));
-  }
-
   /** Steps every lane, and keeps the dispatchers of those at work. Gives when the first of the others falls due. */
   #step(): number {
     let nextAt = Infinity;
@@ -182,7 +178,7 @@ export class HeldSession implements Hold {
       dispatcher.step();
       if (dispatcher.isBusy) continue;
       this.#dispatchers.delete(lane);
-      if (this.mayTry(lane)) nextAt = Math.min(nextAt, this.#dueAt(lane));
+      if (this.mayTry(lane)) nextAt = Math.min(nextAt, this.queue.dueAtOf(lane));
     }
     return nextAt;
   }

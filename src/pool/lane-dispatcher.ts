@@ -6,7 +6,7 @@ import { matchWait } from "../core/state/wait.js";
 import { carryOn, deliver, isLack, needsAgent } from "./deliver.js";
 import type { Hold } from "./hold.js";
 import { isStart, unstarted } from "./request.js";
-import { laneDueAt, ownDueAt, requestDueAt, type Tries, type Waiting } from "./schedule.js";
+import { requestDueAt, type Tries, type Waiting } from "./schedule.js";
 import { MAX_TRIES, type Ticket } from "./suspects.js";
 
 /** A lane that is held up is tried again after a quarter of the time that this has lasted, within these bounds. */
@@ -16,13 +16,15 @@ const LONGEST_DELAY_MS = 60_000;
 const FAILURE_DELAY_MS = 5000;
 
 /** Why a try did not get the lane as far as it could go. Only `failed` counts against the run. */
-type Setback = { kind: "deferred" } | { kind: "lacking" | "failed"; problem: string };
+type Setback = { kind: "deferred" | "early" | "parked" } | { kind: "lacking" | "failed"; problem: string };
 
 /** One try: it moves one run, and takes along the controls that come meanwhile. */
 interface Try {
   /** How the tries stood before it. */
   before: Tries | undefined;
   id: string;
+  /** When the lane was due by itself, as it began. */
+  dueAt: number;
   /** There once the try is stored and the harness is made. */
   lane?: Lane;
   calls: number;
@@ -56,6 +58,10 @@ export class LaneDispatcher {
     return this.held.queue.summary.lanes.get(this.name);
   }
 
+  get #ownDueAt(): number {
+    return this.held.queue.summary.dueAtOf(this.name);
+  }
+
   get #queue() {
     return this.held.queue.lanes.get(this.name);
   }
@@ -71,8 +77,8 @@ export class LaneDispatcher {
     if (current?.lane) this.#deliverDue(current, current.lane);
     if (current?.calls === 0) this.#end(current);
     if (this.#try) return;
-    const due = laneDueAt(this.#brief, this.#queue);
-    if (due === Infinity) this.held.queue.setTries(this.name, undefined);
+    const due = this.held.queue.dueAtOf(this.name);
+    if (due === Infinity && !this.#queue?.tries?.isParked) this.held.queue.setTries(this.name, undefined);
     if (due <= Date.now() && this.held.mayTry(this.name)) this.#begin();
     else this.#leaveLine();
   }
@@ -101,7 +107,9 @@ export class LaneDispatcher {
       if (isStart(request) || request.runId === undefined || request.runId === this.#runId) continue;
       if (this.#try?.sent.has(waiting)) continue;
       const start = [...requests].find((other) => isStart(other.request) && other.request.runId === request.runId);
-      if (start && request.kind === "abort") this.held.endUnstarted(start, unstarted(request.runId));
+      if (request.kind === "abort" && start) this.held.endUnstarted(start, unstarted(request.runId));
+      // A run that has ended may have left calls in the background.
+      else if (request.kind === "abort" && this.#brief) continue;
       this.held.queue.finish(waiting);
       this.held.announceChange();
     }
@@ -117,7 +125,15 @@ export class LaneDispatcher {
     if (!this.#ticket.isAdmitted && !hasAbort) return;
 
     const wasOpen = Boolean(this.#brief?.operation);
-    const current: Try = { before, id: held.newId(), calls: 0, sent: new Set(), hasMoved: false, wasOpen };
+    const current: Try = {
+      before,
+      id: held.newId(),
+      dueAt: this.#ownDueAt,
+      calls: 0,
+      sent: new Set(),
+      hasMoved: false,
+      wasOpen,
+    };
     this.#try = current;
     held.queue.setTries(this.name, { count: count + 1, id: current.id, problem: before?.problem });
     this.#track(current, async () => {
@@ -132,13 +148,13 @@ export class LaneDispatcher {
     const isAbort = (waiting: Waiting) => Number(waiting.request.kind === "abort");
     for (const waiting of requests.sort((a, b) => isAbort(b) - isAbort(a))) {
       if (!isStart(waiting.request)) this.#send(current, lane, waiting);
-      else if (!current.hasMoved && requestDueAt(waiting, this.#brief) <= now && ownDueAt(this.#brief) > now) {
+      else if (!current.hasMoved && requestDueAt(waiting, this.#brief) <= now && this.#ownDueAt > now) {
         current.start = waiting;
         this.#send(current, lane, waiting);
       }
     }
     // Last, so that the run sees every answer that was accepted before it woke.
-    if (current.calls === 0 && !current.hasMoved && ownDueAt(this.#brief) <= now) this.#send(current, lane, undefined);
+    if (current.calls === 0 && !current.hasMoved && this.#ownDueAt <= now) this.#send(current, lane, undefined);
   }
 
   /** Delivers a request or, without one, resumes the lane. */
@@ -160,14 +176,16 @@ export class LaneDispatcher {
   }
 
   /** Fails a run that has had all its tries. One that never began stays out of the conversation. */
-  async #giveUp({ before, start }: Try, lane: Lane, waiting: Waiting | undefined): Promise<Outcome | undefined> {
+  async #giveUp(current: Try, lane: Lane, waiting: Waiting | undefined): Promise<Outcome | undefined> {
+    const { before } = current;
     const message = before?.problem
       ? `The workers gave up after ${MAX_TRIES} tries. ${before.problem}`
       : `The workers gave up on this run after ${MAX_TRIES} of them died on it. Look for a tool, a hook or a harness function that crashes, hangs or runs out of memory.`;
     const error = { name: "AgentHarnessError", code: "attempts_exhausted", message };
     this.held.report(message);
-    if (!waiting || waiting !== start) return lane.abort({ error });
-    this.held.endUnstarted(waiting, unstarted(waiting.request.runId as string, error));
+    if (this.#brief?.operation) return lane.abort({ error });
+    if (waiting) this.held.endUnstarted(waiting, unstarted(waiting.request.runId as string, error));
+    else current.setback = { kind: "parked" };
     return undefined;
   }
 
@@ -176,19 +194,24 @@ export class LaneDispatcher {
     // A request that names no run is remembered, so that a repeat of it is known.
     if (waiting) queue.finish(waiting, waiting.request.runId === undefined ? {} : undefined);
     if (outcome) this.held.announce(this.name, outcome, waiting === current.start ? waiting?.digest : undefined);
-    else this.held.announceChange();
-    if (outcome?.status === "suspended") current.setback = this.#setbackOf(outcome) ?? current.setback;
+    if (waiting && waiting !== current.start) this.held.announceChange();
+    if (outcome?.status === "suspended") current.setback = this.#setbackOf(outcome, current.dueAt) ?? current.setback;
   }
 
-  #setbackOf({ reason, error }: Outcome): Setback | undefined {
+  #setbackOf({ reason, error, wakeAt = Infinity }: Outcome, wokeFor: number): Setback | undefined {
     // With no reason, an answer was stored by a harness that cannot go on with the run.
     if (reason === undefined) return this.#blame(error?.message ?? "", true);
-    const none = () => undefined;
+    // The harness has a clock of its own, by which the time has not come.
+    const none = (): Setback | undefined =>
+      wakeAt === wokeFor && wakeAt <= Date.now() ? { kind: "early" } : undefined;
     return matchWait<Setback | undefined>(
       { reason },
       {
         approval: none,
         budget: none,
+        signal: none,
+        timer: none,
+        outage: none,
         deferred: () => ({ kind: "deferred" }),
         manual: () => ({ kind: "failed", problem: "A pool's harness cannot be in manual drive." }),
       },
@@ -202,7 +225,7 @@ export class LaneDispatcher {
     const isQueued = waiting !== undefined && this.held.queue.find(waiting.request) === waiting;
     const wasNotMade = this.held.buildFailure !== undefined && needsAgent(request);
     const isClosed = error instanceof AgentHarnessError && error.code === "harness_closed";
-    if (!isQueued || !request || wasNotMade || isClosed || (isLack(error) && !isStart(request))) {
+    if (!isQueued || !request || wasNotMade || isClosed || isLack(error)) {
       current.setback = this.#blame(refusal.message, isLack(error));
     } else if (isStart(request)) {
       this.held.endUnstarted(waiting, unstarted(request.runId, refusal));
@@ -229,22 +252,32 @@ export class LaneDispatcher {
     else this.held.queue.setTries(this.name, undefined);
   }
 
-  #delay(current: Try, setback: Setback): void {
+  /** Stores when the lane is to be tried again. */
+  #delay({ before, sent }: Try, setback: Setback): void {
     const { held } = this;
-    const { before } = current;
     const now = Date.now();
     const since = before?.delay?.since ?? now;
-    const count =
-      setback.kind === "deferred" ? 0 : (this.#queue?.tries?.count ?? 1) - Number(setback.kind === "lacking");
-    const backOff = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);
-    const retry = count === MAX_TRIES ? 0 : Math.max(FAILURE_DELAY_MS, backOff);
-    const delayMs = { deferred: held.deferredPollMs, lacking: backOff, failed: retry }[setback.kind];
-    const upTo = [...current.sent].reduce((newest, { seq }) => Math.max(newest, seq), before?.delay?.upTo ?? 0);
-    const problem = setback.kind === "failed" ? setback.problem : undefined;
-    held.queue.setTries(this.name, { count, problem, delay: { since, until: Math.round(now + delayMs), upTo } });
-    if (setback.kind === "failed") held.report(`Try ${count} of ${MAX_TRIES} failed. ${problem}`);
-    if (setback.kind === "lacking")
-      held.report(`A run stays open for a worker that can go on with it. ${setback.problem}`);
+    const upTo = [...sent].reduce((newest, { seq }) => Math.max(newest, seq), before?.delay?.upTo ?? 0);
+    const backOffMs = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);
+    const tried = this.#queue?.tries?.count ?? 1;
+    const retry = (count: number, ms: number, problem?: string) =>
+      held.queue.setTries(this.name, { count, problem, delay: { since, until: Math.round(now + ms), upTo } });
+    switch (setback.kind) {
+      case "parked":
+        held.queue.setTries(this.name, { count: 0, isParked: true });
+        break;
+      case "deferred":
+      case "early":
+        retry(0, setback.kind === "early" ? SHORTEST_DELAY_MS : held.deferredPollMs);
+        break;
+      case "lacking":
+        retry(tried - 1, backOffMs);
+        held.report(`A run stays open for a worker that can go on with it. ${setback.problem}`);
+        break;
+      case "failed":
+        retry(tried, tried === MAX_TRIES ? 0 : Math.max(FAILURE_DELAY_MS, backOffMs), setback.problem);
+        held.report(`Try ${Math.min(tried, MAX_TRIES)} of ${MAX_TRIES} failed. ${setback.problem}`);
+    }
   }
 
   /** A whole turn, from a reply to its last result, shows that the run is not what killed the workers. */

@@ -1,16 +1,16 @@
 import type { QueueOptions } from "../core/lane/lane.js";
-import { type SettleAnswer, toSettlement } from "../core/lane/settle.js";
+import { type SettleAnswer, type SettleOptions, toSettlement } from "../core/lane/settle.js";
 import { check, checkFields } from "../core/ports/check.js";
-import { AgentHarnessError, SessionError } from "../core/ports/index.js";
+import { type JsonObject, SessionError } from "../core/ports/index.js";
+import { isObject } from "../core/ports/is-object.js";
 import type { Budget, Outcome } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
 import { checkBudget } from "../core/setup/options.js";
-import type { OperationStatus } from "../core/state/status.js";
-import { checkName, checkNoOptions, type Input, toMessages } from "../core/values/input.js";
+import { checkName, checkNoOptions, type Input, optionalJson, optionalText, toMessages } from "../core/values/input.js";
 import { toJson } from "../core/values/json.js";
+import { checkSettle, checkSignal, currentRun, findAsker, isAtBudget, openOperations, refusal } from "./addressing.js";
 import type { PoolConnection } from "./pool-connection.js";
-import { laneStatus, waitingRequests } from "./reading.js";
-import { type Control, isStart, type Request, type RunOptions, type Start } from "./request.js";
+import type { Control, Request, RunOptions, Start } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
 import { RunListener, standing, waitFor } from "./wait.js";
 
@@ -22,12 +22,14 @@ const LISTENER_KEPT_MS = 2000;
 export interface SubmitOptions extends RunOptions {
   /** Makes the call safe to repeat, as after an error that leaves it unclear whether the prompt was stored. */
   runId?: string;
+  /** When to start, as a date or in Unix milliseconds. Until then it holds up no other prompt. */
+  at?: Date | number;
 }
 
 /** A run that a stored request is about. */
 export interface PoolRun {
   runId: string;
-  /** Resolves when the run has ended, or is suspended for an approval or its budget. `signal` ends only the wait. */
+  /** Resolves when the run has ended, or needs an approval, a signal or a higher budget. `signal` ends only the wait. */
   wait(options?: { signal?: AbortSignal }): Promise<Outcome>;
 }
 
@@ -48,15 +50,21 @@ export class PoolLane {
 
   /** Sends a prompt, which runs when those sent before it have ended. It creates the session and the lane if need be. */
   async submit(input: Input, options: SubmitOptions = {}): Promise<PoolRun> {
-    checkFields("submit", options, ["runId", "deferred", "outputSchema", "budget"]);
+    checkFields("submit", options, ["runId", "deferred", "outputSchema", "budget", "context", "at"]);
     const { runId = crypto.randomUUID(), deferred, outputSchema, budget } = options;
     checkName(runId, "runId");
     check(
       outputSchema === undefined || outputSchema?.constructor === Object,
       "outputSchema must be plain JSON Schema, so that it can be stored. With zod, use z.toJSONSchema.",
     );
-    const stored = { deferred, outputSchema, budget: checkBudget(budget) };
-    const request = { kind: "prompt", runId, messages: toMessages(input), options: stored } as const;
+    const stored = { deferred, outputSchema, budget: checkBudget(budget), context: optionalJson(options.context) };
+    const request = {
+      kind: "prompt",
+      runId,
+      messages: toMessages(input),
+      options: stored,
+      at: timeOf(options.at),
+    } as const;
     return this.#inTurn(() => (options.runId === undefined ? this.#sendNew(request) : this.#sendAbout(request, true)));
   }
 
@@ -89,41 +97,52 @@ export class PoolLane {
     return this.#enqueue("followUp", input, options);
   }
 
-  /** Lets a pending call run. */
-  async approve(callId: string, ...none: []): Promise<PoolRun> {
-    checkNoOptions("approve", none);
-    return this.#answer(callId, { approved: true });
+  /** Lets a pending call run, with the arguments that were shown or else with `args`. If those do not fit, `wait` says so. */
+  async approve(callId: string, options: { args?: JsonObject; by?: string } = {}): Promise<PoolRun> {
+    const { args, by } = checkFields("approve", options, ["args", "by"]);
+    check(args === undefined || isObject(args), "args must be an object with all the call's arguments.");
+    return this.#answer(callId, {
+      approved: true,
+      args: optionalJson(args) as JsonObject | undefined,
+      by: optionalText(by, "by"),
+    });
   }
 
   /** Tells the model that a pending call may not run. */
-  async deny(callId: string, reason?: string, ...none: []): Promise<PoolRun> {
-    checkNoOptions("deny", none);
-    return this.#answer(callId, { approved: false, reason: optionalText(reason, "reason") });
+  async deny(callId: string, reason?: string, options: { by?: string } = {}): Promise<PoolRun> {
+    const by = optionalText(checkFields("deny", options, ["by"]).by, "by");
+    return this.#answer(callId, { approved: false, reason: optionalText(reason, "reason"), by });
   }
 
   /** Says what became of an uncertain call, of any lane. A run that waited only to repeat it goes on. */
-  async settle(callId: string, answer: SettleAnswer, options: { by?: string } = {}): Promise<void> {
+  async settle(callId: string, answer: SettleAnswer, options: SettleOptions = {}): Promise<void> {
     checkName(callId, "callId");
-    const by = optionalText(checkFields("settle", options, ["by"]).by, "by");
+    const by = optionalText(checkFields("settle", options, ["by", "step"]).by, "by");
+    const step = optionalText(options.step, "step");
     toSettlement(answer, by);
-    const request = this.#request({ kind: "settle", callId, answer: toJson(answer) as SettleAnswer, by });
-    await this.#inTurn(async () => {
-      const found = await this.#read(async (session) => {
-        if (await (await RequestQueue.of(session)).knows(request)) return "settled";
-        return (await session.uncertainCalls()).find((call) => call.callId === callId);
-      });
-      if (!found) throw this.#refusal("call_not_uncertain", `has no uncertain call ${JSON.stringify(callId)}.`);
-      if (found !== "settled") await this.#send(request, false);
-    });
+    const request = this.#request({ kind: "settle", callId, answer: toJson(answer) as SettleAnswer, by, step });
+    await this.#inTurn(() => this.#sendChecked(request, (session) => checkSettle(session, request)));
+  }
+
+  /** Gives a value to the oldest `waitFor` of this name, or keeps it for the next. With `id` it is safe to repeat. */
+  async signal(name: string, value?: unknown, options: { id?: string; callId?: string } = {}): Promise<void> {
+    const { id = crypto.randomUUID(), callId } = checkFields("signal", options, ["id", "callId"]);
+    checkName(name, "A signal's name");
+    checkName(id, "id");
+    if (callId !== undefined) checkName(callId, "callId");
+    const request = this.#request({ kind: "signal", id, name, value: toJson(value), callId });
+    const { mailbox } = this.#connection.backend;
+    await this.#inTurn(() => this.#sendChecked(request, (session) => checkSignal(session, request, mailbox)));
   }
 
   /** Goes on with the open operation. `budget` sets new totals for it. */
   async resume(options: { budget?: Budget } = {}): Promise<PoolRun> {
     const budget = checkBudget(checkFields("resume", options, ["budget"]).budget);
     return this.#inTurn(async () => {
-      const runId = (await this.#read((session) => this.#operation(session)))?.runId;
-      if (!runId) throw this.#refusal("lane_idle", "has nothing to resume.");
-      return this.#sendAbout({ kind: "resume", runId, id: crypto.randomUUID(), budget });
+      const open = (await this.#read((session) => openOperations(session, this.name))) ?? [];
+      const { lane, op } = open.find(({ op }) => isAtBudget(op)) ?? open[0] ?? {};
+      if (!op) throw refusal(this.name, "lane_idle", "has nothing to resume.");
+      return this.#sendAbout({ kind: "resume", lane, runId: op.runId, id: crypto.randomUUID(), budget });
     });
   }
 
@@ -132,13 +151,16 @@ export class PoolLane {
     const named = checkFields("abort", options, ["runId"]).runId;
     if (named !== undefined) checkName(named, "runId");
     return this.#inTurn(async () => {
-      const runId = named ?? (await this.#current());
-      if (runId === undefined) return undefined;
       const { mailbox } = this.#connection.backend;
       if (named !== undefined && !(await this.#read((session) => standing(session, this.#target(named), mailbox)))) {
-        throw this.#refusal("invalid_argument", `has no run ${JSON.stringify(runId)}.`);
+        throw refusal(this.name, "invalid_argument", `has no run ${JSON.stringify(named)}.`);
       }
-      return this.#sendAbout({ kind: "abort", runId });
+      const runId = named ?? (await this.#current());
+      if (runId !== undefined) return this.#sendAbout({ kind: "abort", runId });
+      const background = (await this.#read((session) => openOperations(session, this.name))) ?? [];
+      return (
+        await Promise.all(background.map(({ lane, op }) => this.#sendAbout({ kind: "abort", lane, runId: op.runId })))
+      )[0];
     });
   }
 
@@ -164,53 +186,52 @@ export class PoolLane {
     const wait: PoolRun["wait"] = async (options = {}) => {
       const { signal } = checkFields("wait", options, ["signal"]);
       check(signal === undefined || signal instanceof AbortSignal, "signal must be an AbortSignal.");
-      return waitFor(this.#connection, { ...this.#target(runId), sent }, signal, takeListener?.());
+      return waitFor(
+        this.#connection,
+        { ...this.#target(runId), lane: sent?.lane ?? this.name, sent },
+        signal,
+        takeListener?.(),
+      );
     };
     return { runId, wait };
   }
 
   async #enqueue(kind: "steer" | "followUp", input: Input, options: QueueOptions = {}) {
-    const { id = crypto.randomUUID() } = checkFields(kind, options, ["id"]);
+    const { id = crypto.randomUUID() } = checkFields(kind, options, ["id", "context"]);
     checkName(id, "id");
-    const request = this.#request({ kind, id, messages: toMessages(input) });
+    const request = this.#request({ kind, id, messages: toMessages(input), context: optionalJson(options.context) });
     await this.#inTurn(() => this.#send(request, options.id !== undefined));
     return { id };
   }
 
-  async #answer(callId: string, verdict: { approved: boolean; reason?: string }): Promise<PoolRun> {
+  async #answer(callId: string, verdict: { approved: boolean; reason?: string; args?: JsonObject; by?: string }) {
     checkName(callId, "callId");
     return this.#inTurn(async () => {
-      const open = await this.#read((session) => this.#operation(session));
-      // A run that is at work lists nothing as pending, though one of its calls may have asked already.
-      if (!open || (open.reason && !open.pending?.some((call) => call.callId === callId))) {
-        throw this.#refusal("approval_not_pending", `has no call ${JSON.stringify(callId)} that waits for an answer.`);
-      }
-      return this.#sendAbout({ kind: "answer", runId: open.runId, callId, ...verdict }, true);
+      const asker = await this.#read((session) => findAsker(session, this.name, callId));
+      if (asker) return this.#sendAbout({ kind: "answer", ...asker, callId, ...verdict }, true);
+      throw refusal(
+        this.name,
+        "approval_not_pending",
+        `has no call ${JSON.stringify(callId)} that waits for an answer.`,
+      );
     });
-  }
-
-  async #operation(session: Session): Promise<OperationStatus | undefined> {
-    const operation = (await laneStatus(session, this.name))?.operation;
-    if (operation?.parentLane === undefined) return operation;
-    throw this.#refusal("invalid_argument", `is a subagent's. Send this to ${JSON.stringify(operation.parentLane)}.`);
   }
 
   #current(): Promise<string | undefined> {
-    return this.#read(async (session) => {
-      const requests = await waitingRequests(session, this.#connection.backend.mailbox);
-      const next = requests.find((request) => request.lane === this.name && isStart(request));
-      return ((await this.#operation(session)) ?? next)?.runId;
-    });
+    return this.#read((session) => currentRun(session, this.name, this.#connection.backend.mailbox));
   }
 
-  #request<Kind extends Start | Control>(content: Kind): Request<Kind> {
-    const request = { ...content, lane: this.name, sentAt: Date.now() };
+  #request<Kind extends Start | Control>(content: Kind & { lane?: string }): Request<Kind> {
+    const request = { ...content, lane: content.lane ?? this.name, sentAt: Date.now() };
     const isSmall = Buffer.byteLength(JSON.stringify(request)) <= MAX_REQUEST_BYTES;
     check(isSmall, "The input is over 64 MiB. Send less, or let a tool fetch it.");
     return request;
   }
 
-  async #sendAbout(content: (Start | Control) & { runId: string }, mayBeKnown = false): Promise<PoolRun> {
+  async #sendAbout(
+    content: (Start | Control) & { runId: string; lane?: string },
+    mayBeKnown = false,
+  ): Promise<PoolRun> {
     const request = this.#request(content);
     await this.#send(request, mayBeKnown);
     return this.#run(content.runId, request);
@@ -234,6 +255,12 @@ export class PoolLane {
     return this.#run(sent.runId, sent, take);
   }
 
+  /** Sends a request that has no run to report a refusal through. So unless it is a repeat, `validate` must refuse it now. */
+  async #sendChecked(request: Request, validate: (session: Session) => Promise<void>): Promise<void> {
+    await this.#read(async (session) => (await (await RequestQueue.of(session)).knows(request)) || validate(session));
+    await this.#connection.backend.send(this.session, request);
+  }
+
   /** A mailbox knows only its own letters, so for an id of the caller's the log is asked first. */
   async #send(request: Request, mayBeKnown: boolean): Promise<void> {
     const { backend } = this.#connection;
@@ -249,13 +276,13 @@ export class PoolLane {
   #inTurn<T>(call: () => Promise<T>): Promise<T> {
     return this.#connection.inTurn(this.session, call);
   }
-
-  #refusal(code: AgentHarnessError["code"], problem: string): AgentHarnessError {
-    return new AgentHarnessError(code, `Lane ${JSON.stringify(this.name)} ${problem}`);
-  }
 }
 
-function optionalText(value: unknown, what: string): string | undefined {
-  check(value === undefined || typeof value === "string", `${what} must be a string.`);
-  return value;
+function timeOf(at: Date | number | undefined): number | undefined {
+  if (at === undefined) return undefined;
+  const time = at instanceof Date ? at.getTime() : at;
+  // A smaller number is a delay or a time in seconds, and would start the run at once.
+  const isSound = typeof time === "number" && time >= 1e11 && time <= 8.64e15;
+  check(isSound, "at must be a Date, or a time in Unix milliseconds such as Date.now() + 60_000.");
+  return Math.ceil(time);
 }

@@ -3,9 +3,11 @@ import type { Json, SessionSummary, Storage, Usage } from "../core/ports/index.j
 import type { CallInfo, Outcome } from "../core/session/records.js";
 import { detailsOf } from "../core/session/summary.js";
 import type { Session } from "../core/session.js";
+import { clone } from "../core/values/json.js";
 import type { Mailbox } from "./backend.js";
 import { findSessions, type Listed } from "./catalogue.js";
-import { readSession, waitingRequests } from "./reading.js";
+import { laneState, openWaits, readSession, waitingRequests } from "./reading.js";
+import { RequestQueue } from "./request-queue.js";
 
 const DEFAULT_LIMIT = 100;
 const MAX_LIMIT = 10_000;
@@ -52,6 +54,12 @@ export interface PendingItem extends CallInfo {
   /** The name of the signal that is waited for, and what the tool has to say to whoever sends it. */
   name?: string;
   data?: Json;
+  /** Why the last value that was sent did not fit. */
+  rejected?: string;
+  /** When it stops waiting, if it has a deadline. */
+  expiresAt?: number;
+  /** Which of an uncertain call's steps are uncertain. */
+  steps?: string[];
 }
 
 /** A page of a store's sessions, newest first. */
@@ -120,15 +128,22 @@ async function pendingIn(session: Session, mailbox: Mailbox | undefined): Promis
     sessionId,
     ...call,
   }));
-  for (const lane of await session.lanes({ open: true })) {
-    const { operation } = await session.status(lane);
-    // A subagent's questions are its parent's.
-    if (!operation || operation.parentLane !== undefined) continue;
-    if (requests.some(({ kind, runId }) => kind === "abort" && runId === operation.runId)) continue;
-    for (const call of operation.pending ?? []) items.push({ kind: "approval", sessionId, lane, ...call });
+  const isAborted = (runId: string) => requests.some((request) => request.kind === "abort" && request.runId === runId);
+  for (const [name, { ownerLane }] of (await RequestQueue.of(session)).summary.lanes) {
+    // The questions of subagents and background calls are answered on the lane above them.
+    const lane = ownerLane ?? name;
+    const state = await laneState(session, name);
+    if (!state || (state.operation && isAborted(state.operation.runId))) continue;
+    for (const call of state.operation?.suspension?.pending ?? [])
+      items.push({ kind: "approval", sessionId, lane, ...call });
+    for (const { callId, toolName, args, name, data, rejected, wakeAt: expiresAt } of openWaits(state)) {
+      items.push({ kind: "signal", sessionId, lane, callId, toolName, args, name, data, rejected, expiresAt });
+    }
   }
   const answered = new Set(requests.map((request) => "callId" in request && request.callId));
-  return items.filter(({ callId }) => !answered.has(callId)).sort((a, b) => (a.callId < b.callId ? -1 : 1));
+  return clone(items)
+    .filter(({ callId }) => !answered.has(callId))
+    .sort((a, b) => (a.callId < b.callId ? -1 : 1));
 }
 
 /** One damaged session must not hide what the others wait for. */

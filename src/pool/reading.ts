@@ -1,8 +1,10 @@
 import { SessionError, type Storage } from "../core/ports/index.js";
-import { Session } from "../core/session.js";
-import type { LaneStatus } from "../core/state/status.js";
+import type { Wait } from "../core/session/records.js";
+import { internalsOf, Session } from "../core/session.js";
+import { recoverLane } from "../core/state/checkpoint.js";
+import type { LaneState } from "../core/state/state.js";
+import { matchSignals } from "../core/state/wait.js";
 import type { Mailbox } from "./backend.js";
-import { onRefusal } from "./deliver.js";
 import type { Request } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
 
@@ -19,9 +21,18 @@ export async function readSession<T>(storage: Storage, id: string, look: (sessio
   }
 }
 
-/** Where a lane stands. Undefined if it does not exist yet. */
-export function laneStatus(session: Session, lane: string): Promise<LaneStatus | undefined> {
-  return session.status(lane).catch(onRefusal(["lane_not_found"], () => undefined));
+/** A lane as it is stored. Undefined if it does not exist yet. */
+export function laneState(session: Session, lane: string): Promise<LaneState | undefined> {
+  return recoverLane(internalsOf(session).log, lane);
+}
+
+/** The waits of a lane that are for a signal, and that neither a signal nor their deadline has ended. */
+export function openWaits(state: LaneState): Wait[] {
+  const matched = matchSignals(state);
+  const now = Date.now();
+  return state.waits.filter(
+    ({ callId, name, wakeAt = Infinity }) => name !== undefined && !matched.has(callId) && now < wakeAt,
+  );
 }
 
 /**

@@ -1,11 +1,11 @@
 import { outcomeKey, requestKey, SESSION_STREAM, SLOT_PREFIX, slotKey } from "../core/session/keys.js";
 import type { Log } from "../core/session/log.js";
 import type { ErrorInfo, Outcome } from "../core/session/records.js";
-import type { Summary } from "../core/session/summary.js";
+import type { SummaryKeeper } from "../core/session/summary.js";
 import { internalsOf, type Session } from "../core/session.js";
 import { listLanes } from "../core/state/checkpoint.js";
 import { type Control, conflictOf, digestOf, identityOf, isStart, type Request, type Start } from "./request.js";
-import { type LaneQueue, planOf, type Tries, type Waiting } from "./schedule.js";
+import { type LaneQueue, laneDueAt, planOf, type Tries, type Waiting } from "./schedule.js";
 
 // The queue is kept in the session's log, in numbered slots. The newest item of a slot says what it holds, and a slot
 // that has been emptied is used again. So reading the queue costs its greatest length, however old the session is.
@@ -36,7 +36,7 @@ export class RequestQueue {
 
   private constructor(private readonly log: Log) {}
 
-  get summary(): Summary {
+  get summary(): SummaryKeeper {
     return this.log.summary;
   }
 
@@ -64,8 +64,13 @@ export class RequestQueue {
 
   /** Gives the session to a pool, whose plan its summary states from now on. */
   adopt(): void {
-    this.summary.setPlan(() => planOf(this.summary.lanes, this.lanes));
+    this.summary.setPlan(() => planOf(this.summary, this.lanes));
     this.log.writer.rewrite();
+  }
+
+  /** When a lane next needs a worker. */
+  dueAtOf(lane: string): number {
+    return laneDueAt(this.summary, lane, this.lanes.get(lane));
   }
 
   /** The request of this identity, if it still waits. */

@@ -1,5 +1,5 @@
 import type { SettleAnswer } from "../core/lane/settle.js";
-import { AgentHarnessError, type JsonObject, type UserMessage } from "../core/ports/index.js";
+import { AgentHarnessError, type Json, type JsonObject, type UserMessage } from "../core/ports/index.js";
 import type { Budget, ErrorInfo, Outcome } from "../core/session/records.js";
 import { digest } from "../core/values/json.js";
 import { noUsage } from "../core/values/usage.js";
@@ -12,6 +12,8 @@ export interface RunOptions {
   outputSchema?: JsonObject;
   /** Replaces these limits of the harness's budget, for this run. */
   budget?: Budget;
+  /** JSON that tools and hooks get, and no model sees. It is fixed for the run. */
+  context?: unknown;
 }
 
 /** A request for a new operation. These wait for their turn on the lane. */
@@ -22,11 +24,20 @@ export type Start =
 
 /** A request that takes effect at once. */
 export type Control =
-  | { kind: "steer" | "followUp"; runId?: undefined; id: string; messages: UserMessage[] }
-  | { kind: "answer"; runId: string; callId: string; approved: boolean; reason?: string }
+  | { kind: "steer" | "followUp"; runId?: undefined; id: string; messages: UserMessage[]; context?: Json }
+  | {
+      kind: "answer";
+      runId: string;
+      callId: string;
+      approved: boolean;
+      reason?: string;
+      args?: JsonObject;
+      by?: string;
+    }
   | { kind: "resume"; runId: string; id: string; budget: Budget }
   | { kind: "abort"; runId: string }
-  | { kind: "settle"; runId?: undefined; callId: string; answer: SettleAnswer; by?: string };
+  | { kind: "settle"; runId?: undefined; callId: string; answer: SettleAnswer; by?: string; step?: string }
+  | { kind: "signal"; runId?: undefined; id: string; name: string; value: Json; callId?: string };
 
 /** What a worker or a migration has to tell a session. It changes the session's queue, and reaches no lane. */
 export type Note =
@@ -48,14 +59,17 @@ export function isStart(request: Request): request is Request<Start> {
 /** What no two requests to one lane may share, unless they are the same request. */
 export function identityOf(request: Request): [what: string, id: string] {
   if (request.kind === "answer") return ["callId", request.callId];
-  if (request.kind === "settle") return ["settlement of", request.callId];
+  if (request.kind === "settle") return ["settlement of", [request.callId, request.step ?? []].flat().join("/")];
+  if (request.kind === "signal") return ["signal", request.id];
   if (request.kind === "abort") return ["abort of", request.runId];
   return "id" in request ? ["id", request.id] : ["runId", request.runId];
 }
 
 /** Tells apart two requests with one identity. A prompt has the digest that its run will have. */
 export function digestOf(request: Request): string {
-  return digest(request.kind === "prompt" ? request.messages : { ...request, sentAt: undefined });
+  if (request.kind !== "prompt") return digest({ ...request, sentAt: undefined, by: undefined });
+  const { messages, options } = request;
+  return digest(options.context === undefined ? messages : { messages, context: options.context });
 }
 
 /** The error for a request whose identity another has. */
@@ -64,7 +78,7 @@ export function conflictOf(request: Request): AgentHarnessError {
   const lane = `Lane ${JSON.stringify(request.lane)}`;
   return new AgentHarnessError(
     "id_conflict",
-    `${lane} has been sent the ${what} ${JSON.stringify(id)} with other input.`,
+    `${lane} has been sent the ${what} ${JSON.stringify(id)} with other input or another context.`,
   );
 }
 

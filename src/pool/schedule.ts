@@ -1,4 +1,4 @@
-import type { LaneBrief, PoolPlan } from "../core/session/summary.js";
+import type { LaneBrief, PoolPlan, SummaryKeeper } from "../core/session/summary.js";
 import { type Control, isStart, type Request, type Start } from "./request.js";
 
 // When a lane needs a worker, as pure functions of its state and its queue. Times are Unix milliseconds, in which
@@ -26,17 +26,14 @@ export interface Tries {
   problem?: string;
   /** The lane rests `until` then, unless a request newer than `upTo` comes. It has been held up `since`. */
   delay?: { since: number; until: number; upTo: number };
+  /** Its tries were spent on a background result, which is kept until the next request comes. */
+  isParked?: boolean;
 }
 
 export interface LaneQueue {
   /** Oldest first. */
   requests: Set<Waiting>;
   tries?: Tries & { slot: number };
-}
-
-/** When a lane can go on without a request. */
-export function ownDueAt(brief: LaneBrief | undefined): number {
-  return brief?.dueAt ?? Infinity;
 }
 
 /** When a request can be delivered. One for a new operation waits for the open one to end. */
@@ -46,9 +43,10 @@ export function requestDueAt({ request }: Waiting, brief: LaneBrief | undefined)
   return (request.kind === "prompt" && request.at) || 0;
 }
 
-export function laneDueAt(brief: LaneBrief | undefined, queue: LaneQueue | undefined): number {
+export function laneDueAt(summary: SummaryKeeper, lane: string, queue: LaneQueue | undefined): number {
+  const brief = summary.lanes.get(lane);
   const { until = 0, upTo = 0 } = queue?.tries?.delay ?? {};
-  let first = Math.max(ownDueAt(brief), until);
+  let first = queue?.tries?.isParked ? Infinity : Math.max(summary.dueAtOf(lane), until);
   for (const waiting of queue?.requests ?? []) {
     if (first === 0) break;
     const isNews = waiting.seq > upTo && !isStart(waiting.request);
@@ -58,10 +56,10 @@ export function laneDueAt(brief: LaneBrief | undefined, queue: LaneQueue | undef
 }
 
 /** What a session's summary says of its queue. */
-export function planOf(briefs: ReadonlyMap<string, LaneBrief>, queues: ReadonlyMap<string, LaneQueue>): PoolPlan {
+export function planOf(summary: SummaryKeeper, queues: ReadonlyMap<string, LaneQueue>): PoolPlan {
   let first = Infinity;
-  for (const lane of new Set([...briefs.keys(), ...queues.keys()])) {
-    first = Math.min(first, laneDueAt(briefs.get(lane), queues.get(lane)));
+  for (const lane of new Set([...summary.lanes.keys(), ...queues.keys()])) {
+    first = Math.min(first, laneDueAt(summary, lane, queues.get(lane)));
   }
   return { dueAt: first === Infinity ? undefined : first, hasQueue: queues.size > 0 };
 }

@@ -1,13 +1,13 @@
-import { AgentHarnessError, SessionError, textOf } from "../core/ports/index.js";
+import { AgentHarnessError, SessionError } from "../core/ports/index.js";
 import type { Outcome } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
-import type { LaneStatus, OperationStatus } from "../core/state/status.js";
+import { backgroundOf, outcomeOf } from "../core/state/status.js";
 import { waitsForCaller } from "../core/state/wait.js";
 import { clone } from "../core/values/json.js";
 import type { Mailbox } from "./backend.js";
 import type { Notice } from "./notice.js";
 import type { PoolConnection } from "./pool-connection.js";
-import { laneStatus, waitingRequests } from "./reading.js";
+import { laneState, waitingRequests } from "./reading.js";
 import { type Control, conflictOf, digestOf, isStart, type Request, type Start, unstarted } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
 import { Wakeup } from "./wakeup.js";
@@ -102,27 +102,15 @@ export async function standing(session: Session, target: Target, mailbox: Mailbo
   const queue = await RequestQueue.of(session);
   const refusal = sent && !isStart(sent) && (await queue.ending(sent))?.refusal;
   if (refusal) throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
-  const status = await laneStatus(session, lane);
-  if (status?.operation?.runId === runId) {
-    const mayMoveIt = requests.some(({ kind }) => kind === "settle");
-    return !mayMoveIt && waitsForCaller(status.operation) ? suspended(session, status, status.operation) : "open";
+  const state = await laneState(session, lane);
+  const op = state?.operation;
+  if (state && op?.runId === runId) {
+    const mayMoveIt = requests.some(({ kind }) => kind === "settle" || kind === "signal");
+    if (!op.suspension || !waitsForCaller(op.suspension) || mayMoveIt) return "open";
+    if (queue.summary.dueAtOf(lane) <= Date.now()) return "open";
+    return outcomeOf(op, "suspended", { ...op.suspension, background: backgroundOf(state, runId) });
   }
   const ending = await queue.outcomeOf(lane, runId);
   if (sent?.kind === "prompt" && (ending?.digest ?? digestOf(sent)) !== digestOf(sent)) throw conflictOf(sent);
   return ending?.outcome;
-}
-
-async function suspended(session: Session, { leafId }: LaneStatus, operation: OperationStatus): Promise<Outcome> {
-  const { runId, reason, pending, usage, uncertain, turns } = operation;
-  const messages = turns > 0 ? (await session.buildContext(leafId)).messages : [];
-  const text = textOf(messages.findLast(({ role }) => role === "assistant")?.content ?? []);
-  return {
-    status: "suspended",
-    runId,
-    text,
-    usage,
-    reason,
-    ...(pending && { pending }),
-    ...(uncertain.length > 0 && { uncertain }),
-  };
 }

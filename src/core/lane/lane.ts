@@ -16,7 +16,7 @@ import { type Budget, type ErrorInfo, errorInfo, type Outcome, type QueueItem } 
 import { findEntry } from "../session/tree.js";
 import { refOf } from "../setup/models.js";
 import { checkBudget, checkModel } from "../setup/options.js";
-import { checkName, checkNoOptions, type Input, toMessages } from "../values/input.js";
+import { checkName, checkNoOptions, type Input, optionalJson, optionalText, toMessages } from "../values/input.js";
 import { toJson } from "../values/json.js";
 import { compileSchema } from "../values/schema.js";
 import { abort } from "./abort.js";
@@ -287,14 +287,7 @@ export class Lane {
   }
 }
 
-function optionalText(value: unknown, what: string): string | undefined {
-  check(value === undefined || typeof value === "string", `${what} must be a string.`);
-  return value;
-}
-
 function optionalName(value: unknown, what: string): string | undefined {
   if (value !== undefined) checkName(value, what);
   return value;
 }
-
-const optionalJson = (value: unknown) => (value === undefined ? undefined : toJson(value));

@@ -17,7 +17,7 @@ export interface SettleOptions {
   step?: string;
 }
 
-function toSettlement(answer: SettleAnswer, by: string | undefined): Settlement {
+export function toSettlement(answer: SettleAnswer, by: string | undefined): Settlement {
   const { status, result } = checkFields("The answer to settle", answer as { status?: string; result?: unknown }, [
     "status",
     "result",

@@ -10,7 +10,7 @@ import {
 import { isObject } from "../ports/is-object.js";
 import { noteStoreFiles } from "../ports/store-files.js";
 import { FORMAT, FORMAT_KEY, SESSION_STREAM } from "./keys.js";
-import { Summary } from "./summary.js";
+import { SummaryKeeper } from "./summary.js";
 import { type Closing, Writer } from "./writer.js";
 
 /** How many items one read asks for. */
@@ -43,7 +43,7 @@ export class Log {
   readonly writer: Writer;
   /** Until this is false again, the header keeps anyone from opening the session. */
   isIncomplete = false;
-  summary = new Summary(undefined);
+  summary = new SummaryKeeper(undefined);
   /** The newest header. Each batch that changes what it says ends with a new one. */
   header: Header | undefined;
   readonly newId = idSource();
@@ -83,7 +83,7 @@ export class Log {
     if (header.incomplete) throw this.corrupt("it is a copy that was not finished. Delete it and copy again");
     checkFormat(header.format, `Session ${JSON.stringify(this.id)}`);
     this.header = header;
-    this.summary = new Summary(header.summary);
+    this.summary = new SummaryKeeper(header.summary);
   }
 
   #nextHeader(): Closing | undefined {

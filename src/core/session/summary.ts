@@ -9,6 +9,10 @@ export interface LaneBrief {
   /** When resuming it gets somewhere, in Unix milliseconds: 0 for now. Absent: not until someone answers. */
   dueAt?: number;
   needsPerson: boolean;
+  /** For a background call, the lane whose run made it. */
+  ownerLane?: string;
+  /** The lanes of its background calls that a signal has come for. */
+  signalledLanes: string[];
 }
 
 /** What a pool that holds the session knows beyond its lanes. */
@@ -37,7 +41,7 @@ export function detailsOf(summary: SessionSummary | undefined): SummaryDetails {
 }
 
 /** Keeps a session's summary up to date, so that the batch which changes it can store it. */
-export class Summary {
+export class SummaryKeeper {
   readonly lanes = new Map<string, LaneBrief>();
   /** Hears of each checkpoint as it is written, so that what it writes in turn is in the same batch. */
   onLane: ((lane: string, brief: LaneBrief | undefined) => void) | undefined;
@@ -66,6 +70,12 @@ export class Summary {
     return this.#current;
   }
 
+  /** When a lane can go on without a request. Infinite if it cannot. */
+  dueAtOf(lane: string): number {
+    const { ownerLane, dueAt = Infinity } = this.lanes.get(lane) ?? {};
+    return ownerLane !== undefined && this.lanes.get(ownerLane)?.signalledLanes.includes(lane) ? 0 : dueAt;
+  }
+
   /** Gives the lanes as they are stored, unless they are known already. */
   loadLanes(read: () => Iterable<[string, LaneBrief | undefined]>): void {
     if (this.hasLanes) return;
@@ -80,10 +90,10 @@ export class Summary {
     this.onLane?.(lane, brief);
   }
 
-  /** Counts an operation that has ended. */
-  addOutcome({ status, usage }: Outcome): void {
+  /** Counts an operation that has ended. That of a background call is no lane's answer, and leaves `lastStatus` alone. */
+  addOutcome({ status, usage }: Outcome, isBackground = false): void {
     addUsage(this.#details.endedUsage, usage);
-    this.#details.lastStatus = status;
+    if (!isBackground) this.#details.lastStatus = status;
     this.touch();
   }
 
@@ -110,11 +120,11 @@ export class Summary {
     let needsPerson = details.hasUncertain === true;
     let first = Infinity;
     details.usage = { ...details.endedUsage };
-    for (const { operation, ...lane } of this.lanes.values()) {
+    for (const [name, { operation, ...lane }] of this.lanes) {
       if (operation) addUsage(details.usage, operation.usage);
       isRunning ||= operation?.isSuspended === false;
       needsPerson ||= lane.needsPerson;
-      first = Math.min(first, lane.dueAt ?? Infinity);
+      first = Math.min(first, this.dueAtOf(name));
     }
     // Only a pool knows what its queue waits for, so any other writer asks it to take a look.
     const { hasQueue, dueAt } = this.#plan?.() ?? {

@@ -55,7 +55,8 @@ export class Journal {
 
   /** Appends a record, and takes the object over. */
   addRecord(record: RecordData, key?: string): void {
-    if (record.type === "operation_finished" && !parentLaneOf(this.op)) this.log.summary.addOutcome(record.outcome);
+    if (record.type === "operation_finished" && !parentLaneOf(this.op))
+      this.log.summary.addOutcome(record.outcome, this.op.intent.kind === "call");
     reduceRecord(this.state, record);
     this.#append(this.#recordStream, Object.assign(record, { timestamp: Date.now() }), key);
   }

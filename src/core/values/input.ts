@@ -78,3 +78,10 @@ export function errorAnswer(text: string): Answer {
 export function checkNoOptions(what: string, rest: readonly unknown[]): void {
   for (const options of rest) if (isObject(options)) checkFields(what, options, []);
 }
+
+export function optionalText(value: unknown, what: string): string | undefined {
+  check(value === undefined || typeof value === "string", `${what} must be a string.`);
+  return value;
+}
+
+export const optionalJson = (value: unknown) => (value === undefined ? undefined : toJson(value));

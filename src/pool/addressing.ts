@@ -1,0 +1,115 @@
+import { check } from "../core/ports/check.js";
+import { AgentHarnessError } from "../core/ports/index.js";
+import { childLane } from "../core/session/keys.js";
+import type { PendingCall } from "../core/session/records.js";
+import type { Session } from "../core/session.js";
+import { idleAt, type LaneState, type Operation } from "../core/state/state.js";
+import { approvalOf, ownerLaneOf, parentLaneOf, pendingCall } from "../core/state/status.js";
+import { liveSignals, MAX_SIGNALS, matchWait } from "../core/state/wait.js";
+import type { Mailbox } from "./backend.js";
+import { laneState, openWaits, waitingRequests } from "./reading.js";
+import { isStart, type Request } from "./request.js";
+
+// What a client reads before it sends a request: which run is meant, and whether the lane would refuse it.
+
+export function refusal(lane: string, code: AgentHarnessError["code"], problem: string): AgentHarnessError {
+  return new AgentHarnessError(code, `Lane ${JSON.stringify(lane)} ${problem}`);
+}
+
+/** A lane that requests can be sent to. Undefined if it does not exist yet. */
+async function addressee(session: Session, lane: string): Promise<LaneState | undefined> {
+  const state = await laneState(session, lane);
+  const parent = parentLaneOf(state?.operation ?? null);
+  if (parent === undefined) return state;
+  throw refusal(lane, "invalid_argument", `is a subagent's. Send this to ${JSON.stringify(parent)}.`);
+}
+
+/** A lane's open operation, and then those of its background calls. */
+export async function openOperations(session: Session, lane: string): Promise<{ lane: string; op: Operation }[]> {
+  const state = await addressee(session, lane);
+  const below = await Promise.all((state?.background ?? []).map((call) => openOperations(session, call.lane)));
+  return [...(state?.operation ? [{ lane, op: state.operation }] : []), ...below.flat()];
+}
+
+export function isAtBudget({ suspension }: Operation): boolean {
+  const [yes, no] = [() => true, () => false];
+  const cases = { budget: yes, approval: no, signal: no, timer: no, outage: no, deferred: no, manual: no };
+  return suspension !== null && matchWait(suspension, cases);
+}
+
+/** The lane's open run or, without one, the first that waits for its turn. */
+export async function currentRun(session: Session, lane: string, mailbox: Mailbox | undefined) {
+  const starts = (await waitingRequests(session, mailbox)).filter(
+    (request) => request.lane === lane && isStart(request),
+  );
+  const startsAt = (request: Request) => Math.max((request.kind === "prompt" && request.at) || 0, now);
+  const now = Date.now();
+  const [next] = starts.sort((a, b) => startsAt(a) - startsAt(b));
+  return ((await addressee(session, lane))?.operation ?? next)?.runId;
+}
+
+/** The operation that an answer is for: the lane's own, or a background call's. */
+export async function findAsker(session: Session, lane: string, callId: string) {
+  for (const { lane: name, op } of await openOperations(session, lane)) {
+    // An operation that is at work lists nothing as pending, though one of its calls may have asked already.
+    const pending = op.suspension?.pending ?? (await unanswered(session, name, op));
+    const call = pending.find((other) => other.callId === callId);
+    if (call && Date.now() < (call.expiresAt ?? Infinity)) return { lane: name, runId: op.runId };
+  }
+  return undefined;
+}
+
+/** The standing requests for approval of an operation's calls, and of their subagents. */
+async function unanswered(session: Session, lane: string, { calls }: Operation): Promise<PendingCall[]> {
+  const found = calls.map(async (call) => {
+    const below = childLane(lane, call.callId);
+    const child = (await laneState(session, below))?.operation;
+    return [
+      ...(approvalOf(call) ? [pendingCall(call)] : []),
+      ...(child ? await unanswered(session, below, child) : []),
+    ];
+  });
+  return (await Promise.all(found)).flat();
+}
+
+export async function checkSettle(session: Session, { lane, callId, step }: Request & { kind: "settle" }) {
+  const call = (await session.uncertainCalls()).find((other) => other.callId === callId);
+  if (!call) throw refusal(lane, "call_not_uncertain", `has no uncertain call ${JSON.stringify(callId)}.`);
+  const { steps = [] } = call;
+  const choices = steps.map((name) => JSON.stringify(name)).join(", ") || "none";
+  check(
+    step === undefined ? steps.length <= 1 : steps.includes(step),
+    `Which step is meant? Its uncertain steps are: ${choices}.`,
+  );
+}
+
+export async function checkSignal(
+  session: Session,
+  request: Request & { kind: "signal" },
+  mailbox: Mailbox | undefined,
+) {
+  const { id, name, callId } = request;
+  const sent = (await waitingRequests(session, mailbox)).flatMap((other) =>
+    other.kind === "signal" && other.lane === request.lane && other.id !== id ? other : [],
+  );
+  const own = await addressee(session, request.lane);
+  const owner = ownerLaneOf(own?.operation ?? null);
+  const state = (owner === undefined ? own : await laneState(session, owner)) ?? idleAt(null);
+  // The signals that are on their way take their waits first.
+  const signals = [...liveSignals(state, Date.now()), ...sent.map((other) => ({ ...other, at: other.sentAt ?? 0 }))];
+  const isAwaited = openWaits({ ...state, signals }).some(
+    (wait) => wait.name === name && (callId ?? wait.callId) === wait.callId,
+  );
+  if (isAwaited) return;
+  if (callId !== undefined) {
+    const problem = `has no call ${JSON.stringify(callId)} that waits for ${JSON.stringify(name)}.`;
+    throw refusal(request.lane, "wait_not_open", `${problem} It may have had its answer, or reached its deadline.`);
+  }
+  if (signals.length >= MAX_SIGNALS) {
+    throw refusal(
+      request.lane,
+      "invalid_argument",
+      `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`,
+    );
+  }
+}
