@@ -1,3 +1,4 @@
+import { bareHarness } from "../agent/bare-harness.js";
 import { laneOf } from "../agent/lanes.js";
 import { acknowledge } from "../core/effects/sync.js";
 import { AgentHarness } from "../core/harness.js";
@@ -9,7 +10,6 @@ import type { Log } from "../core/session/log.js";
 import type { Outcome } from "../core/session/records.js";
 import { internalsOf, type Session } from "../core/session.js";
 import type { Letter } from "./backend.js";
-import { bareHarness } from "./bare-harness.js";
 import { Feed } from "./feed.js";
 import type { Hold } from "./hold.js";
 import { LaneDispatcher } from "./lane-dispatcher.js";
