@@ -117,7 +117,7 @@ function agentOptions(host: Host, sessionId: string, params: OpenParams): AgentO
     tools: params.tools?.filter((name) => BUILTIN_TOOL_NAMES.includes(name)),
     skills: params.skills?.map((skill) => ({ ...skill, path: skill.path ?? skill.name })),
     systemPrompt: params.dynamicSystemPrompt
-      ? ({ lane }) => host.ask("host/systemPrompt", { sessionId, lane })
+      ? (run) => host.ask("host/systemPrompt", { sessionId, ...run })
       : params.systemPrompt,
     files: hostAdapters.includes("fileSystem") ? hostFileSystem(host, sessionId, cwd ?? resolve(), tempDir) : undefined,
     shell: hostAdapters.includes("shell") ? hostShell(host, sessionId) : undefined,
@@ -126,6 +126,7 @@ function agentOptions(host: Host, sessionId: string, params: OpenParams): AgentO
     mcp: { configs: mcp === undefined ? [] : [mcp as string | (McpConfig & typeof mcp)] },
     harness: {
       ...{ toolExecution, compaction, retry, budget, drive, pauseAt },
+      approvalTimeoutMs: params.approvalTimeoutMs,
       shouldStopAfterTurn: params.shouldStopAfterTurn ? stopsAfterTurn : undefined,
     },
   };

@@ -1,5 +1,5 @@
 import { ResponseError } from "vscode-jsonrpc/node";
-import { AgentHarnessError, BelayError, messageOf } from "../core/ports/index.js";
+import { AgentHarnessError, BelayError, isToolError, messageOf } from "../core/ports/index.js";
 
 /** The JSON-RPC code of a refusal by the harness, a session or a port. */
 export const REFUSED = -32000;
@@ -20,6 +20,7 @@ export const RPC_ERRORS = {
   bad_answer: [-32002, "The host's answer to a request of the server's does not fit its schema."],
   host_gone: [-32003, "The input has closed, so the host cannot be asked."],
   child_stopped: [-32004, "A delegated run failed, was aborted or must wait."],
+  call_stopped: [-32005, "The call has suspended, was aborted, or has an uncertain step. Its tool must end."],
 } as const;
 
 type RpcErrorCode = keyof typeof RPC_ERRORS;
@@ -42,6 +43,7 @@ export function invalidArgument(message: string): AgentHarnessError {
 export function toResponseError(thrown: unknown): ResponseError<unknown> {
   if (isRpcError(thrown, "host_failed")) return rpcError("host_failed", thrown.message);
   if (thrown instanceof ResponseError) return thrown;
+  if (isToolError(thrown)) return new ResponseError(REFUSED, thrown.message, { name: "ToolError", notRun: true });
   if (!(thrown instanceof BelayError)) return rpcError("internal", messageOf(thrown));
   const number = thrown.code === "invalid_argument" ? errorCodeOf("invalid_params") : REFUSED;
   return new ResponseError(number, thrown.message, { name: thrown.name, code: thrown.code });

@@ -1,27 +1,22 @@
-import type { CancellationToken } from "vscode-jsonrpc/node";
+import { CancellationToken } from "vscode-jsonrpc/node";
 import manifest from "../../package.json" with { type: "json" };
 import type { Lane, PromptOptions } from "../core/lane/lane.js";
-import { BelayError, messageOf, SessionError, unwrap } from "../core/ports/index.js";
+import { check } from "../core/ports/check.js";
+import { SessionError, unwrap } from "../core/ports/index.js";
 import { Session } from "../core/session.js";
 import type { HostAgent } from "./agent.js";
-import { invalidArgument, rpcError } from "./errors.js";
-import { callKey, type Host } from "./host/host.js";
-import { hostOutputSchema } from "./host/output.js";
+import { rpcError } from "./errors.js";
+import type { Host } from "./host/host.js";
+import { hostSchema } from "./host/schema.js";
 import { exportTo, piecesFrom } from "./host/transfer.js";
 import { type METHODS, PROTOCOL_VERSION } from "./protocol/methods.js";
-import type { ParamsOf, ResultOf } from "./protocol/table.js";
+import type { HandlersOf, ParamsOf } from "./protocol/table.js";
 import type { Sessions } from "./sessions.js";
+import { toolHandlers } from "./tool-handlers.js";
 
 type Methods = typeof METHODS;
 type Target = { sessionId: string; lane?: string };
-/** What is undefined in the library is null on the wire. */
-// biome-ignore lint/suspicious/noConfusingVoidType: many of the library's methods return nothing
-type Sent<Result> = null extends Result ? Result | undefined | void : Result;
-type Handler<Params, Result> = (params: Params, token: CancellationToken) => Result | Promise<Result>;
-
-/** One function for each method of the table, held to its schemas by the compiler. */
-export type Handlers = { [Name in keyof Methods]: Handler<ParamsOf<Methods[Name]>, Sent<ResultOf<Methods[Name]>>> };
-
+export type Handlers = HandlersOf<Methods>;
 type RunParams = Omit<ParamsOf<Methods["lane/prompt"]>, "prompt">;
 
 export function createHandlers(host: Host, sessions: Sessions, defaultLane = "main"): Handlers {
@@ -50,19 +45,12 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
   const waitOn = <Params extends Target, Result>(call: (lane: Lane, params: Params) => Promise<Result>) =>
     onAgent((agent, params: Params, token) => untilCancelled(call(laneOf(agent, params), params), token));
 
-  const runOptions = ({
-    sessionId,
-    runId,
-    deferred,
-    budget,
-    outputSchema,
-    validateOutput,
-  }: RunParams): PromptOptions => ({
-    runId,
-    deferred,
-    budget,
-    outputSchema: validateOutput ? hostOutputSchema(host, sessionId, runId, outputSchema) : outputSchema,
-  });
+  function runOptions({ sessionId, runId, deferred, budget, context, ...output }: RunParams): PromptOptions {
+    const { outputSchema, validateOutput } = output;
+    if (!validateOutput) return { runId, deferred, budget, context, outputSchema };
+    check(runId && outputSchema, "`validateOutput` needs a `runId` and an `outputSchema`.");
+    return { runId, deferred, budget, context, outputSchema: hostSchema(host, sessionId, runId, outputSchema) };
+  }
 
   const leafOf = async (session: Session, { lane = defaultLane, leafId }: Target & { leafId?: string | null }) =>
     leafId === undefined ? (await session.status(lane)).leafId : leafId;
@@ -130,19 +118,20 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
       lane.promptFromTemplate(params.name, params.args, runOptions(params)),
     ),
     "lane/resume": waitOn((lane, { budget }) => lane.resume({ budget })),
-    "lane/abort": onLane((lane, { error }) => lane.abort({ error })),
-    "lane/approve": waitOn((lane, { callId }) => lane.approve(callId)),
-    "lane/deny": waitOn((lane, { callId, reason }) => lane.deny(callId, reason)),
-    "lane/settle": onLane((lane, { callId, status, result, by }) =>
-      lane.settle(callId, { status, ...(result != null && { result }) }, { by }),
+    "lane/abort": onLane((lane, { error, runId }) => lane.abort({ error, runId })),
+    "lane/approve": waitOn((lane, { callId, args, by }) => lane.approve(callId, { args, by })),
+    "lane/deny": waitOn((lane, { callId, reason, by }) => lane.deny(callId, reason, { by })),
+    "lane/settle": onLane((lane, { callId, status, result, by, step }) =>
+      lane.settle(callId, { status, ...(result != null && { result }) }, { by, step }),
     ),
+    "lane/signal": onLane((lane, { name, value, id, callId }) => lane.signal(name, value, { id, callId })),
     "lane/compact": waitOn((lane, { instructions }) => lane.compact({ instructions })),
     "lane/navigateTree": waitOn((lane, { entryId, summarize, instructions }) =>
       lane.navigateTree(entryId, { summarize, instructions }),
     ),
-    "lane/steer": onLane((lane, { prompt, id }) => lane.steer(prompt, { id })),
-    "lane/followUp": onLane((lane, { prompt, id }) => lane.followUp(prompt, { id })),
-    "lane/nextRun": onLane((lane, { prompt, id }) => lane.nextRun(prompt, { id })),
+    "lane/steer": onLane((lane, { prompt, id, context }) => lane.steer(prompt, { id, context })),
+    "lane/followUp": onLane((lane, { prompt, id, context }) => lane.followUp(prompt, { id, context })),
+    "lane/nextRun": onLane((lane, { prompt, id, context }) => lane.nextRun(prompt, { id, context })),
     "lane/cancelQueued": onLane((lane, { id }) => lane.cancelQueued(id)),
     "lane/append": onLane((lane, { customType, data }) => lane.append(customType, data)),
     "lane/setModel": onLane((lane, choice, { agent }) => lane.setModel(agent.models.get(choice))),
@@ -156,14 +145,9 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "lane/executeAction": onLane((lane, { result }) => lane.executeAction({ result })),
     "lane/runToCompletion": waitOn((lane) => lane.runToCompletion()),
 
-    "tool/delegate": onAgent(({ tools }, { sessionId, callId, prompt, ...child }) => {
-      const call = host.calls.get(callKey(sessionId, callId));
-      if (!call) throw invalidArgument(`The host is not running a call ${JSON.stringify(callId)}.`);
-      return call.delegate({ ...tools.child(child), prompt }).catch((thrown) => {
-        if (thrown instanceof BelayError) throw thrown;
-        throw rpcError("child_stopped", thrown instanceof Error ? messageOf(thrown) : "The subagent must wait.");
-      });
-    }),
+    ...toolHandlers(host, (sessionId, child) =>
+      onAgent(({ tools }) => tools.child(child))({ sessionId }, CancellationToken.None),
+    ),
   };
 }
 

@@ -120,7 +120,7 @@ class Server implements RpcServer {
     const { value } = parseParams(PROGRESS[method as keyof typeof PROGRESS], params);
     if (value && method === "tool/update") {
       const { sessionId, callId, progress } = value as ParamsOf<(typeof PROGRESS)["tool/update"]>;
-      this.#host.calls.get(callKey(sessionId, callId))?.update(progress);
+      this.#host.calls.get(callKey(sessionId, callId))?.ctx.update(progress);
     } else if (value) this.#host.report(value as never);
     return true;
   }

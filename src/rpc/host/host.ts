@@ -1,10 +1,10 @@
 import { CancellationTokenSource, type MessageConnection } from "vscode-jsonrpc/node";
-import type { ToolContext } from "../../core/ports/index.js";
 import { rpcError } from "../errors.js";
 import { CALLBACKS } from "../protocol/callbacks.js";
 import type { PROGRESS } from "../protocol/methods.js";
 import { type ParamsOf, parseResult, type ResultOf } from "../protocol/table.js";
 import type { Outbox } from "../wire/outbox.js";
+import type { Execution } from "./execution.js";
 import { plainAnswer } from "./port.js";
 
 type Callbacks = typeof CALLBACKS;
@@ -20,7 +20,9 @@ export class Host {
   /** Told, before a request is given up for lost, which session it was for. */
   onLost: (sessionId: string) => void = () => {};
   /** The calls of the host's tools that are running, by `callId` and then session. */
-  readonly calls = new Map<string, ToolContext>();
+  readonly calls = new Map<string, Execution>();
+  /** The same, by an id that a later start of the call does not share. */
+  readonly executions = new Map<number, Execution>();
   readonly #streams = new Map<number, (report: Report) => void>();
   readonly #outstanding = new Set<() => void>();
   #lastId = 0;

@@ -7,6 +7,7 @@ import {
   toolResult,
 } from "../../core/ports/index.js";
 import type { HostTool } from "../protocol/declarations.js";
+import { Execution } from "./execution.js";
 import { callKey, type Host } from "./host.js";
 import { dataOf } from "./port.js";
 
@@ -21,17 +22,17 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
   const { name, description = "", parameters = { type: "object", properties: {} }, readOnly } = declared;
 
   async function ask<Name extends "tool/execute" | "tool/recover">(method: Name, args: JsonObject, ctx: ToolContext) {
-    const { lane, runId, callId, idempotencyKey } = ctx;
-    const key = callKey(sessionId, callId);
-    host.calls.set(key, ctx);
+    const { lane, runId, callId, idempotencyKey, context } = ctx;
+    const [key, executionId, execution] = [callKey(sessionId, callId), host.newId(), new Execution(ctx)];
+    host.calls.set(key, execution);
+    host.executions.set(executionId, execution);
     try {
-      return await host.ask(
-        method,
-        { sessionId, lane, runId, name, callId, args, idempotencyKey } as never,
-        ctx.signal,
-      );
+      const call = { sessionId, lane, runId, name, callId, args, idempotencyKey, context, executionId };
+      return await host.ask(method, call as never, ctx.signal);
     } finally {
-      if (host.calls.get(key) === ctx) host.calls.delete(key);
+      if (host.calls.get(key) === execution) host.calls.delete(key);
+      host.executions.delete(executionId);
+      execution.end();
     }
   }
 
@@ -46,6 +47,8 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
     replay: declared.replay,
     executionMode: declared.executionMode,
     needsApproval: approvalOf(host, sessionId, declared),
+    background: declared.background,
+    approvalTimeoutMs: declared.approvalTimeoutMs,
     timeoutMs: declared.timeoutMs,
     once: declared.once ? keyFrom("tool/once") : undefined,
     repeatKey: declared.repeatKey ? keyFrom("tool/repeatKey") : undefined,

@@ -34,6 +34,8 @@ const call = () => ({
   callId: text,
   args: JsonObject,
   idempotencyKey: text.describe("The same on a replay or an approved repeat. Pass it on to the outside system."),
+  context: Json.optional().describe("The run's."),
+  executionId: count.describe("Names this start of the tool in `tool/step` and its kin."),
 });
 const handle = { ...session, handle: count.describe("The number that `storage/open` gave this opening.") };
 const path = { ...session, path: text.describe("Absolute, or relative to the session's `cwd`.") };
@@ -114,7 +116,7 @@ export const CALLBACKS = {
   ),
   "host/systemPrompt": method(
     "Asks for the system prompt.",
-    () => ({ ...session, lane: text }),
+    () => ({ ...session, lane: text, context: Json.optional() }),
     () => text,
   ),
   "host/shouldStopAfterTurn": method(
@@ -122,9 +124,9 @@ export const CALLBACKS = {
     ({ Message }) => ({ ...session, lane: text, runId: text, turn: count, messages: z.array(Message) }),
     () => flag,
   ),
-  "host/validateOutput": method(
-    "Asks what is wrong with a run's answer, in words for the model, which then tries again. Null accepts it.",
-    () => ({ ...session, runId: text, output: Json }),
+  "host/validate": method(
+    "Asks what is wrong with a run's answer, or with the value of a signal. Null accepts it.",
+    () => ({ ...session, id: text.describe("The id of the run, or of the call that waits."), value: Json }),
     () => text.nullable(),
   ),
   "export/write": method("Hands over the next pieces.", () => ({ ...session, pieces: z.array(Exported) }), nothing),

@@ -5,7 +5,8 @@ import { Budget, count, EVENT_TYPES, flag, JsonObject, name, named, names, Think
 // How a host declares a session: its model, its tools and the harness's options.
 
 const executionMode = z.enum(["parallel", "sequential"]);
-const replay = z.enum(["never", "safe"]);
+const replay = z.enum(["never", "safe", "steps"]);
+const approvalTimeoutMs = count.describe("A request for approval is denied after this long.");
 const needsApproval = z
   .union([flag, z.literal("callback")])
   .describe('Suspends the run until the call is approved or denied. With "callback", `tool/needsApproval` decides.');
@@ -45,10 +46,12 @@ export const HostTool = named(
     ...optional({
       description: text,
       parameters: JsonObject.describe("A JSON Schema, against which the server checks the arguments. Default: none."),
-      replay: replay.describe("Whether a call that a crash cut off may start again. Default: `never`."),
+      replay: replay.describe("Whether a call may start again after a crash or a wait. Default: `never`."),
       readOnly: flag.describe("Safe to replay, and with no effect to protect."),
       executionMode,
       needsApproval,
+      approvalTimeoutMs,
+      background: flag.describe("Lets the conversation go on meanwhile. The result comes later, as a message."),
       recover: flag.describe("The host answers `tool/recover`."),
       once: flag.describe("The host answers `tool/once`."),
       repeatKey: flag.describe("The host answers `tool/repeatKey`."),
@@ -130,7 +133,8 @@ export const openFields = {
     toolExecution: executionMode.describe("How the calls of one reply run. Default: `parallel`."),
     shouldStopAfterTurn: flag.describe("Asks `host/shouldStopAfterTurn` after each turn that ends in tool calls."),
     compaction: z.union([z.literal(false), limits("reserveTokens", "keepRecentTokens")]),
-    retry: limits("maxAttempts", "baseDelayMs", "maxDelayMs", "idleTimeoutMs"),
+    retry: limits("maxAttempts", "baseDelayMs", "maxDelayMs", "idleTimeoutMs", "giveUpAfterMs"),
+    approvalTimeoutMs,
     budget: Budget.describe("For each run. Default: 200 turns."),
     drive: z.enum(["auto", "manual"]),
     pauseAt: z.enum(["calls", "all"]),

@@ -6,45 +6,72 @@ import { method } from "./table.js";
 import { bare, nothing, on } from "./target.js";
 
 const outcome = ({ Outcome }: Reports) => Outcome;
-const withId = () => z.object({ id: text });
+export const withId = () => z.object({ id: text });
 const runFields = () =>
   optional({
     runId: name.describe("Makes the call safe to repeat: the lane joins that run, resumes it, or gives its outcome."),
     deferred: flag.describe("Uses the provider's batch or background API, and suspends until `lane/resume`."),
     outputSchema: JsonObject.describe("A JSON Schema for the answer, which becomes the outcome's `output`."),
-    validateOutput: flag.describe("Has `host/validateOutput` check the answer in place of the server. Needs `runId`."),
+    context: Json.describe("Stored with the run, for its tools and hooks. No model sees it."),
     budget: Budget.describe("Replaces these limits of the session's budget, for this run."),
   });
-const queued = on(() => ({ prompt: Input, id: name.optional().describe("Makes the call safe to repeat.") }));
-const settleFields = {
-  callId: name,
-  status: z.enum(["done", "not_run"]),
-  ...optional({
-    result: Json.describe("With `done`: what the tool would have returned."),
-    by: name.describe("Who says so."),
+const validateOutput = flag
+  .optional()
+  .describe("Has `host/validate` check the answer in place of the server. Needs `runId`.");
+const by = name.optional().describe("Who says so.");
+
+/** The parameters that a lane's methods share with a pool's. */
+export const operationFields = {
+  prompt: () => ({ prompt: Input, ...runFields() }),
+  queue: () => ({
+    prompt: Input,
+    id: name.optional().describe("Makes the call safe to repeat."),
+    context: Json.optional().describe("With one, it joins only a run that has the same."),
+  }),
+  resume: () => ({ budget: Budget.optional().describe("New totals for it.") }),
+  approve: () => ({ callId: name, args: JsonObject.optional().describe("Replaces all the call's arguments."), by }),
+  deny: () => ({ callId: name, reason: text.optional(), by }),
+  settle: () => ({
+    callId: name,
+    status: z.enum(["done", "not_run"]),
+    result: Json.optional().describe("With `done`: what the tool or the step would have returned."),
+    step: name.optional().describe("Which step, if several are uncertain."),
+    by,
+  }),
+  signal: () => ({
+    name,
+    value: Json.optional(),
+    id: name.optional().describe("Makes the call safe to repeat."),
+    callId: name.optional().describe("Answers only the open wait of this call."),
+  }),
+  compact: () => ({ instructions: text.optional() }),
+  navigate: () => ({
+    entryId: name.nullable(),
+    ...optional({ summarize: flag.describe("Brings along a summary of what it leaves."), instructions: text }),
   }),
 };
+const queued = on(operationFields.queue);
 
 /** What the host can ask of a lane. */
 export const LANE_METHODS = {
   "lane/prompt": method(
     "Starts a run. The `run_start` event says that the prompt is stored.",
-    on(() => ({ prompt: Input, ...runFields() })),
+    on(() => ({ prompt: Input, ...runFields(), validateOutput })),
     outcome,
   ),
   "lane/skill": method(
     "Starts a run with a skill's instructions, followed by your own.",
-    on(() => ({ name, instructions: text.optional(), ...runFields() })),
+    on(() => ({ name, instructions: text.optional(), ...runFields(), validateOutput })),
     outcome,
   ),
   "lane/promptFromTemplate": method(
     "Starts a run with a filled-in template.",
-    on(() => ({ name, args: z.union([text, z.array(text)]).optional(), ...runFields() })),
+    on(() => ({ name, args: z.union([text, z.array(text)]).optional(), ...runFields(), validateOutput })),
     outcome,
   ),
   "lane/resume": method(
-    "Goes on with the open operation.",
-    on(() => ({ budget: Budget.optional().describe("New totals for it.") })),
+    "Goes on with the open operation and the background calls, or answers a background result.",
+    on(operationFields.resume),
     outcome,
   ),
   "lane/abort": method(
@@ -52,36 +79,35 @@ export const LANE_METHODS = {
     on(() =>
       optional({
         error: z.strictObject({ name, code: name, message: name }).describe("Ends it as failed, with this error."),
+        runId: name.describe("Only this run. Its background calls end even if it has completed."),
       }),
     ),
     ({ Outcome }) => Outcome.nullable(),
   ),
-  "lane/approve": method(
-    "Lets a pending call run, and goes on with the run.",
-    on(() => ({ callId: name })),
-    outcome,
-  ),
+  "lane/approve": method("Lets a pending call run, and goes on with the run.", on(operationFields.approve), outcome),
   "lane/deny": method(
     "Tells the model that a pending call may not run, and goes on with the run.",
-    on(() => ({ callId: name, reason: text.optional() })),
+    on(operationFields.deny),
     outcome,
   ),
   "lane/settle": method(
     "Says what became of an uncertain call. It answers once that is stored, and resumes nothing.",
-    on(() => settleFields),
+    on(operationFields.settle),
+    nothing,
+  ),
+  "lane/signal": method(
+    "Stores a value for the oldest wait of this name, or for the next. The run goes on at `lane/resume`.",
+    on(operationFields.signal),
     nothing,
   ),
   "lane/compact": method(
     "Replaces the older part of the context with a summary.",
-    on(() => ({ instructions: text.optional() })),
+    on(operationFields.compact),
     outcome,
   ),
   "lane/navigateTree": method(
     "Moves the lane to any entry, or with null to an empty conversation.",
-    on(() => ({
-      entryId: name.nullable(),
-      ...optional({ summarize: flag.describe("Brings along a summary of what it leaves."), instructions: text }),
-    })),
+    on(operationFields.navigate),
     outcome,
   ),
   "lane/steer": method("Gives the open run input that it reads before its next request.", queued, withId),

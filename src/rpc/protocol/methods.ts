@@ -1,23 +1,11 @@
 import * as z from "zod";
-import { childFields, events, HostTool, hooks, openFields, optional, storeFields, toolFields } from "./declarations.js";
+import { events, HostTool, hooks, openFields, optional, storeFields, toolFields } from "./declarations.js";
 import { LANE_METHODS } from "./lane-methods.js";
 import type { Reports } from "./reports.js";
-import {
-  Content,
-  count,
-  Delta,
-  Exported,
-  flag,
-  Json,
-  JsonObject,
-  name,
-  names,
-  SessionInfo,
-  text,
-  Usage,
-} from "./shapes.js";
+import { count, Delta, Exported, flag, Json, JsonObject, name, names, SessionInfo, text } from "./shapes.js";
 import { method } from "./table.js";
 import { bare, nothing, on } from "./target.js";
+import { TOOL_METHODS } from "./tool-methods.js";
 
 /** Changes only if a host that was written for the last number could break. */
 export const PROTOCOL_VERSION = 1;
@@ -130,7 +118,7 @@ export const METHODS = {
     ({ Outcome }) => Outcome.nullable(),
   ),
   "session/uncertainCalls": method("Lists the uncertain calls of every lane that nobody has settled.", bare, () =>
-    z.array(z.object({ lane: text, callId: text, toolName: text, args: JsonObject })),
+    z.array(z.object({ lane: text, callId: text, toolName: text, args: JsonObject, steps: names.optional() })),
   ),
   "session/getName": method("Gives the session's name.", bare, () => text.nullable()),
   "session/setName": method(
@@ -162,11 +150,7 @@ export const METHODS = {
   ),
 
   ...LANE_METHODS,
-  "tool/delegate": method(
-    'From a running call of a `replay: "safe"` tool, runs a child on its own lane. If this fails, fail the call.',
-    on(() => ({ callId: name, prompt: Content, ...childFields })),
-    () => z.object({ text, usage: Usage }),
-  ),
+  ...TOOL_METHODS,
 };
 
 /** The notifications with which the host reports on work that the server asked for. */

@@ -28,6 +28,9 @@ const WAIT_REASONS: { [Reason in Suspension["reason"]]: Reason } = {
   approval: "approval",
   budget: "budget",
   manual: "manual",
+  timer: "timer",
+  signal: "signal",
+  outage: "outage",
 };
 
 function build() {
@@ -36,7 +39,7 @@ function build() {
   const stopReason = z.enum(["stop", "length", "refusal", "pause", "aborted"]);
   const reason = z.enum(WAIT_REASONS);
   const status = z.enum(["completed", "failed", "aborted", "declined", "suspended"]);
-  const queue = z.enum(["steer", "followUp", "nextRun"]);
+  const queue = z.enum(["steer", "followUp", "nextRun", "background"]);
   const why = z.enum(["manual", "threshold", "overflow"]);
   const call = { callId: text, toolName: text, args: JsonObject };
   const variant = <Type extends string, Fields extends z.ZodRawShape>(type: Type | Type[], fields: Fields) =>
@@ -51,7 +54,11 @@ function build() {
     "Message",
     "One message of a conversation.",
     z.discriminatedUnion("role", [
-      z.object({ role: z.literal("user"), content: blocks }),
+      z.object({
+        role: z.literal("user"),
+        content: blocks,
+        resultOf: z.object({ callId: text, toolName: text, isError: flag }).optional(),
+      }),
       z.object({
         role: z.literal("assistant"),
         content: z.array(z.union([TextBlock, ThinkingBlock, ToolCallBlock, ProviderToolBlock])),
@@ -65,16 +72,41 @@ function build() {
   const messages = z.array(Message);
   const Call = named(
     "Call",
-    "A tool call. One that waits for approval may have a `reason`, and name the uncertain call that it `repeats`.",
-    z.object({ ...call, reason: text.optional(), repeats: text.optional() }),
+    "A tool call.",
+    z.object({
+      ...call,
+      reason: text.optional().describe("Why it waits for approval."),
+      repeats: text.optional().describe("The uncertain call that it would repeat."),
+      expiresAt: count.optional().describe("When it is denied, if nobody has answered."),
+    }),
   );
   const calls = z.array(Call);
+  const Wait = named(
+    "Wait",
+    "A call that sleeps or, with a `name`, waits for that signal.",
+    z.object({
+      callId: text,
+      name: text.optional(),
+      data: Json.optional().describe("What the tool gave for whoever must answer."),
+      rejected: text.optional().describe("Why the last value that was sent did not fit."),
+    }),
+  );
+  const waiting = z.array(Wait).optional();
+  const wakeAt = count.optional().describe("When time alone lets it go on, in Unix milliseconds.");
+  const background = z
+    .array(z.object({ ...call, lane: text }))
+    .optional()
+    .describe("Open background calls.");
   const ErrorInfo = named(
     "ErrorInfo",
     "An error's class, code and text.",
     z.object({ name: text, code: text, message: text }),
   );
-  const QueueItem = named("QueueItem", "Input that waits for its turn.", z.object({ id: text, queue, messages }));
+  const QueueItem = named(
+    "QueueItem",
+    "Input that waits for its turn.",
+    z.object({ id: text, queue, messages, context: Json.optional() }),
+  );
   const Outcome = named(
     "Outcome",
     "How an operation ended or, with `suspended`, where it stands.",
@@ -84,9 +116,12 @@ function build() {
       text: text.describe("The text of the last reply."),
       usage: Usage.describe("Failed attempts, summaries and subagents included."),
       output: z.unknown().optional().describe("The validated answer of a run that was given an `outputSchema`."),
-      error: ErrorInfo.optional().describe("Why it failed."),
+      error: ErrorInfo.optional().describe("Why it failed, or what the outage is."),
       reason: reason.optional().describe("Why it is suspended."),
       pending: calls.optional().describe("Calls that wait for approval."),
+      waiting,
+      wakeAt,
+      background,
       uncertain: calls.optional().describe("Calls that may or may not have taken effect."),
       unconsumed: z.array(QueueItem).optional().describe("Queued input that an abort dropped."),
       stopReason: stopReason.optional().describe("There when the last reply was cut off or refused."),
@@ -118,11 +153,14 @@ function build() {
     "An operation that has not finished. Without a `reason` it is at work, or was cut off by a crash.",
     z.object({
       runId: text,
-      kind: z.enum(["run", "compaction", "navigation"]),
+      kind: z.enum(["run", "compaction", "navigation", "call"]),
+      ownerLane: text.optional().describe("For a background call, the lane whose run made it."),
       parentLane: text.optional().describe("For a subagent, the lane whose call started it."),
       aborting: flag,
       reason: reason.optional(),
       pending: calls.optional(),
+      waiting,
+      wakeAt,
       error: ErrorInfo.optional(),
       step: z.object({ kind: step, attempt: count }).optional().describe("The step that has no result yet."),
       calls: calls.describe("The last reply's calls that have no result."),
@@ -132,7 +170,18 @@ function build() {
       usage: Usage,
     }),
   );
-  const stored = { lane: text, leafId: leaf, queue: z.array(QueueItem), operation: Operation.optional() };
+  const waits = z
+    .array(Wait.extend({ ...call, lane: text, openedAt: count, wakeAt }))
+    .optional()
+    .describe("With those of its subagents and background calls.");
+  const stored = {
+    lane: text,
+    leafId: leaf,
+    queue: z.array(QueueItem),
+    operation: Operation.optional(),
+    waits,
+    background,
+  };
   const LaneStatus = named("LaneStatus", "What storage says of a lane.", z.object(stored));
   const Snapshot = named(
     "Snapshot",
@@ -168,7 +217,7 @@ function build() {
     "An effect before which a lane in manual drive has parked.",
     z.discriminatedUnion("type", [
       variant("provider_request", { lane: text, model: ModelRef, request: ModelRequest.optional() }),
-      variant("tool_call", { lane: text, ...call, recover: flag.optional() }),
+      variant("tool_call", { lane: text, ...call, recover: flag.optional(), step: text.optional() }),
       variant("storage_write", { lane: text, sync: flag }),
       variant("hook", { lane: text, name: text }),
       variant("timer", { lane: text, ms: count }),
@@ -185,7 +234,7 @@ function build() {
       variant("message_start", { model: ModelRef, attempt: count, ...at }),
       variant("message_update", { assistantMessageEvent: Delta, ...at }),
       variant("message_end", { message: Message, ...at }),
-      variant("tool_start", { ...call, ...at }),
+      variant(["tool_start", "background_start"], { ...call, ...at }),
       variant("tool_update", { callId: text, toolName: text, progress: Json, ...at }),
       variant("tool_end", { callId: text, toolName: text, content: blocks, isError: flag, uncertain: flag, ...at }),
       variant("tool_settled", {
@@ -195,6 +244,9 @@ function build() {
         by: text.optional(),
         ...at,
       }),
+      variant("background_end", { callId: text, toolName: text, outcome: Outcome, ...at }),
+      variant("signal_received", { name: text, ...at }),
+      variant("signal_rejected", { name: text, callId: text, message: text, ...at }),
       variant("retry", { step, attempt: count, delayMs: count, error: ErrorInfo, ...at }),
       variant("entry_added", { entry: Entry, ...at }),
       variant("queue_update", { queue: z.array(z.object({ id: text, queue })), ...at }),

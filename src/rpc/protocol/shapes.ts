@@ -117,6 +117,7 @@ export const Delta = named(
 export const EVENT_TYPES = [
   ...["run_start", "run_resume", "run_suspend", "run_end", "turn_start", "turn_end"],
   ...["message_start", "message_update", "message_end", "tool_start", "tool_update", "tool_end", "tool_settled"],
+  ...["background_start", "background_end", "signal_received", "signal_rejected"],
   ...["retry", "entry_added", "queue_update", "config_update", "fact_update", "compaction_start", "compaction_end"],
   ...["navigation_start", "navigation_end", "lane_created", "usage", "concession", "handler_error", "fault", "close"],
 ];

@@ -1,3 +1,4 @@
+import type { CancellationToken } from "vscode-jsonrpc/node";
 import * as z from "zod";
 import { isObject } from "../../core/ports/is-object.js";
 import type { Reports } from "./reports.js";
@@ -20,6 +21,18 @@ export function method<Fields extends z.ZodRawShape, Result extends z.ZodType = 
 
 export type ParamsOf<M> = M extends Method<infer Fields, z.ZodType> ? z.infer<z.ZodObject<Fields>> : never;
 export type ResultOf<M> = M extends Method<z.ZodRawShape, infer Result> ? z.infer<Result> : never;
+
+/** What is undefined in the library is null on the wire. */
+// biome-ignore lint/suspicious/noConfusingVoidType: many of the library's methods return nothing
+type Sent<Result> = null extends Result ? Result | undefined | void : Result;
+
+/** One function for each method of a table, held to its schemas by the compiler. */
+export type HandlersOf<Table> = {
+  [Name in keyof Table]: (
+    params: ParamsOf<Table[Name]>,
+    token: CancellationToken,
+  ) => Sent<ResultOf<Table[Name]>> | Promise<Sent<ResultOf<Table[Name]>>>;
+};
 
 // What the host sends never refers to a report.
 const NO_REPORTS = {} as Reports;
