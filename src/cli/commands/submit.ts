@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { JsonObject } from "../../core/ports/index.js";
 import type { Outcome } from "../../core/session/records.js";
-import { connectPool, type PoolLane, type PoolRun } from "../../pool/client.js";
+import type { PoolLane, PoolRun } from "../../pool/pool-lane.js";
+import { connectPool } from "../../pool/start.js";
 import { describeCall } from "../describe.js";
 import { EXIT, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";

@@ -1,8 +1,8 @@
 import { memoryStorage } from "../../adapters/storage/memory.js";
 import { storageOf } from "../../agent/places.js";
 import { Session } from "../../core/session.js";
-import type { HarnessFactory } from "../../pool/host.js";
-import { startWorker } from "../../pool/worker.js";
+import { startWorker } from "../../pool/start.js";
+import type { HarnessFactory } from "../../pool/worker-context.js";
 import { equip } from "../agent.js";
 import { EXIT, explain, UsageError } from "../errors.js";
 import { loadFunction } from "../extensions.js";
