@@ -83,6 +83,10 @@ export class Spans {
       case "navigation_end":
         this.#finish(lane, event.outcome, event.type === "run_end");
         break;
+      case "background_end":
+        // The call ran on a lane of its own, which has no event for its end.
+        this.#finish(`${lane}/${event.callId}`, event.outcome, false);
+        break;
       case "message_start": {
         // The reply to a deferred request comes without a request.
         const chat = spans?.chat ?? this.#startChat(lane, event.model, this.api.ROOT_CONTEXT);

@@ -5,7 +5,7 @@ import * as conventions from "@opentelemetry/semantic-conventions/incubating";
 import { err, memoryStorage, SessionError, subagent } from "belay-harness";
 import { tracing } from "belay-harness/otel";
 import { scriptedModel } from "belay-harness/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { call, latch, never, rig, spyTool, transient } from "../../support/rig.js";
 
 context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
@@ -231,4 +231,18 @@ test("closing flushes the provider, and a processor that throws fails no run", a
 
 test("passing tracing without calling it is refused, not silently untraced", async () => {
   await expect(rig([], { extensions: [tracing] }).open()).rejects.toThrow("Pass tracing()");
+});
+
+test("a call that waits, and one in the background, leave no span open", async () => {
+  const later = spyTool("later", { replay: "safe", background: true, execute: (_, ctx) => ctx.waitFor("b") });
+  const wait = spyTool("wait", { replay: "safe", execute: (_, ctx) => ctx.waitFor("a") });
+  const t = traced([call("later"), call("wait"), "done", "seen"], { tools: [later, wait] });
+  const harness = await t.open();
+  await harness.prompt("go");
+  await vi.waitFor(() => expect(t.unended()).toEqual([]));
+  await harness.signal("a", 1);
+  await harness.signal("b", 2);
+  await harness.resume();
+  await vi.waitFor(() => expect(t.unended()).toEqual([]));
+  expect(t.spans().filter((span) => span.status.code === SpanStatusCode.ERROR)).toEqual([]);
 });
