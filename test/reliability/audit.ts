@@ -10,6 +10,10 @@ export const plain = (value) => JSON.parse(JSON.stringify(value));
 /** How `pending` lists the request of an `approval_requested` record. */
 export const requestId = ({ callId, number }) => (number ? `${callId}-${number}` : callId);
 
+/** The call whose result an item is. A background call's is a record. */
+export const resultIdOf = (item) => (item.type === "call_finished" ? item.callId : item.message?.callId);
+export const contentOf = (result) => (result?.message ?? result)?.content ?? [];
+
 /** An item's body, with its `seq`, its lane, and whether it is an entry. */
 export function decode({ seq, stream, key, body }) {
   const lane = stream === "session" ? undefined : laneOf(stream);
@@ -87,6 +91,7 @@ export function auditLog(log, starts = []) {
     }
     if (item.type === "tool_started") intents.set(item.callId, item);
     if (item.message?.role === "assistant") calls.push(...item.message.content.flatMap((block) => block.callId ?? []));
+    if (item.type === "call_finished") results.set(item.callId, item);
     if (item.message?.role !== "toolResult") continue;
     assert.ok(!results.has(item.id), `The call ${item.id} has two results.`);
     results.set(item.id, item.message);
@@ -94,11 +99,11 @@ export function auditLog(log, starts = []) {
   assert.deepEqual([...results.keys()].sort(), calls.sort(), "Calls and results must match.");
 
   const settled = new Set(log.flatMap(({ name, value }) => (value?.settled ? name : [])));
-  for (const { callId, toolName, delegates } of starts) {
-    if (settled.has(callId)) continue;
+  for (const { callId, toolName, delegates, replay } of starts) {
+    if (settled.has(callId) || replay === "steps") continue;
     assert.ok(intents.has(callId), `${toolName} started, and the session does not know.`);
     const text = textOf(results.get(callId).content);
-    assert.doesNotMatch(text, /^Not run/, `${toolName} started, and the model was told that it did not.`);
+    assert.doesNotMatch(text, /(^|\n)Not run/, `${toolName} started, and the model was told that it did not.`);
     if (delegates || !/interrupted/.test(text)) continue;
     // The host of each run above the call must hear of it.
     for (let intent = intents.get(callId); intent; ) {

@@ -11,7 +11,7 @@ test("an answer that comes while another call is still running is not asked for 
   const harness = await agent.open();
   const { run } = await agent.promptUntil("tool_start");
   const approval = harness.approve((await harness.snapshot()).operation.calls[1].callId);
-  await harness.snapshot();
+  while (!(await harness.session.records()).some(({ type }) => type === "approval_answered"));
   slow.open("ok");
   expect([(await run).status, (await approval).status]).toEqual(["completed", "completed"]);
   expect(agent.types()).not.toContain("run_suspend");

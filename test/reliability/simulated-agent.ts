@@ -1,8 +1,9 @@
 // An agent whose model, tools and hooks do at random all that real ones can, and check what they are asked to do.
 import assert from "node:assert/strict";
 import { err, ok, ToolError, textOf, toolResult } from "belay-harness";
-import { auditConversation } from "./audit.js";
+import { auditConversation, contentOf, resultIdOf } from "./audit.js";
 import { TICK_MS, ticks } from "./clock.js";
+import { waitingTools } from "./simulated-waits.js";
 
 const parameters = {
   "~standard": { validate: (value) => ({ value }), jsonSchema: { input: () => ({ type: "object" }) } },
@@ -20,6 +21,7 @@ export function simulatedAgent(world, config) {
   const asked = new WeakSet();
 
   function reply({ step, tools }) {
+    if (world.faulty && world.now() < world.downUntil) return err({ kind: "transient", message: "down" });
     if (unlucky(7)) {
       const kind = dice.pick(["transient", "transient", "transient", "fatal", "overflow", "too_large"]);
       return err({ kind, message: kind, usage: dice.oneIn(2) ? USAGE : undefined });
@@ -82,8 +84,13 @@ export function simulatedAgent(world, config) {
   function checkStart(tool, args, { callId, idempotencyKey }) {
     const intent = stored((item) => item.type === "tool_started" && item.callId === callId);
     assert.ok(intent, "A tool started before its intent was stored.");
-    assert.ok(!stored((item) => item.id === callId), "A call that has a result started again.");
-    const aborted = stored((item) => item.type === "abort_requested" && item.runId === intent.runId);
+    assert.ok(
+      !stored((item) => item.lane === intent.lane && resultIdOf(item) === callId),
+      "A call that has a result started again.",
+    );
+    const aborted = stored(
+      (item) => item.type === "abort_requested" && item.runId === intent.runId && item.lane === intent.lane,
+    );
     assert.ok(!aborted, "A tool started after its run was aborted.");
     assert.ok(!world.faulted, "A tool started after a write had failed.");
     if (tool.readOnly) return;
@@ -93,7 +100,8 @@ export function simulatedAgent(world, config) {
     const isWithdrawn = request?.repeats && stored(({ name, value }) => name === request.repeats && value?.settled);
     if ((request && !isWithdrawn) || tool.needsApproval)
       assert.ok(answer?.approved, "A call started without its approval.");
-    if (request) assert.deepEqual(args, request.args, "A call started with arguments that nobody approved.");
+    if (request && !isWithdrawn)
+      assert.deepEqual(args, (answer?.edited ?? request).args, "A call started with arguments that nobody approved.");
 
     const claim = tool.once && stored((item) => item.kind === "once" && item.value?.callId === callId);
     if (tool.once) assert.ok(isSynced(claim), "A tool started before its once key was claimed.");
@@ -104,20 +112,20 @@ export function simulatedAgent(world, config) {
     const isVoid = (id) =>
       refused.has(id) || stored(({ name, value }) => name === id && value?.settled?.status === "not_run");
     const vouchedFor = notRun.delete(callId) || (before && isVoid(callId));
-    if (vouchedFor || (before && tool.replay === "safe")) return;
+    if (vouchedFor || (before && tool.replay === "safe") || tool.replay === "steps") return;
     assert.ok(!before, `A call of ${tool.name} started twice.`);
 
     const twins = starts.filter((start) => start.toolName === tool.name && start.n === args.n && !isVoid(start.callId));
-    const resultOf = (start) => stored((item) => item.id === start.callId);
+    const resultOf = (start) => stored((item) => resultIdOf(item) === start.callId);
     if (tool.once) {
-      const succeeded = twins.some((twin) => /^done/.test(textOf(resultOf(twin)?.message.content ?? [])));
+      const succeeded = twins.some((twin) => /(^|\n)done/.test(textOf(contentOf(resultOf(twin)))));
       assert.ok(!succeeded, "A once key with a stored success was used again.");
       assert.ok(twins.length === 0 || request?.repeats, "A once key was used again without approval.");
     }
     const asking = stored((item) => item.message?.content.some((block) => block.callId === callId));
     const doubt = twins.find((twin) => {
       const mark = stored((item) => item.kind === "uncertain" && item.name === twin.callId);
-      const cutOff = resultOf(twin)?.seq < asking.seq && /may have/.test(textOf(resultOf(twin).message.content));
+      const cutOff = resultOf(twin)?.seq < asking.seq && /may have/.test(textOf(contentOf(resultOf(twin))));
       return cutOff && mark?.value !== null && !mark?.value.settled;
     });
     assert.ok(!doubt || request?.repeats, "The model repeated an uncertain call without approval.");
@@ -155,8 +163,8 @@ export function simulatedAgent(world, config) {
     return { status, result: "recovered" };
   }
 
-  const subagent = (name, tools) =>
-    tool(name, { replay: "safe", delegates: true }, async (_, ctx) => {
+  const subagent = (name, tools, background = false) =>
+    tool(name, { replay: "safe", delegates: true, background }, async (_, ctx) => {
       await dice.dawdle();
       return (await ctx.delegate({ prompt: "task", tools })).text;
     });
@@ -168,6 +176,7 @@ export function simulatedAgent(world, config) {
     tool("pay", { once: ({ n }) => String(n) }),
     tool("wire", { once: ({ n }) => String(n), recover }),
     tool("drop", { needsApproval: true }),
+    ...waitingTools(world, tool, unlucky),
   ];
 
   function addHooks({ hooks }) {
@@ -190,11 +199,16 @@ export function simulatedAgent(world, config) {
   return {
     model: model("first"),
     models: [model("second")],
-    tools: [...plainTools, subagent("ask", [...plainTools, subagent("dig", plainTools)])],
+    tools: [
+      ...plainTools,
+      subagent("ask", [...plainTools, subagent("dig", plainTools)]),
+      subagent("aside", plainTools, true),
+    ],
     toolExecution: config.sequential ? "sequential" : "parallel",
     retry: { maxAttempts: config.maxAttempts, baseDelayMs: TICK_MS, idleTimeoutMs: 30 * TICK_MS },
     ...(config.pauseAt && { drive: "manual", pauseAt: config.pauseAt }),
     budget: { turns: config.turns },
+    now: world.now,
     extensions: config.hooks ? [addHooks] : [],
     shouldStopAfterTurn: config.hooks ? () => dice.dawdle().then(() => unlucky(10)) : undefined,
   };

@@ -14,6 +14,20 @@ export const CALLS = {
   },
   resume: async (world, _, lane, n) => outcome(world, await lane.resume(n % 2 ? { budget: { turns: 50 } } : {})),
   abort: async (world, _, lane) => outcome(world, await lane.abort()),
+  async abortRun(world, harness, _, n) {
+    const run = world.log.filter(({ type }) => type === "background_started").at(-1 - (n % 2));
+    if (run) outcome(world, await harness.lane(run.lane).abort({ runId: run.runId }));
+  },
+  async signal(world, harness, lane, n) {
+    const wait = world.log.findLast(({ type }) => type === "wait_opened")?.wait;
+    const id = `signal ${n % 7 ? world.newText() : n % 2}`;
+    const isAimed = wait && n % 3 === 0;
+    const to = isAimed ? harness.lane(wait.lane) : lane;
+    await to.signal(`bell ${n % 2}`, n % 5 ? "ding" : "bad", { id, callId: isAimed ? wait.callId : undefined });
+    world.acknowledged(({ signal }) => signal?.id === id);
+  },
+  skipTime: (world, _harness, _lane, n) => (world.skipped += [300, 20_000][n % 2]),
+  outage: (world, _harness, _lane, n) => (world.downUntil = world.now() + n * 100),
   compact: async (world, _, lane) => outcome(world, await lane.compact()),
   async navigate(world, _, lane, n) {
     const target = settledEntry(world, n);
@@ -25,8 +39,13 @@ export const CALLS = {
     const call = (await harness.session.uncertainCalls()).at(-1);
     if (!call) return;
     const status = n % 2 ? "done" : "not_run";
-    await lane.settle(call.callId, { status });
-    world.acknowledged(({ name, value }) => name === call.callId && value?.settled?.status === status);
+    const step = call.steps?.[n % call.steps.length];
+    await lane.settle(call.callId, { status }, { step });
+    world.acknowledged(({ name, value }) =>
+      step
+        ? name?.endsWith(`step ${step}`) && (value === null || value.status === "done")
+        : name === call.callId && value?.settled?.status === status,
+    );
   },
   steer: (world, _, lane, n) => enqueue(world, lane, "steer", world.newText(), n % 2 === 0),
   followUp: (world, _, lane, n) => enqueue(world, lane, "followUp", world.newText(), n % 2 === 0),
@@ -82,9 +101,9 @@ export const CALLS = {
   /** What is live must be what storage gives, at some moment during the call. */
   async snapshot(world, harness, lane) {
     const from = world.log.length;
-    const { leafId, queue, operation, messages } = await lane.snapshot();
+    const { leafId, queue, operation, waits, background, messages } = await lane.snapshot();
     world.check(() => {
-      const live = JSON.stringify({ lane: lane.name, leafId, queue, operation });
+      const live = JSON.stringify({ lane: lane.name, leafId, queue, operation, waits, background });
       const log = world.log.filter((item) => item.lane === lane.name);
       const first = log.findLast((item) => item.seq <= from)?.seq ?? 0;
       const stored = first === 0 ? [JSON.stringify({ lane: "main", leafId: null, queue: [] })] : [];
@@ -117,7 +136,8 @@ async function answer(world, harness, n, approved) {
   const request = world.log.filter(({ type }) => type === "approval_requested").at(n % 4 === 0 ? -2 : -1);
   if (!request) return;
   const lane = harness.lane(n % 3 ? request.lane.split("/")[0] : request.lane);
-  const result = await lane[approved ? "approve" : "deny"](requestId(request));
+  const edit = n % 5 === 0 ? { args: { n: n % 2 } } : {};
+  const result = await (approved ? lane.approve(requestId(request), edit) : lane.deny(requestId(request)));
   world.check(() => assert.ok(result, "An answer gave no outcome."));
   outcome(world, result);
   world.acknowledged((item) => item.callId === request.callId && item.approved === approved);
@@ -128,7 +148,9 @@ export function outcome(world, given) {
   if (!given || given.reason === "manual") return;
   const type = given.status === "suspended" ? "operation_suspended" : "operation_finished";
   const record = world.acknowledged((item) => item.type === type && item.runId === given.runId);
-  if (record?.outcome) world.check(() => assert.deepEqual(given, record.outcome));
+  // A background call and its subagent have one runId.
+  const twins = () => world.log.filter((item) => item.type === type && item.runId === given.runId);
+  if (record?.outcome) world.check(() => assert.deepEqual(given, twins().at(-1).outcome));
 }
 
 /** An entry that leaves no call without its result, or the root. */

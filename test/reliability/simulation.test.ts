@@ -10,6 +10,14 @@ test("random histories of calls, faults and crashes keep every promise", { timeo
   );
   // A simulation that no longer reaches these proves little.
   const rare = ["crash", "powerLoss", "writeFailure", "close", "tool_uncertain", "approval_answered", "child_usage"];
+  rare.push(
+    "wait_opened",
+    "signal_received",
+    "signal_rejected",
+    "background_started",
+    "background_spent",
+    "step_returned",
+  );
   for (const name of [
     ...rare,
     "step_deferred",

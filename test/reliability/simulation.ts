@@ -2,14 +2,16 @@
 import assert from "node:assert/strict";
 import { BelayError, err, memoryStorage, ok, SessionError, textOf, unwrap } from "belay-harness";
 import fc from "fast-check";
+import { dueAt } from "../../src/core/state/wait.js";
 import { boot } from "../../src/testing/crash/boot.js";
 import { Disk } from "../../src/testing/crash/disk.js";
 import { Process } from "../../src/testing/crash/process.js";
 import { describeTrace } from "../../src/testing/crash/trace.js";
-import { auditLog, decode, fold } from "./audit.js";
+import { auditLog, decode, fold, resultIdOf } from "./audit.js";
 import { dice, onVirtualClock, TICK_MS, ticks } from "./clock.js";
 import { simulatedAgent } from "./simulated-agent.js";
 import { CALLS, outcome } from "./simulated-host.js";
+import { auditWaits } from "./simulated-waits.js";
 
 const WEIGHTS = {
   ...Object.fromEntries(Object.keys(CALLS).map((name) => [name, 10])),
@@ -18,6 +20,9 @@ const WEIGHTS = {
     resume: 40,
     approve: 60,
     settle: 25,
+    signal: 50,
+    skipTime: 20,
+    outage: 5,
     abort: 20,
     steer: 20,
     snapshot: 20,
@@ -39,7 +44,28 @@ export const histories = fc.record({
     wordy: fc.boolean(),
     sequential: fc.constantFrom(false, false, true),
     pauseAt: fc.noBias(fc.constantFrom(undefined, undefined, undefined, undefined, "calls", "all")),
-    liked: fc.noBias(fc.subarray(["send", "ship", "pay", "wire", "put", "drop", "ask", "dig"], { maxLength: 3 })),
+    liked: fc.noBias(
+      fc.subarray(
+        [
+          "send",
+          "ship",
+          "pay",
+          "wire",
+          "put",
+          "drop",
+          "ask",
+          "dig",
+          "nap",
+          "listen",
+          "parcel",
+          "trip",
+          "later",
+          "hurry",
+          "aside",
+        ],
+        { maxLength: 3 },
+      ),
+    ),
     maxAttempts: fc.constantFrom(3, 2),
     turns: fc.constantFrom(200, 200, 2),
   }),
@@ -76,11 +102,16 @@ class World {
   /** Whether models, tools and hooks misbehave. At the end they stop, so that all work can be finished. */
   faulty = true;
   faulted = false;
+  /** How far the clock of waits is ahead, and until when the provider is down by it. */
+  skipped = 0;
+  downUntil = 0;
   #startedAt = 0;
   #texts = 0;
   #pending = new Set();
   #doom;
   #failingWrite;
+
+  now = () => Date.now() + this.skipped;
 
   constructor({ seed, config }) {
     this.dice = dice(seed);
@@ -96,8 +127,7 @@ class World {
     try {
       assertion();
     } catch (problem) {
-      this.problems.push(problem);
-      this.trace.push(`BROKEN: ${problem.message}`);
+      if (this.problems.push(problem) === 1) this.trace.push(`BROKEN: ${problem.message}`);
     }
   }
 
@@ -126,6 +156,7 @@ class World {
     await this.#finishAllWork();
     this.check(() => auditLog(this.log, this.starts));
     this.check(() => this.#auditInput());
+    this.check(() => auditWaits(this.log));
   }
 
   #call(name, n, laneName = undefined) {
@@ -221,16 +252,25 @@ class World {
     if (!(error instanceof BelayError) || error.code === "session_corrupt") this.problems.push(error ?? new Error());
   }
 
+  /** Does what a pool and its people would: resumes a lane only when its last checkpoint says that it is due. */
   async #finishAllWork() {
-    for (let round = 0; round < 100 && this.problems.length === 0; round++) {
-      const open = [...fold(this.log)].find(([, { operation }]) => operation && !operation.intent.parentLane);
-      if (!open) return CALLS.snapshot(this, this.harness, this.harness);
-      const lane = this.harness.lane(open[0]);
-      this.trace.push(`finishing ${lane.name}`);
-      await lane.resume({ budget: { turns: 1000 } }).catch((error) => assert.equal(error.code, "lane_idle"));
-      await lane.waitForIdle();
-      const pending = (await lane.snapshot()).operation?.pending;
+    for (let round = 0; round < 300 && this.problems.length === 0; round++) {
+      for (const name of this.harness.lanes()) await this.harness.lane(name).waitForIdle();
+      const lanes = [...fold(this.log)].filter(([, { operation }]) => !operation?.intent.parentLane);
+      const stored = (name) => this.log.findLast(({ type, lane }) => type === "checkpoint" && lane === name)?.state;
+      const due = lanes
+        .map(([name, state]) => ({ name, at: dueAt(stored(name) ?? state) }))
+        .filter(({ at }) => at !== undefined);
+      const [name, { operation } = {}] =
+        due.length > 0 ? [due.sort((a, b) => a.at - b.at)[0].name] : (lanes.find(([, state]) => state.operation) ?? []);
+      if (name === undefined) return CALLS.snapshot(this, this.harness, this.harness);
+      const lane = this.harness.lane(name);
+      this.trace.push(`finishing ${name}`);
+      this.skipped += Math.max(0, (due[0]?.at ?? 0) - this.now());
+      const { pending, waiting } = operation?.suspension ?? {};
       if (pending) await lane[this.dice.oneIn(3) ? "deny" : "approve"](pending[0].callId);
+      else if (waiting) await lane.signal(waiting[0].name, "ding", { callId: waiting[0].callId });
+      else await lane.resume({ budget: { turns: 1000 } }).catch((error) => assert.equal(error.code, "lane_idle"));
     }
   }
 
@@ -238,9 +278,12 @@ class World {
   #auditClose() {
     const log = this.log.slice(this.#startedAt);
     for (const { type, callId, replay, runId } of log) {
-      if (type !== "tool_started" || replay === "safe") continue;
+      if (type !== "tool_started" || replay !== "never") continue;
       const aborted = log.some((item) => item.type === "abort_requested" && item.runId === runId);
-      assert.ok(aborted || log.some(({ id }) => id === callId), "A graceful close left a call without its result.");
+      assert.ok(
+        aborted || log.some((item) => resultIdOf(item) === callId),
+        "A graceful close left a call without its result.",
+      );
     }
   }
 
@@ -257,7 +300,10 @@ class World {
       if (item.type === "operation_started" && /^input /.test(item.runId) && !isScreenedOut) accepted.push(item.runId);
       if (item.type === "message_queued") {
         queued.set(item.item.id, item.item.messages);
-        accepted.push(...said(item.item.messages));
+        // What was queued for a run that gives way to a new prompt is queued again.
+        const isRequeued = [2, 3].some((back) => this.log[item.seq - back]?.itemId === item.item.id);
+        if (isRequeued) placed.splice(-said(item.item.messages).length || placed.length);
+        else accepted.push(...said(item.item.messages));
       }
       if (item.message?.role === "user") placed.push(...said([item.message]));
       if (item.consumed === false) placed.push(...said(queued.get(item.itemId)));

@@ -118,3 +118,19 @@ describe("replay", () => {
     await expect(replay(await story(), { execute: ["refnud"] })).rejects.toThrow("no such tool");
   });
 });
+
+test("a run that waited, had an edited approval and a background call is replayed without waiting", async () => {
+  const tools = [
+    spyTool("listen", { readOnly: true, execute: (_, ctx) => ctx.waitFor("bell") }),
+    spyTool("pay", { needsApproval: true }),
+    spyTool("ship", { background: true, needsApproval: true }),
+  ];
+  const harness = await rig([call("listen"), call("pay"), call("ship"), "Soon.", "Shipped."], { tools }).open();
+  await harness.prompt("go");
+  await harness.signal("bell", "ding");
+  const { background } = await harness.approve((await harness.resume()).pending[0].callId, { args: { order: "7" } });
+  await harness.waitForIdle();
+  await harness.approve(background[0].callId);
+  await harness.resume();
+  expect(await replay(harness.session, { tools })).toEqual({ runs: 2 });
+});

@@ -49,11 +49,14 @@ export async function answerCall(slot: LaneSlot, id: string, given: GivenAnswer)
     if (!earlier) recordAnswer(journal, call, full);
     if (!earlier && top.live) top.live.scope.hasNewAnswer = true;
   });
+  if (holder !== top)
+    await top.inTurn((journal) => journal.state.operation?.runId === op.runId && liftSuspension(journal));
   // Not waited for, so that the answer and the end of the suspension share a batch.
-  acknowledge(slot.shared.writer).catch(() => {});
+  const stored = acknowledge(slot.shared.writer);
+  stored.catch(() => {});
   return resume(top, {}, op.runId).catch(async (refusal) => {
     if (answer.approved || !(refusal instanceof AgentHarnessError) || slot.shared.lifetime.ended) throw refusal;
-    await top.store(liftSuspension);
+    await stored;
     return outcomeOf(op, "suspended", { error: errorInfo(refusal) });
   });
 }

@@ -25,11 +25,12 @@ export async function executeAction(lane: LaneSlot, injection?: Injection): Prom
   if (!parked) throw new AgentHarnessError("lane_idle", `Lane ${JSON.stringify(lane.name)} has no action to execute.`);
   if (parked !== lane.gate.parked[0]) return executeAction(lane, injection);
   const effect = parked.release(injection?.result === undefined ? undefined : injection).catch(() => {});
-  // A call lasts for as long as its subagent or its steps, which park here too.
-  const isWithin = (action: Action, outer: Action) =>
-    action.lane.length > outer.lane.length || ("step" in action && !("step" in outer));
+  // A call lasts for as long as its subagent or its steps, which park here too, as does the write of a step's intent.
+  const isCall = parked.action.type === "tool_call" && !parked.action.step;
+  const isWithin = (action: Action) =>
+    action.lane.length > parked.action.lane.length || (isCall && ("step" in action || action.type === "storage_write"));
   const childParks = async () => {
-    while (lane.drive && !lane.gate.parked.some(({ action }) => isWithin(action, parked.action))) {
+    while (lane.drive && !lane.gate.parked.some(({ action }) => isWithin(action))) {
       await lane.gate.changed();
     }
   };

@@ -224,7 +224,7 @@ export type LaneRecordData =
   | { type: "wait_opened"; wait: Wait }
   | { type: "wait_closed"; callId: string; signalId?: string }
   | { type: "signal_received"; signal: Signal; value: Json }
-  | { type: "signal_rejected"; callId: string; signalId: string; message: string }
+  | { type: "signal_rejected"; callId: string; signalId: string; problem: string }
   | { type: "background_spent"; causedBy: string; turns: number; usage?: Usage }
   | { type: "background_ended"; callId: string };
 

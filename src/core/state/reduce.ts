@@ -93,7 +93,7 @@ export function reduceRecord(state: LaneState, record: RecordData): void {
       break;
     case "signal_rejected":
       take(state.signals, ({ id }) => id === record.signalId, "a signal was used twice");
-      for (const wait of state.waits) if (wait.callId === record.callId) wait.rejected = record.message;
+      for (const wait of state.waits) if (wait.callId === record.callId) wait.rejected = record.problem;
       break;
     case "background_spent":
       charge(state, record.causedBy, record.turns, record.usage);

@@ -6,7 +6,7 @@ import {
   textOf,
 } from "../../core/ports/index.js";
 import type { Entry } from "../../core/session/entries.js";
-import type { LaneRecord } from "../../core/session/records.js";
+import type { ApprovalAnswer, LaneRecord } from "../../core/session/records.js";
 import type { Session } from "../../core/session.js";
 
 /** A call, and all that was stored about it. */
@@ -14,7 +14,10 @@ export interface RecordedCall {
   callId: string;
   name: string;
   asked?: boolean;
-  answer?: { approved: boolean; reason?: string };
+  answer?: ApprovalAnswer;
+  /** It slept or waited, or went to the background, so it cannot be run again. */
+  waited?: boolean;
+  inBackground?: boolean;
   /** The arguments with which it started. */
   args?: JsonObject;
   result?: ToolResultMessage;
@@ -82,6 +85,8 @@ function readerInto(happenings: Happening[]) {
     if (item.type === "approval_requested") note(item.callId, { asked: true });
     if (item.type === "approval_answered") note(item.callId, { answer: item });
     if (item.type === "tool_started") note(item.callId, { args: item.effectiveArgs });
+    if (item.type === "wait_opened") note(item.wait.callId, { waited: true });
+    if (item.type === "background_started") note(item.call.callId, { waited: true, inBackground: true });
     if (item.type === "tool_uncertain") note(item.call.callId, { uncertain: true });
     if (item.type === "stop_requested" && previous?.type === "message") note(previous.id, { terminate: true });
     previous = item;
@@ -111,7 +116,8 @@ export function pointsOf({ happenings }: Recording): Point[] {
     else if (happening.type === "reply") {
       points.push({ where, value: "the model is asked" });
       replies++;
-      for (const [index, { name, asked, args, result }] of happening.calls.entries()) {
+      for (const [index, { name, asked, args, result, inBackground }] of happening.calls.entries()) {
+        if (inBackground) continue;
         const call = `reply ${replies}, call ${index + 1} (${name})`;
         const outcome = result && `${result.isError ? "the error" : "the result"} ${show(result.content)}`;
         points.push(

@@ -1,5 +1,7 @@
 import { memoryStorage } from "../../adapters/storage/memory.js";
 import { AgentHarness, type HarnessOptions } from "../../core/harness.js";
+import { inputOf } from "../../core/loop/tools/arguments.js";
+import type { Intent } from "../../core/session/records.js";
 import { Session } from "../../core/session.js";
 import type { Exported } from "../../core/transfer/transfer.js";
 import { pointsOf, type Recording, recordingsOf } from "./recording.js";
@@ -67,7 +69,7 @@ export async function replay(recorded: Session, options: ReplayOptions = {}): Pr
 /** The runs make their own `once` keys and uncertain calls again, each in its time. */
 async function* withoutClaims(pieces: AsyncIterable<Exported>): AsyncGenerator<Exported> {
   for await (const piece of pieces) {
-    if (piece.type !== "fact" || (piece.kind !== "once" && piece.kind !== "uncertain")) yield piece;
+    if (piece.type !== "fact" || !["once", "uncertain", "step"].includes(piece.kind)) yield piece;
   }
 }
 
@@ -78,15 +80,24 @@ async function perform(harness: AgentHarness, understudy: Understudy, { start, h
   await lane.navigateTree(start.sourceLeafId);
   const prompt = await understudy.begin(lane, happenings);
   const marker = await session.getEntry((await lane.append("replay")).id);
-  const outputSchema = start.intent.kind === "run" ? start.intent.outputSchema : undefined;
-  let { pending } = await lane.prompt(prompt, { runId: start.runId, outputSchema });
+  const { outputSchema, context } = start.intent as Intent & { kind: "run" };
+  let { pending } = await lane.prompt(prompt, { runId: start.runId, outputSchema, context });
   while (pending?.[0]) {
     const { callId } = pending[0];
-    const answer = understudy.calls.get(callId)?.answer;
-    const next = !answer ? lane.abort() : answer.approved ? lane.approve(callId) : lane.deny(callId, answer.reason);
+    const answer = understudy.calls.get(callId.replace(/-\d+$/, ""))?.answer;
+    const next = !answer
+      ? lane.abort()
+      : answer.approved
+        ? lane.approve(callId, { args: answer.edited && inputOf(answer.edited) })
+        : lane.deny(callId, answer.reason);
     pending = (await next)?.pending;
   }
-  return (await recordingsOf(session, lane.name, marker?.seq))[0] as Recording;
+  const again = (await recordingsOf(session, lane.name, marker?.seq))[0] as Recording;
+  for (const happening of again.happenings) {
+    for (const call of happening.type === "reply" ? happening.calls : [])
+      call.inBackground = understudy.calls.get(call.callId)?.inBackground;
+  }
+  return again;
 }
 
 function compare(then: Recording, now: Recording): void {

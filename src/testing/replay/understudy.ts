@@ -57,13 +57,17 @@ export class Understudy {
     const on = hooks.on.bind(hooks);
     // A stored result has been through `after_tool` already.
     const isPlayed = (event: object) => "content" in event && "callId" in event && this.#played.has(`${event.callId}`);
+    const isInBackground = (event: object) => "callId" in event && this.calls.get(`${event.callId}`)?.inBackground;
     hooks.on = (name, hook) =>
-      SKIPPED_HOOKS.includes(name) ? () => {} : on(name, (event) => (isPlayed(event) ? undefined : hook(event)));
+      SKIPPED_HOOKS.includes(name)
+        ? () => {}
+        : on(name, (event) => (isPlayed(event) || isInBackground(event) ? undefined : hook(event)));
     harness.subscribe((event) => {
       if (event.type !== "message_end") return;
       const blocks = event.message.content.filter((block) => block.type === "toolCall");
-      for (const [index, { callId }] of blocks.entries())
+      for (const [index, { callId }] of blocks.entries()) {
         this.calls.set(callId, this.#lastCalls[index] as RecordedCall);
+      }
     });
     const { setTools } = harness;
     const ours = new WeakSet<Tool>();
@@ -77,14 +81,16 @@ export class Understudy {
 
   #double(tool: Tool): Tool {
     const stored = ({ callId }: ToolContext) => {
-      const { result, uncertain, terminate } = this.calls.get(callId) ?? {};
+      const { result, uncertain, terminate, answer } = this.calls.get(callId) ?? {};
       this.#played.add(callId);
-      return toolResult({ content: result?.content ?? [], isError: result?.isError, uncertain, terminate });
+      // The harness adds its own note of an approver's edit.
+      const content = result?.content.slice(answer?.edited ? 1 : 0) ?? [];
+      return toolResult({ content, isError: result?.isError, uncertain, terminate });
     };
     const execute = (args: unknown, ctx: ToolContext) => {
-      const { callId, result } = this.calls.get(ctx.callId) ?? {};
+      const { callId, result, waited } = this.calls.get(ctx.callId) ?? {};
       const cutOff = !result || (result.isError && textOf(result.content).startsWith("This call was interrupted"));
-      if (cutOff || !this.executes(tool)) return stored(ctx);
+      if (cutOff || waited || !this.executes(tool)) return stored(ctx);
       const delegate = async () => {
         const outcome = await this.recorded.getOutcome(`${callId}`, `${ctx.lane}/${callId}`);
         if (outcome?.status !== "completed") throw new Error(textOf(result.content));
@@ -97,7 +103,13 @@ export class Understudy {
       if (asked) return { status: "unknown" };
       return args ? { status: "not_run" } : { status: "done", result: stored(ctx) };
     };
-    return Object.assign(Object.create(tool), { execute, recover: tool.recover && recover });
+    // What became of a background call reaches the replay as stored input.
+    const inForeground = { background: false, needsApproval: false, once: undefined };
+    return Object.assign(
+      Object.create(tool),
+      { execute, recover: tool.recover && recover },
+      tool.background && inForeground,
+    );
   }
 
   /** Applies the host's settings up to the next reply, and gives the input that came with them. */

@@ -72,7 +72,7 @@ export async function takeWait(
       end(signal.id, value);
       return parsed.value;
     }
-    recordOnRoot(scope, { type: "signal_rejected", callId, signalId: signal.id, message: parsed.error });
+    recordOnRoot(scope, { type: "signal_rejected", callId, signalId: signal.id, problem: parsed.error });
     root.emit({ type: "signal_rejected", name: signal.name, callId, message: parsed.error });
   }
   if (!isWaitOver(root.state, callId, options.now())) throw new Suspended(suspensionOf(waitOf(scope, call) as Wait));
