@@ -248,17 +248,6 @@ describe("compaction", () => {
   });
 });
 
-test("a request that is too large sheds its older images first, for good", async () => {
-  const count = ({ messages }) =>
-    messages.flatMap(({ content }) => content).filter(({ type }) => type === "image").length;
-  const r = rig((request) => (count(request) > 1 ? { failure: { kind: "too_large", message: "413" } } : "ok"));
-  const images = ["A", "B", "C", "D"].map((data) => ({ type: "image", data, mimeType: "image/png" }));
-  expect((await (await r.open()).prompt(images)).status).toBe("completed");
-  await (await r.crash()).prompt("and?");
-  expect(r.requests.map(count)).toEqual([4, 2, 1, 1]);
-  expect(r.requests[3].messages[0].content.at(-1).data).toBe("D");
-});
-
 describe("navigation", () => {
   async function twoQuestions(script = chat) {
     const r = rig(script);

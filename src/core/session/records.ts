@@ -154,7 +154,8 @@ export type StepKind = ModelRequest["step"];
 export type Remedy =
   | { remedy: "retry"; retryAt: number; contextWindow?: number }
   | { remedy: "compact"; contextWindow?: number }
-  | { remedy: "shed_images"; shedImages: number }
+  // An entry before it says what is left out.
+  | { remedy: "omit" }
   | { remedy: "wait"; at: number; wakeAt: number }
   | { remedy: "give_up" };
 
@@ -212,6 +213,8 @@ export type OperationRecordData =
   // The result of a background call, which is no entry of its own lane.
   | { type: "call_finished"; callId: string; content: ContentBlock[]; isError: boolean }
   | { type: "background_started"; call: BackgroundCall }
+  // What a request cost that only tested what a model accepts, or that another model then answered.
+  | { type: "side_usage"; usage: Usage }
   | { type: "child_usage"; callId: string; turns: number; usage?: Usage }
   | { type: "output_rejected" }
   | { type: "write_deferred"; entryId: string; entry: EntryData }

@@ -67,7 +67,10 @@ export class Models {
   learn(model: Model, contextWindow: number): void {
     this.#info.set(
       model,
-      this.describe(model).then((info) => ({ ...info, contextWindow })),
+      this.describe(model).then((info) => ({
+        ...info,
+        contextWindow: Math.min(contextWindow, info.contextWindow ?? contextWindow),
+      })),
     );
   }
 }

@@ -1,8 +1,9 @@
 import type { ContextItem } from "../compaction/cut-point.js";
 import { CHARS_PER_TOKEN, estimateMessage } from "../compaction/estimate.js";
+import { mediaChars, type Omission, omissionIn, type Source, withNotes } from "../compaction/omissions.js";
 import { type ResultLimits, shortenResults } from "../compaction/shorten.js";
 import type { ContextSize } from "../compaction/window.js";
-import type { ContentBlock, Message, ToolResultMessage, UserMessage } from "../ports/index.js";
+import type { Message, ToolResultMessage, UserMessage } from "../ports/index.js";
 import type { Entry, EntryOf, Settings } from "../session/entries.js";
 import type { Log } from "../session/log.js";
 import { walkBack } from "../session/tree.js";
@@ -11,8 +12,8 @@ import { Conversation } from "./conversation.js";
 
 /** What is left out of the messages so that they fit. The entries stay whole. */
 export interface Trim {
-  /** How many of the oldest images are replaced by a note. */
-  shedImages: number;
+  /** The name of the model whose refusals count. */
+  model?: string;
   limits?: ResultLimits;
 }
 
@@ -29,17 +30,31 @@ function summaryMessage({ type, summary, notes }: EntryOf<"compaction" | "branch
 const messageOf = (entry: ContextItem["entry"]): Message =>
   entry.type === "message" ? entry.message : summaryMessage(entry);
 
+/** An entry without what is left out for every model, so that it leaves memory. */
+function unburdened<Kind extends Entry>(entry: Kind, omissions: readonly Omission[]): Kind {
+  const places = placesIn(entry, omissions, undefined);
+  return entry.type === "message" && places.length > 0
+    ? { ...entry, message: withNotes(entry.message, places) }
+    : entry;
+}
+
+function placesIn({ id }: Entry, omissions: readonly Omission[], model: string | undefined) {
+  return omissions.flatMap((it) => (it.model === model ? it.omitted.filter(({ entryId }) => entryId === id) : []));
+}
+
 /** The live part of a branch: its last summary and all that was kept or added since. Adding an entry costs O(1). */
 export class Context implements ContextSize {
   settings: Settings = {};
   compaction: EntryOf<"compaction"> | undefined;
   items: ContextItem[] = [];
   estimate = 0;
-  /** How many images there are, shed or not. */
-  images = 0;
+  /** The length of the images and files that are held. */
+  mediaChars = 0;
   measured: ContextSize["measured"];
   #conversation = new Conversation();
-  #trim: Trim = { shedImages: 0 };
+  #trim: Trim = {};
+  /** What each model has refused. */
+  #omissions: Omission[] = [];
   /** The characters of the last turn so far, and the most that any result and any turn has had, all uncut. */
   #sizes = { last: 0, result: 0, turn: 0 };
   /** Whether a result that came since the last trim does not fit. */
@@ -49,9 +64,12 @@ export class Context implements ContextSize {
   static async load(log: Log, leafId: string | null): Promise<Context> {
     const entries: Entry[] = [];
     let compaction: EntryOf<"compaction"> | undefined;
+    const omissions: Omission[] = [];
     await walkBack(log, leafId, (entry) => {
+      const omission = omissionIn(entry);
+      if (omission) omissions.push(omission);
       if (entry.type === "compaction") compaction ??= entry;
-      if (entry.type !== "compaction" || entry === compaction) entries.push(entry);
+      if (entry.type !== "compaction" || entry === compaction) entries.push(unburdened(entry, omissions));
       return !compaction || (compaction.firstKeptEntryId ?? entry.id) !== entry.id;
     });
     const context = new Context();
@@ -63,13 +81,21 @@ export class Context implements ContextSize {
     return this.#conversation.messages;
   }
 
+  /** Every message, the summary too, with its entry. */
+  get sources(): Source[] {
+    return [
+      ...(this.compaction ? [{ entry: this.compaction, message: this.messages[0] as Message }] : []),
+      ...this.items,
+    ];
+  }
+
   /** Whether nothing has been said since the last compaction. */
   get justCompacted(): boolean {
     return (this.compaction?.seq ?? 0) > (this.items.at(-1)?.entry.seq ?? 0);
   }
 
   /** Whether any result is over the limits. */
-  get isShortened(): boolean {
+  get #isShortened(): boolean {
     return this.#exceeds(this.#sizes.result, this.#sizes.turn);
   }
 
@@ -83,7 +109,11 @@ export class Context implements ContextSize {
         const first = this.items.findIndex((item) => item.entry.id === entry.firstKeptEntryId);
         this.compaction = entry;
         this.settings = entry.settings;
-        this.#rebuild(first < 0 ? [] : this.items.slice(first));
+        const kept = first < 0 ? [] : this.items.slice(first);
+        this.#omissions = this.#omissions.filter((it) =>
+          kept.some((item) => placesIn(item.entry, [it], it.model).length),
+        );
+        this.#rebuild(kept);
         break;
       }
       case "model_change":
@@ -95,18 +125,22 @@ export class Context implements ContextSize {
       case "active_tools_change":
         this.settings = { ...this.settings, activeTools: entry.activeTools };
         break;
-      case "custom":
+      case "custom": {
+        const omission = omissionIn(entry);
+        if (omission?.model) this.#omissions.push(omission);
+        if (omission) this.#rebuild(this.items.map((item) => ({ ...item, entry: unburdened(item.entry, [omission]) })));
+      }
     }
   }
 
   /** Makes the messages fit, as they must before each request. */
   trim(trim: Trim): void {
-    const { shedImages, limits } = this.#trim;
-    const wasShortened = this.isShortened;
+    const { model, limits } = this.#trim;
+    const wasShortened = this.#isShortened;
     this.#trim = trim;
     const changed = trim.limits?.resultChars !== limits?.resultChars || trim.limits?.turnChars !== limits?.turnChars;
-    const recut = this.#mustShorten || (changed && (wasShortened || this.isShortened));
-    if (recut || trim.shedImages !== shedImages) this.#rebuild(this.items);
+    const recut = this.#mustShorten || (changed && (wasShortened || this.#isShortened));
+    if (recut || (trim.model !== model && this.#omissions.length > 0)) this.#rebuild(this.items);
   }
 
   #exceeds(resultChars: number, turnChars: number): boolean {
@@ -116,12 +150,12 @@ export class Context implements ContextSize {
 
   #rebuild(items: ContextItem[]): void {
     this.items = [];
-    this.estimate = this.images = 0;
+    this.estimate = this.mediaChars = 0;
     this.#sizes = { last: 0, result: 0, turn: 0 };
     this.measured = undefined;
     this.#conversation = new Conversation();
-    if (this.compaction) this.#push(summaryMessage(this.compaction));
-    const messages = items.map(({ entry }) => messageOf(entry));
+    if (this.compaction) this.#push(this.#accepted(this.compaction, summaryMessage(this.compaction)));
+    const messages = items.map(({ entry }) => this.#accepted(entry, messageOf(entry)));
     for (const [index, { entry }] of items.entries()) {
       const message = messages[index] as Message;
       if (message.role === "assistant" && this.#trim.limits) {
@@ -135,14 +169,16 @@ export class Context implements ContextSize {
     this.#mustShorten = false;
   }
 
-  #show(entry: ContextItem["entry"], shortened: Message): void {
-    const message = this.#withoutShedImages(shortened);
+  #show(entry: ContextItem["entry"], message: Message): void {
+    if (entry.type === "message") this.mediaChars += mediaChars(entry.message);
     const tokens = this.#push(message);
     this.items.push({ entry, message, tokens });
     const isWhole = entry.type !== "message" || entry.message === message;
     this.#noteSize(message, (isWhole ? tokens : estimateMessage(entry.message)) * CHARS_PER_TOKEN);
-    // A count from before the compaction includes what it removed.
-    if (message.role === "assistant" && message.usage && entry.seq > (this.compaction?.seq ?? 0)) {
+    // A count from before the compaction includes what it removed. A provider that runs tools counts each of its rounds.
+    const isTelling =
+      entry.seq > (this.compaction?.seq ?? 0) && !message.content.some(({ type }) => type === "providerTool");
+    if (message.role === "assistant" && message.usage && isTelling) {
       this.measured = { tokens: tokensOf(message.usage), estimate: this.estimate };
     }
   }
@@ -163,14 +199,9 @@ export class Context implements ContextSize {
     this.#mustShorten ||= this.#exceeds(chars, sizes.last);
   }
 
-  #withoutShedImages(message: Message): Message {
-    if (message.role === "assistant") return message;
-    let content: ContentBlock[] | undefined;
-    for (const [index, block] of message.content.entries()) {
-      if (block.type !== "image" || this.images++ >= this.#trim.shedImages) continue;
-      const text = "[An image was left out: the request was too large.]";
-      content = (content ?? message.content).with(index, { type: "text", text });
-    }
-    return content ? { ...message, content } : message;
+  /** A message without what the lane's model has refused of it. */
+  #accepted(entry: Entry, message: Message): Message {
+    const places = placesIn(entry, this.#omissions, this.#trim.model);
+    return places.length > 0 ? withNotes(message, places) : message;
   }
 }

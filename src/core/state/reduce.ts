@@ -1,6 +1,7 @@
 import { type Message, textOf, type Usage } from "../ports/index.js";
 import type { Entry } from "../session/entries.js";
 import type { Intent, OperationRecordData, Outcome, QueueItem, RecordData } from "../session/records.js";
+import { answerOf } from "../values/reply.js";
 import { addUsage, noUsage } from "../values/usage.js";
 import { isForOpenRun, type LaneState, type OpenCall, type Operation, payerOf, type SharedBudget } from "./state.js";
 import { liveSignals } from "./wait.js";
@@ -32,7 +33,6 @@ export function reduceEntry(state: LaneState, entry: Entry): void {
       if (op.intent.kind === "compaction") op.needsReply = false;
     }
   }
-  if (entry.type === "compaction") state.shedImages = 0;
   state.leafId = entry.id;
 }
 
@@ -56,7 +56,8 @@ function reduceMessage(op: Operation, entryId: string, message: Message): void {
     }
     op.needsReply = stopReason === "pause" || (op.calls.length > 0 && stopReason !== "refusal");
     op.truncations = op.needsReply && stopReason === "length" ? op.truncations + 1 : 0;
-    op.lastReply = { text: textOf(content), stopReason };
+    op.lastReply = { text: answerOf(content), stopReason };
+    op.overflow = "none";
     op.step = op.deferred = null;
     delete op.outage;
     op.turns++;
@@ -175,13 +176,15 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       op.deferred = null;
       if ("contextWindow" in record) op.contextWindow = record.contextWindow ?? op.contextWindow;
       if (record.remedy === "compact") op.overflow = "due";
-      if (record.remedy === "shed_images") state.shedImages = record.shedImages;
+      if (record.remedy === "compact") op.overflowMessage = record.error.message;
       if (record.remedy === "give_up") op.failure = record.error;
       if (record.remedy === "wait") {
         const { since = record.at, waits = 0 } = op.outage ?? {};
         op.outage = { since, waits: waits + 1, wakeAt: record.wakeAt, error: record.error };
       }
       op.step = op.step && record.remedy === "retry" ? { ...op.step, retryAt: record.retryAt } : null;
+      break;
+    case "side_usage":
       break;
     case "step_returned":
       expect(op.step, "an attempt was returned that had not been made");
@@ -259,7 +262,6 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       break;
     case "leaf_moved":
       state.leafId = record.leafId;
-      state.shedImages = 0;
       op.needsReply = false;
       break;
     default:

@@ -51,8 +51,10 @@ export interface Operation {
   outage?: { since: number; waits: number; wakeAt: number; error: ErrorInfo };
   deferred: { model: ModelRef; handle: Json } | null;
   summary: { text: string; offset: number } | null;
-  /** Each input may overflow the window once. */
+  /** Each request may overflow the window once. */
   overflow: "none" | "due" | "spent";
+  /** What the provider said of the last overflow. */
+  overflowMessage?: string;
   /** The window, as an overflow revealed it. */
   contextWindow: number | null;
   calls: OpenCall[];
@@ -85,8 +87,6 @@ export interface SharedBudget {
 export interface LaneState {
   leafId: string | null;
   queue: QueueItem[];
-  /** How many of the context's oldest images are left out of requests. */
-  shedImages: number;
   operation: Operation | null;
   /** Of this lane, its subagents and its background calls, oldest first. A call has one at most. */
   waits: Wait[];
@@ -97,7 +97,7 @@ export interface LaneState {
 }
 
 export function idleAt(leafId: string | null): LaneState {
-  return { leafId, queue: [], shedImages: 0, operation: null, waits: [], signals: [], background: [], budgets: [] };
+  return { leafId, queue: [], operation: null, waits: [], signals: [], background: [], budgets: [] };
 }
 
 /** The run whose budget an operation spends. */

@@ -1,5 +1,5 @@
 import { check } from "../ports/check.js";
-import { type JsonObject, type ModelReply, messageOf, type ToolCallBlock, type Usage } from "../ports/index.js";
+import { type JsonObject, type ModelReply, messageOf, type ToolCallBlock, textOf, type Usage } from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
 import { clone, toJson } from "./json.js";
 
@@ -40,6 +40,11 @@ export function toReplyContent(content: unknown): ModelReply["content"] {
     check(known, "A reply's blocks must be text, thinking, toolCall or providerTool.");
     return clone(block) as never;
   });
+}
+
+/** The text of a reply, without its remarks on the work if it has anything else. */
+export function answerOf(content: ModelReply["content"]): string {
+  return textOf(content.filter((block) => block.type === "text" && block.phase !== "commentary")) || textOf(content);
 }
 
 /** Usage from outside, with every count a number. */

@@ -2,16 +2,17 @@ import { refOf } from "../../setup/models.js";
 import { beginAttempt, generate } from "./attempt.js";
 import { makeRoom } from "./compact.js";
 import { submitDeferred } from "./deferred.js";
+import { boundMedia } from "./refusal.js";
 import { storeReply } from "./reply.js";
-import { finalRequest, planRequest, transformed } from "./request.js";
+import { finalRequest, planRequest, replyRequest } from "./request.js";
 import type { ModelScope } from "./scope.js";
 
 /** Makes one attempt at the next reply, or compacts if that must come first. */
 export async function assistantStep(scope: ModelScope): Promise<void> {
-  const { journal, hooks, profile } = scope;
-  const { op, log } = journal;
+  const { journal, hooks } = scope;
+  const { op } = journal;
   const plan = await planRequest(scope);
-  if (await makeRoom(scope, plan)) return;
+  if (boundMedia(scope, plan.model) || (await makeRoom(scope, plan))) return;
 
   const { model } = plan;
   const attempt = await beginAttempt(scope, "assistant", model);
@@ -19,18 +20,7 @@ export async function assistantStep(scope: ModelScope): Promise<void> {
     journal.announcedTurn = op.turns + 1;
     journal.emit({ type: "turn_start", turn: journal.announcedTurn });
   }
-  // A tenth of the room is left for the error in the estimate.
-  const room = Math.floor((plan.window - plan.tokens) * 0.9);
-  const request = await finalRequest(hooks, model, {
-    step: "assistant",
-    systemPrompt: plan.systemPrompt,
-    messages: await transformed(hooks, "assistant", journal.context.messages.slice()),
-    tools: plan.tools,
-    thinkingLevel: journal.context.settings.thinkingLevel ?? profile.thinkingLevel,
-    maxTokens: Math.max(room, plan.windowIsKnown ? 16 : 8192),
-    outputSchema: plan.outputSchema,
-    cacheKey: `${log.id}/${journal.lane}`,
-  });
+  const request = await finalRequest(hooks, model, await replyRequest(scope, plan, journal.context.messages.slice()));
   if (op.intent.kind === "run" && op.intent.deferred) return submitDeferred(scope, plan, request);
 
   journal.emit({ type: "message_start", model: refOf(model), attempt });

@@ -10,17 +10,19 @@ import {
   type Model,
   type ModelDelta,
   type ModelFailure,
+  type ModelRef,
   type ModelReply,
   type ModelRequest,
   messageOf,
   ok,
   type Result,
+  type Usage,
 } from "../../ports/index.js";
 import { errorInfo, type Remedy, type StepKind } from "../../session/records.js";
 import { refOf } from "../../setup/models.js";
 import { attemptsAt } from "../../state/reduce.js";
 import { type ReplyInput, toReply, toUsage } from "../../values/reply.js";
-import { callModel } from "./call-model.js";
+import { callModel, type Listening } from "./call-model.js";
 import { type Failure, planRetry } from "./retry.js";
 import type { ModelScope } from "./scope.js";
 
@@ -64,18 +66,40 @@ export function generate(
   const action = { type: "provider_request", lane: journal.lane, model: refOf(model), request } as const;
   return effects.perform(action, "abandon", async (task, injection): Promise<Result<ReplyInput, ModelFailure>> => {
     if (injection) return ok(injection.result as ReplyInput);
-    return callModel(task, options.retry.idleTimeoutMs, (ctx) => model.generate(request, ctx), onDelta);
+    return callModel(task, options.retry.idleTimeoutMs, (ctx) => model.generate(request, ctx), {
+      ...listening(scope, request.step, model),
+      onDelta,
+    });
   });
 }
 
-/** What a model answered, checked, and as `after_response` leaves it. */
-export async function receive(
-  { meter, hooks }: Pick<ModelScope, "meter" | "hooks">,
-  step: StepKind,
-  model: Model,
+/** Takes in what a model reports beside its reply. */
+export function listening(scope: ModelScope, step: StepKind, model: Model): Listening {
+  const { journal, models, options } = scope;
+  const attempt = attemptsAt(journal.op, step);
+  return {
+    lastAttempt: attempt > 1 && attempt >= options.retry.maxAttempts,
+    onNotice(notice) {
+      if (notice.type === "window") models.learn(model, notice.contextWindow);
+      else if (notice.type === "usage")
+        recordSideUsage(scope, step, notice.model ?? model, toUsage(notice.usage) as Usage);
+      else journal.emit({ type: "concession", model: refOf(model), message: String(notice.message) });
+    },
+  };
+}
+
+/** Stores what a request cost whose reply was not wanted. */
+export function recordSideUsage({ journal, meter }: ModelScope, step: StepKind, model: ModelRef, usage: Usage): void {
+  journal.record({ type: "side_usage", usage });
+  meter.spend(step, model, usage, 0);
+}
+
+/** What a model answered, checked. */
+export function readAnswer(
+  meter: ModelScope["meter"],
   answer: Result<ReplyInput, ModelFailure>,
   promptTokens: number,
-): Promise<Result<ModelReply, ModelFailure>> {
+): Result<ModelReply, ModelFailure> {
   let reply: ModelReply;
   try {
     if (answer?.ok === false) return err({ ...answer.error, usage: toUsage(answer.error.usage) });
@@ -88,8 +112,21 @@ export async function receive(
   if (!reply.usage && meter.countsTokens) {
     reply.usage = toUsage({ input: promptTokens, output: estimateText(JSON.stringify(reply.content)) });
   }
-  if (!hooks.has("after_response")) return ok(reply);
-  const { event } = await hooks.run("after_response", { ...reply, step, model: refOf(model) }, "finish");
+  return ok(reply);
+}
+
+/** What a model answered, checked, and as `after_response` leaves it. */
+export async function receive(
+  { meter, hooks }: Pick<ModelScope, "meter" | "hooks">,
+  step: StepKind,
+  model: Model,
+  answer: Result<ReplyInput, ModelFailure>,
+  promptTokens: number,
+): Promise<Result<ModelReply, ModelFailure>> {
+  const read = readAnswer(meter, answer, promptTokens);
+  if (!read.ok || !hooks.has("after_response")) return read;
+  const reply = read.value;
+  const { event } = await hooks.run("after_response", { ...reply, step, model: reply.model ?? refOf(model) }, "finish");
   return ok({ ...reply, content: event.content });
 }
 
@@ -100,7 +137,7 @@ export const isTooBig = ({ kind }: Failure) => kind === "overflow" || kind === "
 export function recordFailure(
   { journal, meter, options }: Pick<ModelScope, "journal" | "meter" | "options">,
   step: StepKind,
-  model: Model,
+  model: ModelRef,
   failure: Failure,
   given?: Remedy,
 ): void {
@@ -112,6 +149,7 @@ export function recordFailure(
   const message = [failure.message, plan?.note].filter(Boolean).join(" ");
   const error = errorInfo(stepError(step, isTooBig(failure) ? "context_overflow" : "provider_failed", message));
   journal.record({ type: "step_failed", error, usage: failure.usage, ...remedy });
-  meter.spend(step, model, failure.usage, 0);
+  // A request for a summary spends a turn of the budget, whatever comes of it.
+  meter.spend(step, model, failure.usage, step === "assistant" ? 0 : 1);
   if (remedy.remedy !== "give_up") journal.emit({ type: "retry", step, attempt, delayMs: plan?.delayMs ?? 0, error });
 }

@@ -65,9 +65,7 @@ export class Meter {
   }
 
   /** Announces what an attempt consumed, and charges it to every run above this one. */
-  spend(step: StepKind, model: ModelRef, usage: Usage | undefined, replies: number): void {
-    // A request for a summary spends a turn of the budget too.
-    const turns = step === "assistant" ? replies : 1;
+  spend(step: StepKind, model: ModelRef, usage: Usage | undefined, turns: number): void {
     if (usage) this.journal.emit({ type: "usage", step, model: refOf(model), usage });
     if (!usage && turns === 0) return;
     let top: Meter = this;

@@ -5,16 +5,24 @@ import {
   type ModelContext,
   type ModelDelta,
   type ModelFailure,
+  type ModelNotice,
   messageOf,
   type Result,
 } from "../../ports/index.js";
+
+/** What a caller wants to hear of a request, and whether another will follow it. */
+export interface Listening {
+  onDelta?(delta: ModelDelta): void;
+  onNotice?(notice: ModelNotice): void;
+  lastAttempt?: boolean;
+}
 
 /** Calls a model, and gives up on it once it has been silent for `idleMs`. */
 export function callModel<T>(
   task: Task,
   idleMs: number,
   call: (ctx: ModelContext) => Promise<Result<T, ModelFailure>>,
-  onDelta?: (delta: ModelDelta) => void,
+  { onDelta, onNotice, lastAttempt }: Listening = {},
 ): Promise<Result<T, ModelFailure>> {
   return new Promise((resolve) => {
     let heard = performance.now();
@@ -29,6 +37,9 @@ export function callModel<T>(
     let timer = setTimeout(watch, idleMs);
     task.onEnd = () => clearTimeout(timer);
     const ctx = task.withSignal<ModelContext>({
+      idleTimeoutMs: idleMs,
+      lastAttempt,
+      notify: (notice) => task.over || onNotice?.(notice),
       update(delta) {
         heard = performance.now();
         if (delta?.delta && !task.over) onDelta?.(delta);

@@ -24,14 +24,19 @@ export async function makeRoom(scope: ModelScope, plan: Plan): Promise<boolean> 
   const futile = !overflowed && journal.context.justCompacted;
   const status = futile ? undefined : await compact(scope, plan, overflowed ? "overflow" : "threshold");
   if (status === "completed" || status === "failed") return true;
-  // The window that the overflow revealed may have shortened the results enough.
-  if (!status && op.contextWindow !== null && journal.context.isShortened && plan.tokens <= plan.shares.threshold) {
+  // The window that the overflow revealed may have shortened the results, or the output, enough.
+  if (!status && op.contextWindow !== null && plan.tokens <= plan.shares.threshold) {
     return false;
   }
   if (overflowed || (!status && plan.windowIsKnown && plan.tokens >= plan.window)) {
     const problem = `The request, of about ${plan.tokens} tokens, does not fit ${window}, and compaction`;
     const cause = status ? "was declined." : "cannot make it smaller. Send less at a time.";
-    throw new GaveUp(new AgentHarnessError("context_overflow", `${problem} ${cause}`));
+    throw new GaveUp(
+      new AgentHarnessError(
+        "context_overflow",
+        [problem, cause, overflowed && op.overflowMessage].filter(Boolean).join(" "),
+      ),
+    );
   }
   return false;
 }

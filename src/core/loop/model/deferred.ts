@@ -13,6 +13,7 @@ import { errorInfo } from "../../session/records.js";
 import { refOf } from "../../setup/models.js";
 import { toJson } from "../../values/json.js";
 import type { ReplyInput } from "../../values/reply.js";
+import { listening } from "./attempt.js";
 import { callModel } from "./call-model.js";
 import { storeReply } from "./reply.js";
 import { type Plan, planRequest } from "./request.js";
@@ -35,7 +36,12 @@ export async function submitDeferred(scope: ModelScope, plan: Plan, request: Mod
   const handle = await effects.perform(action, "finish", async (task, injection) =>
     injection
       ? ok(injection.result)
-      : callModel(task, options.retry.idleTimeoutMs, (ctx) => deferredOf(model).submit(request, ctx)),
+      : callModel(
+          task,
+          options.retry.idleTimeoutMs,
+          (ctx) => deferredOf(model).submit(request, ctx),
+          listening(scope, "assistant", model),
+        ),
   );
   if (!handle.ok) return storeReply(scope, plan, model, handle);
   journal.record({ type: "step_deferred", model: refOf(model), handle: toJson(handle.value) });

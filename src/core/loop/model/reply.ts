@@ -8,18 +8,16 @@ import {
   type ToolCallBlock,
   textOf,
 } from "../../ports/index.js";
-import type { Remedy } from "../../session/records.js";
 import { refOf } from "../../setup/models.js";
 import type { OpenCall } from "../../state/state.js";
 import { errorAnswer } from "../../values/input.js";
 import type { ReplyInput } from "../../values/reply.js";
-import { isTooBig, receive, recordFailure } from "./attempt.js";
+import { receive, recordFailure } from "./attempt.js";
+import { remedyFor } from "./refusal.js";
 import type { Plan } from "./request.js";
 import type { ModelScope } from "./scope.js";
 
 const MAX_TRUNCATIONS = 3;
-/** An overflow of fewer tokens than this says nothing credible about the window. */
-const SMALLEST_WINDOW = 2000;
 
 /** Stores what an attempt came to. */
 export async function storeReply(
@@ -32,18 +30,35 @@ export async function storeReply(
   const { op } = journal;
   const received = await receive(scope, "assistant", model, answer, plan.tokens);
   journal.streaming = "";
-  if (!received.ok)
-    return recordFailure(scope, "assistant", model, received.error, shrink(scope, plan, received.error));
+  if (!received.ok) {
+    const { failure, remedy } = await remedyFor(scope, plan, received.error);
+    return recordFailure(scope, "assistant", model, failure, remedy);
+  }
 
-  const { stopReason, usage } = received.value;
+  const { stopReason, usage, explanation, model: author = refOf(model) } = received.value;
+  const refusal = ["The model refused to answer.", explanation].filter(Boolean).join(" ");
+  const isEmpty = !received.value.content.some(
+    (it) => it.type === "toolCall" || (it.type === "text" && it.text.trim()),
+  );
+  // After tool results, to say nothing is a way to finish.
+  if (isEmpty && stopReason === "stop" && journal.context.messages.at(-1)?.role === "user") {
+    const thought = received.value.content.some((block) => block.type === "thinking");
+    const message = `The model's reply ${thought ? "had only thinking, and no answer" : "was empty"}.`;
+    return recordFailure(scope, "assistant", author, { kind: "unusable", message, usage });
+  }
+  if (isEmpty && stopReason === "refusal" && followsRefusal(scope)) {
+    const { failure, remedy } = await remedyFor(scope, plan, { kind: "refused", message: refusal, usage });
+    if (remedy) return recordFailure(scope, "assistant", author, failure, remedy);
+  }
+
   const content = received.value.content.map((block) =>
     block.type === "toolCall" ? { ...block, callId: journal.log.newId() } : block,
   );
-  const message: AssistantMessage = { role: "assistant", content, stopReason, model: refOf(model) };
+  const message: AssistantMessage = { role: "assistant", content, stopReason, model: author };
   if (usage) message.usage = usage;
   journal.addEntry({ type: "message", message }, op.step?.resultEntryId);
   journal.emit({ type: "message_end", message });
-  meter.spend("assistant", model, usage, 1);
+  meter.spend("assistant", author, usage, 1);
 
   // Calls that cannot run are answered in the same batch, so an open call always names a tool that existed.
   const calls = content.filter((block) => block.type === "toolCall");
@@ -56,7 +71,7 @@ export async function storeReply(
 
   const silent = !op.needsReply && !textOf(content).trim();
   if (stopReason === "refusal" && silent) {
-    throw new GaveUp(new AgentHarnessError("model_refused", "The model refused to answer."));
+    throw new GaveUp(new AgentHarnessError("model_refused", refusal));
   }
   if (stopReason === "length" && (silent || op.truncations >= MAX_TRUNCATIONS)) {
     const advice = "Ask for less at a time, or raise the model's limit.";
@@ -76,16 +91,8 @@ function objectionTo(call: ToolCallBlock, { stopReason }: AssistantMessage, { to
   return call.argsError && `Not run: the arguments could not be read. Send one JSON object. ${call.argsError}`;
 }
 
-/** How a request that was too big can be made smaller, if it can. */
-function shrink({ journal, models, options }: ModelScope, plan: Plan, failure: ModelFailure): Remedy | undefined {
-  const { images } = journal.context;
-  const { shedImages } = journal.state;
-  if (failure.kind === "too_large" && shedImages < images) {
-    return { remedy: "shed_images", shedImages: Math.ceil((shedImages + images) / 2) };
-  }
-  if (!isTooBig(failure)) return undefined;
-  const stated = failure.contextWindow && failure.contextWindow < plan.window ? failure.contextWindow : undefined;
-  const contextWindow = stated ?? (plan.tokens >= SMALLEST_WINDOW ? Math.min(plan.tokens, plan.window) : undefined);
-  if (contextWindow && (stated || !plan.windowIsKnown)) models.learn(plan.model, contextWindow);
-  return options.autoCompact && journal.op.overflow === "none" ? { remedy: "compact", contextWindow } : undefined;
+/** Whether the reply before this one was refused too, so that the cause may lie in the history. */
+function followsRefusal({ journal }: ModelScope): boolean {
+  const last = journal.context.items.findLast(({ message }) => message.role === "assistant")?.message;
+  return last?.role === "assistant" && last.stopReason === "refusal";
 }

@@ -3,7 +3,7 @@ import { ASSUMED_WINDOW, contextTokens, shareWindow } from "../../compaction/win
 import type { HookCalls } from "../../effects/hook-calls.js";
 import type { Message, Model, ModelRequest } from "../../ports/index.js";
 import type { StepKind } from "../../session/records.js";
-import { refOf } from "../../setup/models.js";
+import { nameOf, refOf } from "../../setup/models.js";
 import { Conversation } from "../../state/conversation.js";
 import { contextOf } from "../../state/state.js";
 import { clone } from "../../values/json.js";
@@ -29,7 +29,7 @@ export async function planRequest({ journal, hooks, models, profile, options }: 
   const offer = profile.toolbox.offer(context.settings.activeTools);
   const fixedTokens = estimateText(systemPrompt) + offer.tokens;
   const shares = shareWindow(window, fixedTokens, options.compaction);
-  context.trim({ shedImages: journal.state.shedImages, limits: options.autoCompact ? shares : undefined });
+  context.trim({ model: nameOf(model), limits: options.autoCompact ? shares : undefined });
   return {
     model,
     systemPrompt,
@@ -44,6 +44,23 @@ export async function planRequest({ journal, hooks, models, profile, options }: 
 }
 
 export type Plan = Awaited<ReturnType<typeof planRequest>>;
+
+/** The request for a reply to these messages, before `before_request`. */
+export async function replyRequest(scope: ModelScope, plan: Plan, messages: readonly Message[]): Promise<ModelRequest> {
+  const { journal, hooks, profile } = scope;
+  // A tenth of the room is left for the error in the estimate.
+  const room = Math.floor((plan.window - plan.tokens) * 0.9);
+  return {
+    step: "assistant",
+    systemPrompt: plan.systemPrompt,
+    messages: await transformed(hooks, "assistant", messages),
+    tools: plan.tools,
+    thinkingLevel: journal.context.settings.thinkingLevel ?? profile.thinkingLevel,
+    maxTokens: Math.max(room, plan.windowIsKnown ? 16 : 8192),
+    outputSchema: plan.outputSchema,
+    cacheKey: `${journal.log.id}/${journal.lane}`,
+  };
+}
 
 /** The messages as `transform_context` leaves them. */
 export async function transformed(hooks: HookCalls, step: StepKind, messages: readonly Message[]) {

@@ -1,0 +1,119 @@
+import type { ContentBlock, Message, TextBlock } from "../ports/index.js";
+import type { Entry, EntryData } from "../session/entries.js";
+import type { ContextItem } from "./cut-point.js";
+import { blockChars, CHARS_PER_TOKEN, estimateMessage } from "./estimate.js";
+import { type Part, stretchesOf } from "./find-fault.js";
+
+/** One image or file of an entry or, with no `block`, all its words. */
+export type Place = { entryId: string; block?: number };
+
+/** What requests on a branch leave out from here on. With no `model` it holds for all. The entries stay whole. */
+export type Omission = { model?: string; reason: string; omitted: Place[] };
+
+const OMISSION = "belay:omission";
+/** The most base64 in one request, which is under every provider's limit. */
+const MAX_MEDIA_CHARS = 28_000_000;
+const STRETCH_CHARS = 4000;
+
+export const omissionEntry = (data: Omission): EntryData => ({ type: "custom", customType: OMISSION, data });
+
+export function omissionIn(entry: Entry): Omission | undefined {
+  const data = entry.type === "custom" && entry.customType === OMISSION ? Object(entry.data) : {};
+  return Array.isArray(data.omitted) ? data : undefined;
+}
+
+const note = (text: string): TextBlock => ({ type: "text", text: `[${text}]` });
+const isMedia = (block: Message["content"][number]) => block.type === "image" || block.type === "file";
+
+/** A message with notes in place of some of its parts. Every block keeps its index, and every call stays. */
+export function withNotes(message: Message, places: readonly Place[]): Message {
+  const blocks = new Set(places.map(({ block }) => block));
+  let notice = "This message was left out, because the provider refused it.";
+  if (message.role === "toolResult") {
+    const outcome = message.isError ? "reported an error, and may have had an effect" : "succeeded";
+    notice = `This result was left out, because the provider refused it. The call ${outcome}.`;
+  }
+  const content = message.content.map((block, index) => {
+    if (isMedia(block))
+      return blocks.has(index) ? note(`The ${block.type} was left out: the request could not hold it.`) : block;
+    if (!blocks.has(undefined)) return block;
+    return block.type === "toolCall"
+      ? { type: block.type, callId: block.callId, name: block.name, args: {} }
+      : note(notice);
+  });
+  return { ...message, content } as Message;
+}
+
+/** The length of the images and files of a message. */
+export function mediaChars({ content }: Message): number {
+  let chars = 0;
+  for (const block of content) if (isMedia(block)) chars += block.data.length;
+  return chars;
+}
+
+/** The oldest images and files, if there are more than a request can hold. Half the room is freed, if they are not new. */
+export function excessMedia(items: readonly ContextItem[], total: number): Place[] {
+  if (total <= MAX_MEDIA_CHARS) return [];
+  const lastReply = items.findLastIndex(({ message }) => message.role === "assistant");
+  const places: Place[] = [];
+  let kept = 0;
+  for (const [index, { entry }] of [...items.entries()].reverse()) {
+    for (const [block, content] of [...(entry.type === "message" ? entry.message.content : []).entries()].reverse()) {
+      if (!isMedia(content)) continue;
+      if (kept + content.data.length <= MAX_MEDIA_CHARS / (index > lastReply ? 1 : 2)) kept += content.data.length;
+      else places.push({ entryId: entry.id, block });
+    }
+  }
+  return places;
+}
+
+/** A part of a message. A reply is one part, and has no `content` of its own. */
+export interface MessagePart extends Part {
+  place: Place;
+  content?: ContentBlock;
+}
+
+/** A message, and the entry that it comes from. */
+export type Source = { entry: { id: string }; message: Message };
+
+/** The parts of a conversation. Those from the last reply on are new, since no request that had it was accepted. */
+export function partsOf(sources: readonly Source[]): MessagePart[] {
+  const firstNew = sources.findLastIndex(
+    ({ message }) => message.role === "assistant" && !["aborted", "refusal"].includes(message.stopReason),
+  );
+  return sources.flatMap(({ entry: { id: entryId }, message }, index): MessagePart[] => {
+    const words = { place: { entryId }, group: entryId, isMedia: false, isNew: index >= firstNew };
+    if (message.role === "assistant") return [{ ...words, tokens: estimateMessage(message) }];
+    const sized = (content: ContentBlock) => ({ content, tokens: blockChars(content) / CHARS_PER_TOKEN });
+    return message.content.flatMap((content, block): MessagePart[] =>
+      content.type === "text"
+        ? stretchesOf(content.text, STRETCH_CHARS).map((text) => ({ ...words, ...sized({ type: "text", text }) }))
+        : [{ ...words, ...sized(content), place: { entryId, block }, group: `${entryId} ${block}`, isMedia: true }],
+    );
+  });
+}
+
+/**
+ * A conversation of only some parts. Each stays in its own kind of message, after its call, so that a hook which
+ * removes secrets knows it as it did before.
+ */
+export function messagesOf(sources: readonly Source[], parts: readonly MessagePart[]): Message[] {
+  const chosen = new Map<string, ContentBlock[]>();
+  for (const { place, content } of parts) {
+    const blocks = chosen.get(place.entryId) ?? [];
+    const last = blocks.at(-1);
+    if (content?.type === "text" && last?.type === "text") last.text += content.text;
+    else if (content) blocks.push({ ...content });
+    chosen.set(place.entryId, blocks);
+  }
+  const messages = sources.flatMap(({ entry, message }): Message[] => {
+    const content = chosen.get(entry.id);
+    if (message.role !== "assistant") return content ? [{ ...message, content }] : [];
+    if (content) return [message];
+    // A result's entry has the id of its call.
+    const calls = message.content.filter((block) => block.type === "toolCall" && chosen.has(block.callId));
+    return calls.length > 0 ? [withNotes({ ...message, content: calls }, [{ entryId: entry.id }])] : [];
+  });
+  const ask: Message = { role: "user", content: [{ type: "text", text: "Reply with OK." }] };
+  return [...(messages[0]?.role === "assistant" ? [ask] : []), ...messages, ask];
+}
