@@ -191,8 +191,9 @@ export class LaneDispatcher {
 
   #delivered(current: Try, waiting: Waiting | undefined, outcome: Outcome | undefined): void {
     const { queue } = this.held;
-    // A request that names no run is remembered, so that a repeat of it is known.
-    if (waiting) queue.finish(waiting, waiting.request.runId === undefined ? {} : undefined);
+    // Input and answers are remembered, so that a repeat is known, and an earlier refusal no longer stands.
+    const isRemembered = waiting?.request.runId === undefined || waiting.request.kind === "answer";
+    if (waiting) queue.finish(waiting, isRemembered ? {} : undefined);
     if (outcome) this.held.announce(this.name, outcome, waiting === current.start ? waiting?.digest : undefined);
     if (waiting && waiting !== current.start) this.held.announceChange();
     if (outcome?.status === "suspended") current.setback = this.#setbackOf(outcome, current.dueAt) ?? current.setback;

@@ -100,8 +100,8 @@ export async function standing(session: Session, target: Target, mailbox: Mailbo
   if (isOnItsWay) return "open";
 
   const queue = await RequestQueue.of(session);
-  const refusal = sent && !isStart(sent) && (await queue.ending(sent))?.refusal;
-  if (refusal) throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
+  const { refusal, digest } = (sent && !isStart(sent) && (await queue.ending(sent))) || {};
+  if (sent && refusal && digest === digestOf(sent)) throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
   const state = await laneState(session, lane);
   const op = state?.operation;
   if (state && op?.runId === runId) {

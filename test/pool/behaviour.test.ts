@@ -4,6 +4,7 @@ import { skipPostgres, startPostgres } from "../support/postgres.js";
 import { testQueries } from "./behaviour/queries.js";
 import { testRecovery } from "./behaviour/recovery.js";
 import { testRequests } from "./behaviour/requests.js";
+import { testWaiting } from "./behaviour/waiting.js";
 import { testWatch } from "./behaviour/watch.js";
 import { LOCAL_STORES, storeRig } from "./stores.js";
 
@@ -11,7 +12,7 @@ import { LOCAL_STORES, storeRig } from "./stores.js";
 vi.setConfig({ maxConcurrency: 40, testTimeout: 90_000 });
 
 function testPool(makeStore) {
-  for (const suite of [testRecovery, testRequests, testQueries, testWatch]) {
+  for (const suite of [testRecovery, testRequests, testWaiting, testQueries, testWatch]) {
     suite((context) => storeRig(context, makeStore));
   }
 }

@@ -1,0 +1,88 @@
+import { AgentHarness, err, ok } from "belay-harness";
+import { expect, test, vi } from "vitest";
+import { clerk } from "./behaviour/waiting.js";
+import { virtualWorld } from "./virtual.js";
+
+const MINUTE = 60_000;
+const DAY = 86_400_000;
+
+test("sleeping sessions hold nothing, and each wakes once, also when no pool was up at its time", async () => {
+  const world = virtualWorld();
+  const woke = [];
+  const execute = async (_, ctx) => {
+    await ctx.sleep(Number(ctx.sessionId) % 2 ? DAY : 2 * DAY);
+    woke.push(Date.now());
+  };
+  const harness = vi.fn(clerk({ execute }));
+  const start = Date.now();
+  const first = await world.start({ harness });
+  await Promise.all(Array.from({ length: 100 }, (_, id) => first.lane(`${id}`).submit("go")));
+  await world.pass(15_000);
+  expect(world.writers.size).toBe(0);
+  expect(vi.getTimerCount(), "only the poll's timer").toBe(1);
+  await first.close();
+
+  vi.setSystemTime(start + 2 * DAY - 5000);
+  await world.start({ harness });
+  await world.pass(0);
+  expect(woke).toHaveLength(50);
+  await world.pass(10_000);
+  expect(woke.slice(50)).toEqual(Array(50).fill(start + 2 * DAY));
+  expect(harness).toHaveBeenCalledTimes(200);
+});
+
+test.for([
+  ["each to its own session", (at) => `${at}`],
+  ["all to one lane", () => "s"],
+])("50 prompts, %s, all complete after a provider is down for ten minutes", async ([, sessionOf]) => {
+  const world = virtualWorld();
+  const backAt = Date.now() + 10 * MINUTE;
+  const answered = [];
+  const generate = async () => {
+    if (Date.now() < backAt) return err({ kind: "transient", message: "503" });
+    answered.push(Date.now());
+    return ok({ content: [{ type: "text", text: "Back" }], stopReason: "stop" });
+  };
+  const model = { provider: "test", id: "down", generate };
+  const pool = await world.start({ harness: (session) => AgentHarness.create({ session, model }) });
+  const runs = await Promise.all(
+    Array.from({ length: 50 }, (_, at) => pool.lane(sessionOf(at)).submit(`Prompt ${at}`)),
+  );
+  const outcomes = Promise.all(runs.map((run) => run.wait()));
+  while (answered.length < 50) await world.pass(5000, 5000);
+
+  expect((await outcomes).map(({ status }) => status)).toEqual(Array(50).fill("completed"));
+  if (sessionOf(0) !== sessionOf(1)) expect(new Set(answered).size, "moments of return").toBeGreaterThan(5);
+  expect(world.problems).toEqual([]);
+});
+
+test.for([
+  ["a signal", { execute: async (_, ctx) => (await ctx.waitFor("parcel", { timeoutMs: MINUTE })) ?? "Too late" }],
+  ["an approval", { needsApproval: true, approvalTimeoutMs: MINUTE, execute: () => "In time" }],
+])("%s that was accepted before its deadline counts, though no pool could act until after it", async ([, tool]) => {
+  const world = virtualWorld();
+  const harness = clerk(tool);
+  const first = await world.start({ harness });
+  const [early, never] = await Promise.all(
+    ["early", "never"].map(async (id) => (await first.lane(id).submit("go")).wait()),
+  );
+  await first.close();
+  const stuck = await world.start({ harness: () => new Promise(() => {}) });
+  const lane = stuck.lane("early");
+  await (early.pending ? lane.approve(early.pending[0].callId) : lane.signal("parcel", "In time"));
+  await stuck.close();
+
+  vi.setSystemTime(Date.now() + DAY);
+  const pool = await world.start({ harness });
+  expect((await pool.lane("early").run(early.runId).wait()).text).toBe("In time");
+  expect((await pool.lane("never").run(never.runId).wait()).text).toMatch(/Too late|Nobody answered in time/);
+});
+
+test("a harness whose own clock is behind is not resumed in a tight loop", async () => {
+  const world = virtualWorld();
+  const stopped = Date.now();
+  const harness = vi.fn(clerk({ execute: (_, ctx) => ctx.sleep(1000) }, { now: () => stopped }));
+  await (await world.start({ harness })).lane("s").submit("go");
+  await world.pass(10_000);
+  expect(harness.mock.calls.length).toBeLessThan(12);
+});
