@@ -1,4 +1,4 @@
-// Belay beside its rivals. Usage: node rivals.mjs [turns|lanes|cold|rpc]...
+// Belay beside its rivals. Usage: node rivals.mjs [turns|lanes|sessions|cold|rpc]...
 import { megabytesIn, node, printTable, round, sideBySide, workload } from "./measure.mjs";
 
 // LangGraph's default channel, which stores the whole history at each step, is slower than its delta channel.
@@ -58,6 +58,19 @@ const groups = {
       workload("lanes", subject, 200, dir),
     );
     compare("200 lanes of 10 turns (ms)", results, "ms", "belay sqlite", DURABLE, 10);
+  },
+
+  async sessions() {
+    const [bare, pooled] = ["belay sqlite-sessions", "belay sqlite-pool"];
+    const rivals = ["langgraph sqlite-delta"];
+    const measure = (size, repeats) =>
+      sideBySide([bare, pooled, ...rivals], (subject, dir) => workload("lanes", subject, size, dir), repeats);
+    const few = await measure(200);
+    compare("200 sessions of 10 turns (ms)", few, "ms", bare, rivals, 5);
+    compare("The same through `startPool` (ms)", few, "ms", pooled, rivals, 5);
+    const many = await measure(2000, 1);
+    compare("2,000 sessions through `startPool` (ms)", many, "ms", pooled, rivals, 5);
+    compare("The same, peak memory (MB)", many, "rssMb", pooled, rivals, 2);
   },
 
   async cold() {

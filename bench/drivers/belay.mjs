@@ -1,8 +1,9 @@
 // Belay with its default durability. Variants: sqlite, jsonl, and sqlite-readonly for a tool that has no effect.
+// Those give each conversation a lane of one session. With sqlite-sessions or sqlite-pool, each is a session.
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { AgentHarness, Session } from "belay-harness";
+import { AgentHarness, Session, startPool } from "belay-harness";
 import { PROMPT, SYSTEM, TOOL } from "../script.mjs";
 
 // Every driver's imports come before the clock starts. Belay would load the SQLite driver on first use.
@@ -37,21 +38,40 @@ export async function open({ script, variant, dir, compaction = false }) {
     readOnly: variant.includes("-readonly"),
     execute: (args) => script.work(args),
   };
-  const session = await Session.open(jsonlStorage?.(dir) ?? sqliteStorage(join(dir, "store.db")), "bench");
-  const options = {
-    session,
-    model,
-    tools: [tool],
-    systemPrompt: SYSTEM,
-    compaction,
-    budget: { turns: script.turns + 1 },
-  };
-  const { harness } = await AgentHarness.create(options);
+  const storage = jsonlStorage?.(dir) ?? sqliteStorage(join(dir, "store.db"));
+  const options = { model, tools: [tool], systemPrompt: SYSTEM, compaction, budget: { turns: script.turns + 1 } };
+  const create = async (session) => (await AgentHarness.create({ session, ...options })).harness;
+  const { prompt, close } = await (WAYS[variant] ?? inLanes)(storage, create);
 
   async function run(index) {
-    const outcome = await (index === 0 ? harness : await harness.createLane(`lane-${index}`)).prompt(PROMPT);
+    const outcome = await prompt(index);
     assert.equal(outcome.status, "completed");
     return outcome.text;
   }
-  return { run, close: () => harness.close() };
+  return { run, close };
 }
+
+async function inLanes(storage, create) {
+  const harness = await create(await Session.open(storage, "bench"));
+  const prompt = async (index) => (index === 0 ? harness : await harness.createLane(`lane-${index}`)).prompt(PROMPT);
+  return { prompt, close: () => harness.close() };
+}
+
+// Opening and closing each session is timed. Creating the store is not, as for the rivals.
+const WAYS = {
+  async "sqlite-sessions"(storage, create) {
+    const first = await Session.open(storage, "first");
+    async function prompt(index) {
+      const harness = await create(await Session.open(storage, `session-${index}`));
+      return harness.prompt(PROMPT).finally(() => harness.close());
+    }
+    return { prompt, close: () => first.close() };
+  },
+
+  async "sqlite-pool"(storage, create) {
+    const pool = await startPool({ store: storage, harness: create });
+    await (await Session.open(storage, "first")).close();
+    const prompt = async (index) => (await pool.lane(`session-${index}`).submit(PROMPT)).wait();
+    return { prompt, close: () => pool.close() };
+  },
+};

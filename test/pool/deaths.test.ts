@@ -131,13 +131,13 @@ test("whichever write a death comes before, every request takes effect once", as
     await acknowledged((pool) => pool.lane("s").submit("first", { runId: "1" }));
     await acknowledged((pool) => pool.lane("s").submit("second", { runId: "2" }));
     await acknowledged((pool) => pool.lane("s").steer("steer", { id: "3" }));
-    await acknowledged(async (pool) =>
-      Promise.all(
-        (await pool.pending()).items.flatMap(({ kind, callId }) =>
-          kind === "approval" ? pool.lane("s").approve(callId) : [],
-        ),
-      ),
-    );
+    let asked = {};
+    while (asked.kind !== "signal") {
+      await acknowledged(async (pool) => {
+        [asked = {}] = (await pool.pending()).items;
+        if (asked.kind === "approval") await pool.lane("s").approve(asked.callId);
+      });
+    }
     await acknowledged((pool) => pool.lane("s").signal("parcel", "intact", { id: "4" }));
     await world.pass(5000);
 
