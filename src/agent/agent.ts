@@ -3,7 +3,7 @@ import { AgentHarness, type HarnessOptions } from "../core/harness.js";
 import type { Storage, Tool } from "../core/ports/index.js";
 import type { Session } from "../core/session.js";
 import { guardsOf, NEEDS_CONSENT, requireConsent } from "./guards.js";
-import { connectServers, type McpSources } from "./mcp.js";
+import { connectServers, type McpServers, type McpSources } from "./mcp.js";
 import { type ModelSources, type NamedModels, resolveModels, usable } from "./models.js";
 import { missingFrom, type NamedExtension, type Requirement, requirementsOf, type Supplied } from "./requirements.js";
 import { readSettings, type Settings, saveSettings } from "./settings.js";
@@ -26,7 +26,9 @@ export interface AgentOptions
   /** Refuses a model that lacks its key now, before any setting is kept. */
   requireKey?: boolean;
   ownTools?: readonly Tool[];
+  /** Servers to start for this session, and servers that the front end shares among its sessions. */
   mcp?: McpSources;
+  sharedMcp?: McpServers;
   extensions?: readonly NamedExtension[];
   /** Whether the front end adds a `before_tool` hook of its own. */
   hasGuard?: boolean;
@@ -77,17 +79,19 @@ export async function createAgent(storage: Storage, session: Session, options: A
   const consent = options.askConsent === undefined ? unnamed : options.askConsent ? NEEDS_CONSENT : [];
 
   const mcp = await connectServers({ cwd: options.files ? undefined : settings.cwd, ...options.mcp });
+  const servers = options.sharedMcp ? [options.sharedMcp, mcp] : [mcp];
   try {
     const { harness, suspended } = await AgentHarness.create({
       ...options.harness,
       ...{ session, model, missing, thinkingLevel: settings.thinking },
       models: options.models ?? (options.model ? undefined : models.find),
-      tools: [...builtin, ...(options.ownTools ?? []), ...mcp.tools],
-      systemPrompt: withInstructions(prompt, instructions),
+      tools: [...builtin, ...(options.ownTools ?? [])],
+      systemPrompt: withInstructions(prompt, instructions, () => servers.map((some) => some.instructions()).join("")),
       skills: ownFirst(options.skills, workplace.skills),
       templates: ownFirst(options.templates, workplace.templates),
       extensions: [
         requireConsent(consent),
+        ...servers.map(({ offerTo }) => offerTo),
         (made) => options.beforeExtensions?.(made, { settings, models, workplace }),
         ...supplied.extensions,
         () => options.afterExtensions?.(),

@@ -1,4 +1,9 @@
 import type { McpConfig, McpConnection, McpOptions } from "../adapters/mcp/connect.js";
+import type { AgentHarness } from "../core/harness.js";
+import type { Tool } from "../core/ports/index.js";
+
+/** Running MCP servers. */
+export type McpServers = Awaited<ReturnType<typeof connectServers>>;
 
 /** MCP files, or what such files hold. */
 export interface McpSources extends Pick<McpOptions, "needsApproval" | "cwd"> {
@@ -17,9 +22,26 @@ export async function connectServers({ configs = [], ...options }: McpSources) {
     throw error;
   }
   const problems = connections.flatMap((connection) => connection.problems);
+  const tools = () => connections.flatMap((connection) => connection.tools);
   return {
-    tools: connections.flatMap(({ tools }) => tools),
     problems: problems.map(({ server, message }) => ({ path: `MCP server ${server}`, message })),
+    tools,
+    /** What the servers say about their tools, as it follows a system prompt. */
+    instructions: () => connections.map(({ instructions }) => instructions && `\n\n${instructions}`).join(""),
+    /** Gives a harness the servers' tools, and keeps them up to date until it closes. */
+    offerTo(harness: AgentHarness): void {
+      let offered: Tool[] = [];
+      const update = () => {
+        const current = tools();
+        harness.setTools([...harness.getTools().filter((tool) => !offered.includes(tool)), ...current]);
+        offered = current;
+      };
+      update();
+      for (const connection of connections) {
+        const stop = connection.subscribe(update);
+        harness.subscribe(({ type }) => type === "close" && stop());
+      }
+    },
     close,
   };
 }

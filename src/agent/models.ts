@@ -3,10 +3,10 @@ import { check } from "../core/ports/check.js";
 import { AgentHarnessError, type Model, type ModelRef, messageOf } from "../core/ports/index.js";
 import type { Session } from "../core/session.js";
 import { nameOf } from "../core/setup/models.js";
-import type { Settings } from "./settings.js";
+import type { ModelExtras, Settings } from "./settings.js";
 
 /** A model by its name, `PROVIDER/ID`, and how to reach it. */
-export interface ModelChoice extends Pick<ModelOptions, "headers" | "contextWindow" | "maxTokens" | "price"> {
+export interface ModelChoice extends Pick<ModelOptions, "headers" | "contextWindow" | "maxTokens" | keyof ModelExtras> {
   model: string;
   baseUrl?: string;
   apiKey?: string;
@@ -25,8 +25,13 @@ export interface ModelSources {
   ownModel?(choice: ModelChoice): Model | undefined;
 }
 
-/** The provider of a name such as `anthropic/claude-sonnet-4-6`. */
-export const providerOf = (name: string) => name.trim().replace(/\/.*/s, "").toLowerCase();
+/** The provider of a name such as `anthropic/claude-sonnet-4-6`. For a fallback, that of its first model, which gets its options. */
+export const providerOf = (name: string) =>
+  name
+    .trim()
+    .replace(/^fallback\//i, "")
+    .replace(/\/.*/s, "")
+    .toLowerCase();
 
 /** Whether a URL is free of anything that could be a credential. */
 export function isPublicUrl(text: string): boolean {
@@ -53,14 +58,27 @@ export class NamedModels {
     const kin = this.choices.find(({ model }) => providerOf(model) === provider);
     const layers: (ModelChoice | undefined)[] = [kin, namesake, asked];
     const reach = layers.reduce<ModelChoice>(inherit, { model: asked.model, baseUrl: storedUrl ?? undefined });
-    const { contextWindow = this.stored.contextWindows?.[asked.model], maxTokens, price } = { ...namesake, ...asked };
+    const kept = {
+      contextWindow: this.stored.contextWindows?.[asked.model],
+      ...this.stored.modelExtras?.[asked.model],
+    };
+    const { contextWindow, maxTokens, price, body, providerTools } = {
+      ...kept,
+      ...defined(namesake),
+      ...defined(asked),
+    };
     const own = this.ownModel?.({ ...reach, contextWindow });
     if (own) return own;
     const { baseUrl: baseURL, apiKey, headers } = reach;
     if (storedUrl === null && !baseURL) {
       throw missing(`The base URL of ${asked.model} was not kept, since it held credentials or was set in code.`);
     }
-    return parseModel(asked.model, { baseURL, apiKey, headers, contextWindow, maxTokens, price });
+    if (body === null || providerTools === null) {
+      throw missing(
+        `The body or the provider's tools of ${asked.model} held credentials, and were not kept. Give them.`,
+      );
+    }
+    return parseModel(asked.model, { baseURL, apiKey, headers, contextWindow, maxTokens, price, body, providerTools });
   }
 
   /** A model that the session chose earlier. */
@@ -72,6 +90,16 @@ export class NamedModels {
     }
   };
 }
+
+/** The fields that have a value. */
+export function defined<T extends object>(fields: T | undefined): Partial<T> {
+  return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
+}
+
+const CREDENTIAL_FIELD = /"(?:[^"]*[_-])?(?:api_?key|token|secret|password|authorization|headers)":/i;
+
+/** JSON as a session may keep it: null if a field's name says that it holds a credential. */
+const keepable = <T>(value: T) => (CREDENTIAL_FIELD.test(JSON.stringify(value) ?? "") ? null : value);
 
 /** A key goes only to the server that it was given for. */
 function inherit(base: ModelChoice, own: ModelChoice | undefined): ModelChoice {
@@ -91,7 +119,7 @@ export async function resolveModels(session: Session, stored: Settings, sources:
   if (ready) return { model: ready, models: new NamedModels(stored), kept: keptOfReady(ready, stored) };
 
   const named = choice.model?.trim().replace(/^[^/]+/, providerOf);
-  const isDescribed = Object.values(choice).some((value) => value !== undefined);
+  const isDescribed = Object.keys(defined(choice)).length > 0;
   const inUse = named ?? (isDescribed ? await chosenOnBranch(session, lane) : undefined) ?? stored.model;
   const advice = "such as openai-compatible/NAME.";
   check(inUse || !(choice.baseUrl ?? choice.apiKey), `A base URL or a key needs a model too, ${advice}`);
@@ -102,10 +130,15 @@ export async function resolveModels(session: Session, stored: Settings, sources:
   const models = new NamedModels(stored, [{ ...choice, model: current }, ...otherChoices], ownModel);
   for (const other of otherChoices) models.get(other);
   const model = models.get(named ?? stored.model ?? current);
-  const { baseUrl, contextWindow } = choice;
+  const { baseUrl, contextWindow, price, body, providerTools } = choice;
+  const extras = defined({ price, body: keepable(body), providerTools: keepable(providerTools) });
   const kept: Settings = {
     model: nameOf(model),
     contextWindows: contextWindow ? { ...stored.contextWindows, [current]: contextWindow } : stored.contextWindows,
+    modelExtras:
+      Object.keys(extras).length > 0
+        ? { ...stored.modelExtras, [current]: { ...stored.modelExtras?.[current], ...extras } }
+        : stored.modelExtras,
     baseUrls: { ...stored.baseUrls, ...(baseUrl && { [providerOf(current)]: isPublicUrl(baseUrl) ? baseUrl : null }) },
   };
   // Only the front end that runs a model itself could use its name.
@@ -121,7 +154,7 @@ function keptOfReady(model: Model, stored: Settings): Settings {
   } catch {
     // The name alone leads nowhere.
   }
-  return { ...kept, baseUrls: { ...stored.baseUrls, [model.provider]: null } };
+  return { ...kept, baseUrls: { ...stored.baseUrls, [providerOf(kept.model)]: null } };
 }
 
 async function chosenOnBranch(session: Session, lane: string): Promise<string | undefined> {

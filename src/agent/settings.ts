@@ -1,6 +1,14 @@
+import type { ModelOptions } from "../adapters/models/get-model.js";
 import type { JsonObject, ThinkingLevel } from "../core/ports/index.js";
 import type { Session } from "../core/session.js";
 import { toJson } from "../core/values/json.js";
+
+/** What is kept of a model besides its server and its window. */
+export interface ModelExtras {
+  price?: ModelOptions["price"];
+  body?: ModelOptions["body"] | null;
+  providerTools?: ModelOptions["providerTools"] | null;
+}
 
 /** What a session keeps of its agent, so that any front end can go on with what another began. */
 export interface Settings {
@@ -19,6 +27,8 @@ export interface Settings {
   requires?: ("guard" | "shell" | "files" | "systemPrompt")[];
   /** By provider, so that no server gets another provider's key. Null stands for a URL that could not be kept. */
   baseUrls?: Record<string, string | null>;
+  /** By model. Null stands for a value that held credentials. */
+  modelExtras?: Record<string, ModelExtras>;
   cwd?: string;
   /** The built-in tools that are offered. */
   tools?: readonly string[];
@@ -29,7 +39,7 @@ export interface Settings {
 const FACT = "belay.settings";
 
 /** These hold only on this machine. They are in the session's config, which an export drops. */
-const LOCAL: (keyof Settings)[] = ["baseUrls", "cwd", "tools", "skills", "discover"];
+const LOCAL: (keyof Settings)[] = ["baseUrls", "modelExtras", "cwd", "tools", "skills", "discover"];
 
 /** These go wherever the session goes, in a fact. That may come from anyone's export, so none of them grants anything. */
 const PORTABLE: (keyof Settings)[] = [

@@ -12,8 +12,12 @@ export function defaultSystemPrompt(cwd: string): string {
   ].join("\n");
 }
 
-/** A system prompt, followed by the `AGENTS.md` files. */
-export function withInstructions(base: SystemPrompt, instructions: readonly Instructions[]): SystemPrompt {
-  const suffix = instructions.map(({ path, text }) => `\n\nInstructions from ${path}:\n\n${text}`).join("");
-  return typeof base === "string" ? base + suffix : async (context) => (await base(context)) + suffix;
+/** A system prompt, followed by the `AGENTS.md` files and then by what may change meanwhile. */
+export function withInstructions(
+  base: SystemPrompt,
+  instructions: readonly Instructions[],
+  changing: () => string,
+): SystemPrompt {
+  const files = instructions.map(({ path, text }) => `\n\nInstructions from ${path}:\n\n${text}`).join("");
+  return async (context) => (typeof base === "string" ? base : await base(context)) + files + changing();
 }

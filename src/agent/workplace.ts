@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { check } from "../core/ports/check.js";
 import type { ExecutionEnv, FileSystem, Shell, Storage } from "../core/ports/index.js";
+import { ASK_USER, askUser } from "./ask-user.js";
 import { defaultAgentDir, defaultStorePath } from "./places.js";
 import { discoverResources, loadSkills, skillFolders } from "./resources/index.js";
 import type { Settings } from "./settings.js";
@@ -25,7 +26,7 @@ export async function openWorkplace(
   options: WorkplaceOptions,
   storage?: Storage,
 ) {
-  const [{ nodeEnv }, { builtinTools }] = await Promise.all([
+  const [{ nodeEnv }, { BUILTIN_TOOL_NAMES, builtinTools }] = await Promise.all([
     import("../adapters/env/node.js"),
     import("../tools/index.js"),
   ]);
@@ -46,5 +47,10 @@ export async function openWorkplace(
   const readable = await skillFolders(env, resources.skills);
   // The default store is hidden even when another is in use: it holds the user's other sessions.
   const hidden = [...(storage?.paths ?? []), defaultStorePath(agentDir)];
-  return { env, ...resources, tools: (names?: readonly string[]) => builtinTools(env, { names, readable, hidden }) };
+  /** By default, all that can be named. */
+  const tools = (names: readonly string[] = [...BUILTIN_TOOL_NAMES, ASK_USER]) => [
+    ...builtinTools(env, { names: names.filter((name) => name !== ASK_USER), readable, hidden }),
+    ...(names.includes(ASK_USER) ? [askUser()] : []),
+  ];
+  return { env, ...resources, tools };
 }

@@ -22,9 +22,9 @@ export type Lanes = Pick<Agent, "harness" | "suspended">;
 
 /** The options of a command that are settings of an agent. */
 export function settingsOf(options: Options) {
-  const { model, baseUrl, contextWindow, systemPrompt, cwd, tools } = options;
+  const { model, baseUrl, contextWindow, price, body, systemPrompt, cwd, tools } = options;
   return {
-    choice: { model, baseUrl, contextWindow },
+    choice: { model, baseUrl, contextWindow, price, body, providerTools: options.providerTool },
     ...{ systemPrompt, cwd, tools },
     thinkingLevel: options.thinking,
     skillDirs: options.skills?.map((dir) => resolve(dir)),

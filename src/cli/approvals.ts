@@ -3,6 +3,7 @@ import type { Lanes } from "./agent.js";
 import { describeCall } from "./describe.js";
 import { UsageError } from "./errors.js";
 import type { Options } from "./options.js";
+import { openLanes } from "./standing.js";
 
 /** The call that is meant when a command names none. */
 export function onlyCall(calls: readonly CallInfo[], state: string): CallInfo {
@@ -14,14 +15,12 @@ export function onlyCall(calls: readonly CallInfo[], state: string): CallInfo {
 }
 
 /** The call that is named, or else the only one that waits, and its lane. */
-export async function findCall({ harness, suspended }: Lanes, options: Options, named: string | undefined) {
-  const lanes = options.lane ? [harness.lane(options.lane)] : suspended;
-  const waiting = [];
-  for (const lane of lanes) {
-    const { operation } = await harness.session.status(lane.name);
-    for (const call of operation?.pending ?? []) waiting.push({ lane, ...call });
-  }
+export async function findCall(all: Lanes, options: Options, named: string | undefined) {
+  const lanes = await openLanes(all, options.lane);
+  const waiting = lanes.flatMap(({ lane, suspension }) =>
+    (suspension?.pending ?? []).map((call) => ({ lane, ...call })),
+  );
   const callId = named ?? onlyCall(waiting, "waiting for approval").callId;
   // A call that is not listed may have been answered just before a crash, and the lane knows.
-  return { callId, lane: waiting.find((call) => call.callId === callId)?.lane ?? lanes[0] ?? harness };
+  return { callId, lane: (waiting.find((call) => call.callId === callId) ?? lanes[0])?.lane ?? all.harness };
 }

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { AGENT_OPTIONS, BUDGET_OPTIONS, count, OPTION, PROMPT_OPTIONS, valued } from "./options.js";
+import { AGENT_OPTIONS, BUDGET_OPTIONS, count, OPTION, PROMPT_OPTIONS, time, valued } from "./options.js";
 
 interface CommandEntry {
   /** The name and arguments, as commander reads them. */
@@ -11,15 +11,15 @@ interface CommandEntry {
 }
 
 const { store, session, existingSession, lane, json } = OPTION;
-const poolStore = valued("--store <url>", "the pool's database, postgres://…").env("BELAY_STORE");
-const GOING_ON = [store, existingSession, lane, ...AGENT_OPTIONS, json];
+const ON_LANE = [store, existingSession, lane, ...AGENT_OPTIONS, json];
+const GOING_ON = [...ON_LANE, OPTION.wait];
 
 /** Every command, in the order of the help. Only the one that runs is loaded. */
 export const COMMANDS: CommandEntry[] = [
   {
     usage: "run [prompt...]",
     summary: "run a prompt, from the arguments or stdin",
-    options: [store, session, lane, ...AGENT_OPTIONS, ...PROMPT_OPTIONS, ...BUDGET_OPTIONS, json],
+    options: [store, session, lane, ...AGENT_OPTIONS, ...PROMPT_OPTIONS, ...BUDGET_OPTIONS, OPTION.wait, json],
     load: () => import("./commands/run.js"),
   },
   {
@@ -31,19 +31,25 @@ export const COMMANDS: CommandEntry[] = [
   {
     usage: "approve [call]",
     summary: "let a waiting call run, and go on",
-    options: GOING_ON,
+    options: [OPTION.args, OPTION.by, ...GOING_ON],
     load: () => import("./commands/approve.js"),
   },
   {
     usage: "deny [call]",
     summary: "refuse a waiting call, and go on",
-    options: [new Option("--reason <text>", "what to tell the model"), ...GOING_ON],
+    options: [new Option("--reason <text>", "what to tell the model"), OPTION.by, ...GOING_ON],
     load: () => import("./commands/deny.js"),
+  },
+  {
+    usage: "signal <name> [value]",
+    summary: "give a waiting call a value, as JSON or text, and go on",
+    options: [OPTION.call, OPTION.signalId, ...GOING_ON],
+    load: () => import("./commands/signal.js"),
   },
   {
     usage: "abort",
     summary: "end every suspended run",
-    options: GOING_ON,
+    options: ON_LANE,
     load: () => import("./commands/abort.js"),
   },
   {
@@ -53,6 +59,7 @@ export const COMMANDS: CommandEntry[] = [
       new Option("--done", "it took effect").conflicts("notRun"),
       new Option("--not-run", "it had no effect, and may run again"),
       valued("--result <text>", "with --done: what the call would have returned").conflicts("notRun"),
+      valued("--step <name>", "which step is meant, if several are uncertain"),
       ...[OPTION.by, store, existingSession],
     ],
     load: () => import("./commands/settle.js"),
@@ -66,7 +73,15 @@ export const COMMANDS: CommandEntry[] = [
   {
     usage: "sessions",
     summary: "list the sessions, and what each waits for",
-    options: [store, new Option("--all", "include idle sessions beyond the newest 20"), json],
+    options: [
+      store,
+      new Option("--state <state>", "only the sessions in this state").choices(["running", "waiting", "idle"]),
+      valued("--prefix <text>", "only the sessions whose id starts with this"),
+      valued("--limit <n>", "how many to list (default: 20)", count),
+      valued("--cursor <cursor>", "go on from an earlier page"),
+      new Option("--all", "list every one").conflicts(["limit", "cursor"]),
+      json,
+    ],
     load: () => import("./commands/sessions.js"),
   },
   {
@@ -101,15 +116,19 @@ export const COMMANDS: CommandEntry[] = [
   },
   {
     usage: "worker",
-    summary: "join the pool of workers on a PostgreSQL store",
+    summary: "run the store's pool, which finishes whatever is submitted",
     options: [
-      poolStore,
+      store,
       valued("--app <file>", "a module whose default export gives a session's harness").conflicts(
         AGENT_OPTIONS.map((option) => option.attributeName()),
       ),
-      valued("--concurrency <n>", "how many sessions to hold at once (default: 20)", count),
+      valued("--concurrency <n>", "how many sessions to hold at once (default: 1000, or 20 with --mcp)", count),
       valued("--grace <seconds>", "how long running tools get after SIGTERM (default: 10)", count),
-      valued("--frozen-after <seconds>", "how long it may be silent and keep its sessions (default: 60)", count),
+      valued(
+        "--frozen-after <seconds>",
+        "on PostgreSQL, how long it may be silent and keep its sessions (default: 60)",
+        count,
+      ),
       ...AGENT_OPTIONS,
       json,
     ],
@@ -119,16 +138,20 @@ export const COMMANDS: CommandEntry[] = [
     usage: "submit [prompt...]",
     summary: "send a prompt, steering, an answer or an abort to the workers",
     options: [
-      ...[poolStore, session, lane, OPTION.runId],
+      ...[store, session, lane, OPTION.runId],
       new Option("--wait", "wait until the run ends or needs you, and print its answer"),
       new Option("--steer", "give the text to the open run, before its next request"),
       new Option("--follow-up", "give the text to the open run, when it would otherwise end"),
       valued("--approve <call>", "let a waiting call run"),
       valued("--deny <call>", "refuse a waiting call"),
       valued("--reason <text>", "what to tell the model of a refusal"),
+      ...[OPTION.args, OPTION.by],
+      valued("--signal <name>", "send this signal, with the text as its value"),
+      ...[OPTION.call, OPTION.signalId],
       new Option("--resume", "go on with the open run, under the budget given"),
       new Option("--abort", "end the run that --run-id names, or else the current one"),
-      ...[OPTION.deferred, OPTION.outputSchema, ...BUDGET_OPTIONS, json],
+      valued("--at <time>", "start the prompt at this time, such as 2030-05-01T09:00", time),
+      ...[OPTION.attach, OPTION.context, OPTION.deferred, OPTION.outputSchema, ...BUDGET_OPTIONS, json],
     ],
     load: () => import("./commands/submit.js"),
   },

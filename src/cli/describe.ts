@@ -28,3 +28,13 @@ export function describeUsage(usage: Usage): string {
   const tokens = counted(tokensOf(usage), "token");
   return cost ? `${tokens}, $${cost.toFixed(cost < 1 ? 4 : 2)}` : tokens;
 }
+
+/** A time on this machine's clock, to the minute or the second. */
+export function localTime(time: number, seconds = false): string {
+  const shifted = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
+  if (Number.isNaN(shifted.getTime())) return "the far future";
+  return shifted
+    .toISOString()
+    .slice(0, seconds ? -5 : -8)
+    .replace("T", " ");
+}

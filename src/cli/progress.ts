@@ -13,6 +13,18 @@ export function progressLine(event: HarnessEvent): string | undefined {
       return event.isError ? `✗ ${oneLine(`${event.toolName}: ${gist(textOf(event.content))}`, 200)}` : undefined;
     case "retry":
       return `↻ Trying again in ${(event.delayMs / 1000).toFixed(1)} s: ${oneLine(explain(event.error), 200)}`;
+    case "message_end": {
+      const calls = event.message.content.flatMap((block) =>
+        block.type === "providerTool" ? `→ ${safe(block.text)}` : [],
+      );
+      return calls.join("\n") || undefined;
+    }
+    case "background_start":
+      return `→ In the background: ${describeCall(event, 80)}`;
+    case "concession":
+      return `! ${oneLine(event.message, 300)}`;
+    case "signal_rejected":
+      return `! ${oneLine(`The signal ${event.name} did not fit: ${event.message}`, 300)}`;
     case "compaction_start":
       return "Compacting the conversation…";
     case "handler_error":
@@ -54,12 +66,11 @@ export class Progress {
       const { content } = event.message;
       const aside = content.some(({ type }) => type === "toolCall") ? textOf(content).trim() : "";
       if (aside && !(live && this.shown)) note(aside);
-    } else {
-      const line = progressLine(event);
-      if (line === undefined) return;
-      this.endLine();
-      note(event.lane === "main" ? line : `[${event.lane}] ${line}`, "dim");
     }
+    const line = progressLine(event);
+    if (line === undefined) return;
+    this.endLine();
+    note(event.lane === "main" ? line : `[${event.lane}] ${line}`, "dim");
   };
 
   endLine(): void {

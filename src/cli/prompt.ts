@@ -2,9 +2,11 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { ASK_USER } from "../agent/ask-user.js";
 import type { Schema } from "../core/ports/index.js";
 import { isObject } from "../core/ports/is-object.js";
 import { explain, UsageError } from "./errors.js";
+import { parseJson } from "./options.js";
 import { note } from "./terminal.js";
 
 /** A slow command in a pipe looks like a parent that left stdin open, so input gets this long to begin. */
@@ -44,6 +46,13 @@ export async function readPrompt(words: readonly string[], { optional = false } 
   const advice = "To wait for it, add the argument -. To skip it, add </dev/null.";
   note(`Going on without stdin, which was silent for ${STDIN_WAIT_SECONDS} seconds. ${advice}`, "yellow");
   return { ...around(""), late: piped };
+}
+
+/** A signal's value: JSON if it begins as JSON does, and otherwise text. An answer to a question is always text. */
+export function signalValue(name: string, text: string | undefined): unknown {
+  const isJson =
+    name !== ASK_USER && /^\s*(?:[[{"]|(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?)\s*$)/.test(text ?? "");
+  return isJson ? parseJson(text ?? "", "The signal's value") : text;
 }
 
 /** The JSON Schema in the file that `--output-schema` names. */

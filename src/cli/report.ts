@@ -37,9 +37,9 @@ export function settleCommand(session: string, { store }: Options): SettleComman
 }
 
 /** Each uncertain call, and the commands that settle it. */
-export function uncertainLines(calls: readonly CallInfo[], command: SettleCommand): string[] {
+export function uncertainLines(calls: readonly (CallInfo & { steps?: string[] })[], command: SettleCommand): string[] {
   return calls.flatMap((call) => [
-    `Uncertain: ${describeCall(call, 300)} may or may not have taken effect. Check, and then say which:`,
+    `Uncertain: ${describeCall(call, 300)}${call.steps ? `, in its step ${call.steps.join(" and ")},` : ""} may or may not have taken effect. Check, and then say which:`,
     ...["done", "not-run"].map((verdict) => `  ${command(call.callId, verdict)}`),
   ]);
 }
@@ -75,18 +75,20 @@ export function reportOutcome(
 ) {
   const { status, usage, error } = outcome;
   for (const warning of warningsOf(outcome, settleCommand(session, options))) note(warning, "yellow");
-  if (error) note(`belay: ${explain(error)}`, "red");
   if (status === "completed") note(usage.input + usage.output > 0 ? `Done: ${describeUsage(usage)}.` : "Done.", "dim");
   else if (status === "aborted") note("Aborted.");
   else if (status === "declined") note("belay: A hook declined it.");
   else if (status === "suspended") {
     const wait = waitOf(outcome);
-    note(`Suspended after ${describeUsage(usage)}.${wait ? ` It waits ${wait.what}. ${wait.resuming}` : ""}`);
+    note(
+      `Suspended${usage.input + usage.output > 0 ? ` after ${describeUsage(usage)}` : ""}. ${wait?.resuming ?? ""}`.trim(),
+    );
+    for (const line of wait?.lines ?? []) note(`It ${line}`);
+    const commands = (wait?.commands ?? [["resume"]]).map((words) => commandLine(wordsOf(words), session, options));
     if (options.store?.toLowerCase() === "memory") note("It cannot go on: --store memory ends with this process.");
-    else
-      for (const words of wait?.commands ?? [["resume"]])
-        note(`  ${commandLine(wordsOf(words), session, options)}`, "bold");
+    else for (const command of commands) note(`  ${command}`, "bold");
   }
+  if (error) note(`belay: ${explain(error)}`, "red");
   return STATUS[status];
 }
 

@@ -1,15 +1,19 @@
+import { ASK_USER } from "../agent/ask-user.js";
 import { needsOnlyConsent } from "../agent/guards.js";
 import type { Lane } from "../core/lane/lane.js";
 import type { Outcome, PendingCall } from "../core/session/records.js";
+import { waitsForCaller } from "../core/state/wait.js";
 import { applyChoices, type CommandAgent, withAgent } from "./agent.js";
 import { commandLine } from "./command-line.js";
-import { EXIT, reportError } from "./errors.js";
+import { EXIT, explain, reportError } from "./errors.js";
 import type { Options } from "./options.js";
 import { preview } from "./preview.js";
 import { Progress } from "./progress.js";
-import { askOnTerminal } from "./question.js";
-import { printAnswer, printEvent, printOutcome, reportOutcome, STOPPING, withUnsettled } from "./report.js";
-import { note } from "./terminal.js";
+import { askOnTerminal, readOnTerminal } from "./question.js";
+import { printAnswer, printEvent, printOutcome, reportOutcome, STOPPING, withUnsettled, worstOf } from "./report.js";
+import { DEFERRED_POLL_MS, type Standing, sleepUntil, standingOf } from "./standing.js";
+import { note, safe } from "./terminal.js";
+import { describeWait } from "./waits.js";
 
 /** Runs a command's operations in the foreground: shows them, asks their questions, and answers to signals. */
 export class Runner {
@@ -17,9 +21,15 @@ export class Runner {
   readonly #stopped = new AbortController();
   #stoppedBy: "abort" | "close" | undefined;
   #lane: Lane | undefined;
+  #aborting: Promise<Outcome | undefined> | undefined;
+  /** The runs whose outcome has been among the events. */
+  readonly #announced = new Set<string | undefined>();
 
   private constructor(readonly agent: CommandAgent) {
     agent.harness.subscribe(agent.options.json ? printEvent : this.#progress.listener);
+    agent.harness.subscribe(
+      ({ type, runId }) => (type === "run_end" || type === "run_suspend") && this.#announced.add(runId),
+    );
     process.on("SIGINT", () => this.#stop("abort"));
     for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => this.#stop("close"));
   }
@@ -47,58 +57,88 @@ export class Runner {
     return reportError(error);
   };
 
-  /** Takes an operation as far as it can go now, reports on it, and returns its exit status. */
+  /** Takes a lane as far as it can go now, with its background calls. Reports on it, and returns its exit status. */
   async drive(lane: Lane, start: () => Promise<Outcome>, { answer = true } = {}): Promise<number> {
-    const { harness, options } = this.agent;
+    const { harness } = this.agent;
     await applyChoices(this.agent, lane);
     this.#stopped.signal.throwIfAborted();
     this.#lane = lane;
     this.#progress.follow(process.stdout.isTTY && process.stderr.isTTY ? lane.name : undefined);
-    let heard = false;
-    const unsubscribe = harness.subscribe(({ type }) => (heard ||= type === "run_end" || type === "run_suspend"));
-    const outcome = await this.#settle(lane, await start()).finally(unsubscribe);
+    const statuses: number[] = [];
+    for (let outcome = await start(); ; ) {
+      const isBackground = harness.lanes().includes(`${lane.name}/${outcome.runId}`);
+      const hasEnded = outcome.status !== "suspended" && !isBackground;
+      if (hasEnded) statuses.push(await this.#report(lane, outcome, answer));
+      // Closing would cut off a background call that is still at work.
+      if (!this.#stoppedBy) await lane.waitForIdle();
+      const standing = this.#stoppedBy ? undefined : await standingOf(harness.session, lane.name);
+      const next = standing && (await this.#goOn(lane, standing));
+      if (next) {
+        outcome = next;
+        continue;
+      }
+      const isOver = hasEnded && !(standing ? standing.isOpen : outcome.background);
+      if (isOver) return worstOf(statuses);
+      if (this.#stoppedBy === "abort") {
+        const aborted = await this.#aborting;
+        await lane.abort();
+        return aborted && !hasEnded ? this.#report(lane, aborted, answer) : EXIT.aborted;
+      }
+      this.#stopped.signal.throwIfAborted();
+      const { runId, text, usage, uncertain } = outcome;
+      const left = { status: "suspended", runId, text, usage, ...standing?.suspension } as const;
+      if (standing?.isOpen) statuses.push(await this.#report(lane, hasEnded ? left : { ...left, uncertain }, answer));
+      return worstOf(statuses);
+    }
+  }
+
+  async #report(lane: Lane, outcome: Outcome, isAnswer: boolean): Promise<number> {
+    const { harness, options } = this.agent;
     this.#progress.endLine();
     if (options.json) {
       // An outcome that was stored earlier comes with no event.
-      if (!heard) printOutcome(lane.name, outcome);
+      if (!this.#announced.has(outcome.runId)) printOutcome(lane.name, outcome);
     } else if (outcome.text !== this.#progress.shown) {
-      if (answer) printAnswer(outcome);
+      if (isAnswer) printAnswer(outcome);
       else if (outcome.status === "completed") note(outcome.text);
     }
-    return reportOutcome(await withUnsettled(harness.session, outcome), harness.session.id, options);
+    const current = this.#stoppedBy === "close" ? outcome : await withUnsettled(harness.session, outcome);
+    return reportOutcome(current, harness.session.id, options);
   }
 
-  /** Answers requests for approval for as long as `--yes` or a user at a terminal can. */
-  async #settle(lane: Lane, outcome: Outcome): Promise<Outcome> {
+  /** Does the next thing that `--yes`, `--wait` or a user at a terminal can. Undefined if there is none. */
+  async #goOn(lane: Lane, { suspension, question, hasResult }: Standing): Promise<Outcome | undefined> {
     const { harness, options } = this.agent;
-    for (;;) {
-      const [call, ...others] = outcome.pending ?? [];
-      const covered = options.yes ? outcome.pending?.find((it) => needsOnlyConsent(harness, it)) : undefined;
-      const approved = covered ? true : call && (await this.#ask(call));
-      if (this.#stoppedBy === "abort" && outcome.status === "suspended")
-        return (await lane.abort()) ?? this.#ended(lane, outcome);
-      if (!call || approved === undefined) {
-        for (const other of others) await this.#show(other);
-        return outcome;
-      }
-      outcome = await (approved ? lane.approve((covered ?? call).callId) : lane.deny(call.callId));
+    const { signal } = this.#stopped;
+    if (hasResult) return lane.resume();
+    const [call, ...others] = suspension?.pending ?? [];
+    const covered = options.yes && suspension?.pending?.find((it) => needsOnlyConsent(harness, it));
+    if (covered) return lane.approve(covered.callId);
+    if (call) {
+      await this.#show(call);
+      const choice = await askOnTerminal("Allow it?", ["yes", "no", "later"], signal);
+      if (choice === "yes") return lane.approve(call.callId);
+      if (choice === "no") return lane.deny(call.callId);
+      for (const other of others) await this.#show(other);
+    } else if (question) {
+      const text = await readOnTerminal(
+        `${safe(question.text)}\nAnswer, or Ctrl-D for later: `,
+        (it) => it || undefined,
+        signal,
+      );
+      if (text) return lane.signal(ASK_USER, text, { callId: question.callId }).then(() => lane.resume());
+    } else if (options.wait && suspension && !waitsForCaller(suspension)) {
+      // Nobody else could answer meanwhile, since this process holds the session. So only time is waited for.
+      const { wakeAt = Date.now() + DEFERRED_POLL_MS, error } = suspension;
+      note(`It ${describeWait(suspension).lines[0]}${error ? `: ${explain(error)}` : ""}`, "dim");
+      await sleepUntil(wakeAt, signal);
+      if (!signal.aborted) return lane.resume();
     }
-  }
-
-  async #ended(lane: Lane, last: Outcome): Promise<Outcome> {
-    await lane.waitForIdle();
-    return (await this.agent.harness.session.getOutcome(last.runId, lane.name)) ?? last;
+    return undefined;
   }
 
   async #show(call: PendingCall): Promise<void> {
     process.stderr.write(`${await preview(this.agent, call)}\n`);
-  }
-
-  /** Undefined if there is nobody to ask, or they leave without an answer. */
-  async #ask(call: PendingCall): Promise<boolean | undefined> {
-    await this.#show(call);
-    const choice = await askOnTerminal("Allow it?", ["yes", "no", "later"], this.#stopped.signal);
-    return choice === "yes" || choice === "no" ? choice === "yes" : undefined;
   }
 
   #stop(how: "abort" | "close"): void {
@@ -109,6 +149,7 @@ export class Runner {
     this.#progress.endLine();
     if (how === "close") note(STOPPING, "dim");
     // Whatever goes wrong here also reaches the operation that is being driven.
-    (how === "abort" ? this.#lane?.abort() : this.agent.harness.close())?.catch(() => {});
+    if (how === "abort") this.#aborting = this.#lane?.abort().catch(() => undefined);
+    else this.agent.harness.close().catch(() => {});
   }
 }

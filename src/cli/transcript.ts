@@ -1,4 +1,4 @@
-import { textOf } from "../core/ports/index.js";
+import { type ContentBlock, textOf } from "../core/ports/index.js";
 import type { Entry } from "../core/session/entries.js";
 import { nameOf } from "../core/setup/models.js";
 import type { LaneStatus } from "../core/state/status.js";
@@ -11,6 +11,10 @@ const { bold, cyan, dim, red } = coloursOf(process.stdout);
 /** A prompt with a skill's name in place of its instructions, which are for the model. */
 export function brief(prompt: string): string {
   return prompt.replace(/^<skill name="([^"]*)".*\n<\/skill>\s*/s, "/$1 ");
+}
+
+function attachmentLabel(block: ContentBlock): string {
+  return block.type === "text" ? "" : ` [${block.type === "file" ? (block.name ?? "file") : "image"}]`;
 }
 
 /** An entry as safe lines for a person to read. A tool's result is cut to one line. */
@@ -37,10 +41,12 @@ export function entryLines(entry: Entry): string[] {
     if (message.stopReason === "aborted") return aside("aborted");
     return message.content.flatMap((block) => {
       if (block.type === "toolCall") return dim(`→ ${describeCall({ toolName: block.name, args: block.args })}`);
+      if (block.type === "providerTool") return dim(`→ ${safe(block.text)}`);
       return block.type === "text" ? safe(block.text.trim()) : [];
     });
   }
-  const text = textOf(message.content) + (message.content.some(({ type }) => type === "image") ? " [image]" : "");
+  const text = textOf(message.content) + message.content.map(attachmentLabel).join("");
+  if (message.role === "user" && message.resultOf) return aside(text);
   if (message.role === "user") return [`\n${cyan("›")} ${bold(safe(brief(text)).replaceAll("\n", "\n  "))}\n`];
   return [message.isError ? red(`  ✗ ${oneLine(text, 200)}`) : dim(`  ${oneLine(text)}`)];
 }
@@ -50,8 +56,9 @@ export function waitingLines({ lane, operation }: LaneStatus): string[] {
   if (!operation) return [];
   const wait = waitOf(operation);
   const running = operation.calls.find(({ replay }) => replay);
-  const lines = wait
-    ? (wait.calls ?? [""]).map((call) => `waits ${wait.what} ${call}`.trim())
-    : [`${operation.kind} at work, or cut off${running ? `, in: ${describeCall(running, 60)}` : ""}`];
-  return lines.map((line) => (lane === "main" ? line : `[${oneLine(lane, 40)}] ${line}`));
+  const lines = wait?.lines ?? [
+    `${operation.kind} at work, or cut off${running ? `, in: ${describeCall(running, 60)}` : ""}`,
+  ];
+  const label = operation.ownerLane === undefined ? lane : "background";
+  return lines.map((line) => (lane === "main" ? line : `[${oneLine(label, 40)}] ${line}`));
 }

@@ -1,6 +1,7 @@
 export { type CommandReply, type MemoryEnvOptions, memoryEnv } from "../adapters/env/memory.js";
 export { fallback } from "../adapters/models/fallback.js";
 export { memoryStorage } from "../adapters/storage/memory.js";
+export { type AskUserOptions, askUser } from "../agent/ask-user.js";
 export { type SubagentOptions, subagent } from "../agent/subagent.js";
 export type { CompactionOptions } from "../core/compaction/window.js";
 export type { Action } from "../core/effects/gate.js";

@@ -62,7 +62,7 @@ describe.concurrent("belay", { timeout: 120_000 }, () => {
     expect((await cli.run(["sessions"])).stdout).toMatch(/^copy {2}[\d-]+ [\d:]+ {2}Hello\n$/);
   });
 
-  test("sessions lists an old session that waits, though it hides old idle ones", async (context) => {
+  test("sessions lists an old session that waits, and pages through the idle ones", async (context) => {
     const cli = sandbox(context);
     const storage = sqliteStorage(join(cli.home, ".belay", "sessions.db"));
     const { harness } = await AgentHarness.create({
@@ -74,6 +74,14 @@ describe.concurrent("belay", { timeout: 120_000 }, () => {
     await harness.close();
     const { stdout, stderr } = await cli.run(["sessions"]);
     expect(stdout).toMatch(/^old .* Wait\n {2}waits for the provider$/m);
-    expect(stderr).toMatch(/^1\d older idle sessions: see --all/);
+    expect(stdout.match(/^idle/gm).length).toBeLessThanOrEqual(20);
+    expect(stderr).toMatch(/^ {2}belay sessions '?--cursor=/m);
+
+    const page = async (...args) =>
+      JSON.parse((await cli.run(["sessions", "--json", "--state", "idle", ...args])).stdout);
+    const first = await page("--limit", "25");
+    const second = await page("--cursor", first.cursor);
+    expect(new Set([...first.sessions, ...second.sessions].map(({ id }) => id)).size).toBe(30);
+    expect(second.cursor).toBeUndefined();
   });
 });

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { agentSandbox, bash, call, offered, SLOW } from "../support/cli-agent.js";
+import { providerServer } from "../support/provider-server.js";
 
 const ONE_LINE = /^belay: [^\n]+\n$/;
 const posix = process.platform !== "win32";
@@ -147,13 +148,17 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
     },
   );
 
-  test("names a server that cannot be reached", async (context) => {
+  test("names a server that cannot be reached, and takes the next prompt with the right one", async (context) => {
     const cli = await agentSandbox(context, [{ status: 404, error: "No such model" }]);
     await cli.server.close();
     const { status, stderr } = await cli.prompt("Hi");
-    expect(status).toBe(1);
+    expect(status).toBe(3);
     expect(stderr.trim().split("\n").at(-1)).toMatch(/^belay: .*127\.0\.0\.1/);
     expect(stderr).not.toMatch(/^\s+at /m);
+    const right = await providerServer(["Hello"]);
+    context.onTestFinished(() => right.close());
+    expect(await cli.on("run", "Again", "--base-url", right.baseURL)).toMatchObject({ status: 0, stdout: "Hello\n" });
+    expect(right.requests).toHaveLength(1);
   });
 
   test.for([

@@ -49,6 +49,18 @@ describe.concurrent("what a session keeps", { timeout: 120_000 }, () => {
     expect(JSON.stringify(cli.server.requests)).not.toContain("other-key");
   });
 
+  test("a price and a body are kept, unless the body holds a credential, and a file is attached", async (context) => {
+    const cli = await agentSandbox(context, ["One", "Two"], { files: { "notes.md": "Buy milk" } });
+    await cli.prompt("Read", "--attach", "notes.md", "--price", "3,15", "--body", '{"temperature":0.2}');
+    expect(cli.server.requests[0].messages[0].text).toContain("Buy milk");
+    expect((await cli.on("run", "Again", "--provider-tool", '{"type":"x","api_key":"hunter2"}')).stderr).toMatch(
+      /Done: .*\$/,
+    );
+    expect(cli.server.requests[1].body.temperature).toBe(0.2);
+    expect((await cli.on("show", "--json")).stdout).not.toContain("hunter2");
+    expect((await cli.on("run", "Again")).stderr).toContain("held credentials");
+  });
+
   test("a base URL with credentials is not kept, and no default takes its place", async (context) => {
     const cli = await agentSandbox(context, ["Hello"], { provider: "openai" });
     cli.env.OPENAI_BASE_URL = cli.server.baseURL;

@@ -140,9 +140,30 @@ describe.skipIf(!hasTmux).concurrent("in a terminal (needs tmux)", { timeout: 12
     expect((await cli.run(["sessions", "--json"])).stdout).toBe("[]\n");
   });
 
+  test("chat takes the next message as a question's answer, and wakes a background call by itself", async (context) => {
+    const nap = `export default (harness) => harness.addTool({ name: "nap", description: "", parameters: {},
+      replay: "safe", background: true, execute: (_, ctx) => ctx.sleep(500).then(() => "Rested") });`;
+    const script = [call("ask_user", { question: "Which order?" }), call("nap"), "Napping.", "Awake."];
+    const cli = await agentSandbox(context, script, { files: { "nap.mjs": nap } });
+    const { sees, say } = terminal(context, cli, [
+      "chat",
+      ...cli.flags,
+      "--tools",
+      "ask_user",
+      "--extension",
+      "nap.mjs",
+    ]);
+    await sees(/context/);
+    say("Go");
+    await sees(/Which order\?\nType your answer/);
+    say("1042");
+    await sees(/Napping\..*Awake\./s);
+    expect(cli.results()[0]).toBe("1042");
+  });
+
   test("chat offers to resume what a crash left in this directory", async (context) => {
     const cli = await agentSandbox(context, [bash(SLOW), "Finished."]);
-    const crashed = cli.start(["run", "Go", "--yes", ...cli.flags]);
+    const crashed = cli.start(["run", "Go", "--yes", ...cli.flags], { input: "" });
     await eventually(() => expect(cli.read("starts")).toBeDefined());
     crashed.process.kill("SIGKILL");
     await crashed.done;

@@ -1,12 +1,14 @@
+import { ASK_USER } from "../../agent/ask-user.js";
 import { needsOnlyConsent } from "../../agent/guards.js";
 import type { Lane } from "../../core/lane/lane.js";
-import type { Outcome } from "../../core/session/records.js";
+import type { Outcome, PendingCall, Suspension } from "../../core/session/records.js";
 import type { CommandAgent } from "../agent.js";
 import { explain } from "../errors.js";
 import { preview } from "../preview.js";
 import { warningsOf } from "../report.js";
-import { note, oneLine } from "../terminal.js";
-import { waitOf } from "../waits.js";
+import { sleepUntil, standingOf } from "../standing.js";
+import { note, oneLine, safe } from "../terminal.js";
+import { describeWait } from "../waits.js";
 import type { Controls, Screen } from "./screen.js";
 import type { SlashCommand } from "./slash-commands.js";
 import type { View } from "./view.js";
@@ -18,6 +20,9 @@ export const isNo = (text: string) => /^no?$/i.test(text);
 export class Chat implements Controls {
   #working: Promise<void> | undefined;
   #answer: ((text: string | undefined) => void) | undefined;
+  /** Ends the wait for a wake time. */
+  #sleep = new AbortController();
+  #wokeAt: number | undefined;
 
   constructor(
     private readonly parts: { agent: CommandAgent; lane: Lane; screen: Screen; view: View },
@@ -39,6 +44,8 @@ export class Chat implements Controls {
   /** Runs an operation to its end, with its questions, while the user goes on typing. */
   operate(start: () => ReturnType<SlashCommand["run"]>): void {
     const { screen, view } = this.parts;
+    this.#sleep.abort();
+    this.#sleep = new AbortController();
     screen.update({ activity: "Working…" });
     this.#working = (async () => this.#settle((await start()) ?? undefined))()
       .catch((error) => this.#complain(error))
@@ -87,28 +94,68 @@ export class Chat implements Controls {
     throw error;
   }
 
+  /** Reports an outcome, and goes on for as long as there is a result to tell the model or a question to ask. */
   async #settle(first: Outcome | undefined): Promise<void> {
     const { agent, lane, screen } = this.parts;
-    let outcome = first;
-    for (let call = outcome?.pending?.[0]; call; call = outcome?.pending?.[0]) {
-      const covered = agent.options.yes && needsOnlyConsent(agent.harness, call);
-      if (!covered) screen.say(await preview(agent, call));
-      const answer = covered ? "yes" : await this.ask("Allow it? y, n, or say what to do instead. Esc aborts.");
-      if (answer === undefined) outcome = await lane.abort();
-      else if (isYes(answer)) outcome = await lane.approve(call.callId);
-      else outcome = await lane.deny(call.callId, isNo(answer) ? undefined : answer);
+    for (let outcome = first; ; ) {
+      screen.endStream();
+      if (outcome) this.#report(outcome);
+      const { suspension, question, hasResult } = await standingOf(agent.harness.session, lane.name);
+      const [call] = suspension?.pending ?? [];
+      if (hasResult) outcome = await lane.resume();
+      else if (call) outcome = await this.#askApproval(call);
+      else if (question) outcome = await this.#askQuestion(question);
+      else return this.#wait(suspension);
     }
-    screen.endStream();
-    if (!outcome) return;
+  }
+
+  async #askApproval(call: PendingCall): Promise<Outcome | undefined> {
+    const { agent, lane, screen } = this.parts;
+    const covered = agent.options.yes && needsOnlyConsent(agent.harness, call);
+    if (!covered) screen.say(await preview(agent, call));
+    const answer = covered ? "yes" : await this.ask("Allow it? y, n, or say what to do instead. Esc aborts.");
+    if (answer === undefined) return lane.abort();
+    return isYes(answer) ? lane.approve(call.callId) : lane.deny(call.callId, isNo(answer) ? undefined : answer);
+  }
+
+  async #askQuestion({ callId, text }: { callId: string; text: string }): Promise<Outcome | undefined> {
+    const { lane, screen } = this.parts;
+    screen.say(safe(text));
+    const answer = await this.ask("Type your answer. Esc aborts.");
+    if (answer === undefined) return lane.abort();
+    await lane.signal(ASK_USER, answer, { callId }).catch((error) => this.#handBack(answer, error));
+    return lane.resume();
+  }
+
+  #report(outcome: Outcome): void {
     for (const warning of warningsOf(outcome, (id, verdict) => `/settle ${id} ${verdict}`)) note(warning, "yellow");
     if (outcome.error) note(explain(outcome.error), "red");
     if (outcome.status === "aborted") note("Aborted.", "yellow");
     if (outcome.status === "declined") note("A hook declined it.", "yellow");
-    const wait = waitOf(outcome);
-    if (wait) note(`The run waits ${wait.what}. /resume goes on, and Esc aborts.`, "yellow");
+  }
+
+  /** Says what is waited for, and goes on at its time. */
+  #wait(suspension: Suspension | undefined): void {
+    if (!suspension) return;
+    for (const line of describeWait(suspension).lines) note(`It ${line}. /resume goes on, and Esc aborts.`, "yellow");
+    const { wakeAt } = suspension;
+    // A time at which resuming got nowhere is not tried again.
+    if (wakeAt === undefined || wakeAt === this.#wokeAt) return;
+    const { signal } = this.#sleep;
+    sleepUntil(wakeAt, signal).then(() => {
+      if (signal.aborted) return;
+      this.#wokeAt = wakeAt;
+      this.operate(() => this.parts.lane.resume());
+    });
+  }
+
+  /** Takes up what a background call has come to, once nothing else is under way. */
+  async catchUp(): Promise<void> {
+    while (this.#working) await this.#working;
+    this.operate(() => {});
   }
 
   #complain(error: unknown): void {
-    if ((error as { code?: string }).code !== "harness_closed") note(explain(error), "red");
+    if (!["harness_closed", "session_closed"].includes((error as { code: string }).code)) note(explain(error), "red");
   }
 }

@@ -5,6 +5,8 @@ import { nameOf } from "../../core/setup/models.js";
 import type { CommandAgent } from "../agent.js";
 import { counted } from "../describe.js";
 import { count } from "../options.js";
+import { signalValue } from "../prompt.js";
+import { standingOf } from "../standing.js";
 import { coloursOf, note, oneLine } from "../terminal.js";
 import type { Screen } from "./screen.js";
 import { stopsOf } from "./tree.js";
@@ -52,6 +54,11 @@ export function slashCommands(agent: CommandAgent, lane: Lane, screen: Screen): 
       await lane.settle(callId, { status: verdict?.toLowerCase() === "done" ? "done" : "not_run" });
       note("Settled.", "dim");
     },
+  });
+  operation("signal", "NAME [VALUE] give a waiting call a value, as JSON or text", async (rest) => {
+    const [, name = "", value] = /^(\S*)\s*(.+)?$/s.exec(rest) ?? [];
+    await lane.signal(name, signalValue(name, value));
+    return (await standingOf(agent.harness.session, lane.name)).isOpen ? lane.resume() : undefined;
   });
   add("exit", { help: "leave; an open run stays resumable (Ctrl-D)", run: () => screen.controls?.quit() });
   add("help", {

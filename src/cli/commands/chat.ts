@@ -3,6 +3,8 @@ import { laneOf } from "../../agent/lanes.js";
 import { storageOf } from "../../agent/places.js";
 import { readSettings } from "../../agent/settings.js";
 import { Session } from "../../core/session.js";
+import { listSessions } from "../../pool/queries.js";
+import { readSession } from "../../pool/reading.js";
 import { applyChoices, type CommandAgent, isUnused, withAgent } from "../agent.js";
 import { Chat, isNo, isYes } from "../chat/chat.js";
 import { Screen } from "../chat/screen.js";
@@ -13,7 +15,6 @@ import { UsageError } from "../errors.js";
 import type { Options } from "../options.js";
 import { askOnTerminal } from "../question.js";
 import { STOPPING } from "../report.js";
-import { surveySessions } from "../survey.js";
 import { note } from "../terminal.js";
 import { entryLines, waitingLines } from "../transcript.js";
 
@@ -39,13 +40,14 @@ export default async function chat(options: Options): Promise<void> {
 /** Finds a recent session of this directory whose run was cut off, and gives its id if the user wants it. */
 async function offerCrashedSession(options: Options): Promise<string | undefined> {
   const storage = await storageOf(options.store);
-  for (const { id, open } of await surveySessions(storage, RECENT_SESSIONS)) {
-    const status = open.find(({ lane, operation }) => lane === (options.lane ?? "main") && !operation?.reason);
+  for (const { id } of (await listSessions(storage, { state: "running", limit: RECENT_SESSIONS })).sessions) {
+    const look = (session: Session) => Promise.all([readSettings(session), session.status(options.lane)]);
+    const [settings, status] = (await readSession(storage, id, look).catch(() => undefined)) ?? [];
+    if (settings?.cwd !== resolve(options.cwd ?? ".") || !status?.operation || status.operation.reason) continue;
     // A run that is still at work holds its lock.
-    const session = status && (await Session.open(storage, id, { create: false }).catch(() => undefined));
+    const session = await Session.open(storage, id, { create: false }).catch(() => undefined);
     if (!session) continue;
-    const { cwd } = await readSettings(session).finally(() => session.close());
-    if (cwd !== resolve(options.cwd ?? ".")) continue;
+    await session.close();
     note(`Session ${id} was left open here: ${waitingLines(status).join("; ")}`, "yellow");
     return (await askOnTerminal("Resume it?", ["yes", "no"])) === "yes" ? id : undefined;
   }
@@ -71,9 +73,13 @@ async function converse(agent: CommandAgent, screen: Screen, resume: boolean): P
     screen.controls = chat;
     for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => quit());
     agent.harness.subscribe((event) => event.type === "fault" && fail(event.error));
-    if (!status.operation) return;
+    agent.harness.subscribe((event) => {
+      const isBackgroundWait = event.type === "run_suspend" && event.lane === `${lane.name}/${event.runId}`;
+      if (isBackgroundWait || event.type === "background_end") chat.catchUp();
+    });
+    if (!status.operation) return chat.operate(() => (status.background ? lane.resume() : undefined));
     chat.operate(async () => {
-      let answer = resume || status.operation?.pending ? "yes" : "";
+      let answer = resume || status.operation?.pending || status.operation?.waiting ? "yes" : "";
       while (!isYes(answer) && !isNo(answer)) {
         answer =
           (await chat.ask(`A run was left open: ${waitingLines(status)[0]}\nResume it? y, or n to abort it.`)) ?? "no";

@@ -1,21 +1,31 @@
+import { commandLine } from "../command-line.js";
+import { EXIT, reportError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { worstOf } from "../report.js";
 import { Runner } from "../runner.js";
+import { openLanes } from "../standing.js";
 import { note } from "../terminal.js";
 
 /** `belay resume`. A lane that cannot go on does not hold up the others. */
 export default function resume(options: Options): Promise<number> {
   return Runner.open(options, false, async (runner) => {
-    const { harness, suspended } = runner.agent;
-    const named = options.lane && harness.lane(options.lane);
-    const lanes = suspended.filter(({ name }) => !named || name === named.name);
+    const lanes = await openLanes(runner.agent, options.lane);
     if (lanes.length === 0) note("There is nothing to resume.");
     const statuses: number[] = [];
-    for (const lane of lanes) {
+    for (const { lane } of lanes) {
       if (lanes.length > 1) note(`Lane ${lane.name}`, "bold");
       const driven = runner.drive(lane, () => lane.resume({ budget: budgetOf(options) }));
-      statuses.push(await driven.catch(runner.tolerate));
+      statuses.push(await (lanes.length > 1 ? driven.catch(runner.tolerate) : driven));
     }
     return worstOf(statuses);
+  });
+}
+
+/** Goes on with a lane that has been given an answer. If it cannot, the status says so: the answer is stored all the same. */
+export function resumeAfterAnswer(options: Options & { session: string }, lane: string): Promise<number> {
+  return resume({ ...options, lane }).catch((error) => {
+    reportError(error);
+    note(`Your answer is stored. Go on with:\n  ${commandLine(["resume"], options.session, options)}`);
+    return EXIT.suspended;
   });
 }

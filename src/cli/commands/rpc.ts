@@ -1,4 +1,5 @@
 import { connectServers } from "../../agent/mcp.js";
+import { defined } from "../../agent/models.js";
 import { openRpcDocument } from "../../rpc/protocol/openrpc.js";
 import { type RpcOptions, serveRpc } from "../../rpc/server.js";
 import { reportProblems, settingsOf } from "../agent.js";
@@ -23,9 +24,9 @@ export default async function rpc(options: Options & Pick<RpcOptions, "framing">
     output: outputStream(),
     framing: options.framing,
     lane: options.lane,
-    defaults: { ...choice, ...settings, store, sessionId, env, budget: budgetOf(options) },
+    defaults: { ...defined(choice), ...settings, store, sessionId, env, budget: budgetOf(options) },
     extensions,
-    tools: mcp.tools,
+    tools: mcp.tools(),
   });
   const stop = () => {
     server.close().catch(() => {});

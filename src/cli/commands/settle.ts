@@ -8,15 +8,16 @@ interface SettleOptions extends Options {
   done?: boolean;
   notRun?: boolean;
   result?: string;
+  step?: string;
 }
 
 /** `belay settle`. It stores the answer, and starts nothing. */
 export default function settle(options: SettleOptions, callId?: string): Promise<void> {
-  const { done, notRun, result, by } = options;
+  const { done, notRun, result, by, step } = options;
   if (!done && !notRun) throw new UsageError("Say what you found: --done if the call took effect, or else --not-run.");
   return withBareHarness(options, async ({ harness }) => {
     const id = callId ?? onlyCall(await harness.session.uncertainCalls(), "uncertain").callId;
-    await harness.settle(id, done ? { status: "done", result } : { status: "not_run" }, { by });
+    await harness.settle(id, done ? { status: "done", result } : { status: "not_run" }, { by, step });
     note(`Settled ${id} as ${done ? "done" : "not run"}.`);
   });
 }

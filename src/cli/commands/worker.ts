@@ -1,12 +1,14 @@
 import { memoryStorage } from "../../adapters/storage/memory.js";
 import { storageOf } from "../../agent/places.js";
+import type { Storage } from "../../core/ports/index.js";
 import { Session } from "../../core/session.js";
-import { startWorker } from "../../pool/start.js";
+import { startPool } from "../../pool/start.js";
 import type { HarnessFactory } from "../../pool/worker-context.js";
 import { equip } from "../agent.js";
-import { EXIT, explain, UsageError } from "../errors.js";
+import { EXIT, explain } from "../errors.js";
 import { loadFunction } from "../extensions.js";
 import type { Options } from "../options.js";
+import { checkShared } from "../pool-client.js";
 import { note, printJson } from "../terminal.js";
 
 interface WorkerOptions extends Options {
@@ -21,8 +23,9 @@ const ms = (seconds: number | undefined) => seconds && seconds * 1000;
 /** `belay worker`. */
 export default async function worker(options: WorkerOptions): Promise<number> {
   const { store, app, concurrency, json } = options;
-  if (store === undefined) throw new UsageError("A worker needs --store postgres://…, or BELAY_STORE.");
-  const harness = await (app ? loadApp(app) : fromOptions(options));
+  checkShared(store);
+  const storage = await storageOf(store);
+  const harness = await (app ? loadApp(app) : fromOptions(storage, options));
 
   const signalled = new Promise<void>((resolve) => {
     let draining = false;
@@ -34,10 +37,11 @@ export default async function worker(options: WorkerOptions): Promise<number> {
     };
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, drain);
   });
-  const running = await startWorker({
-    store,
+  const running = await startPool({
+    store: store ?? storage,
     harness,
-    concurrency,
+    // Each session starts its own MCP servers.
+    concurrency: concurrency ?? (options.mcp ? 20 : 1000),
     frozenAfterMs: ms(options.frozenAfter),
     onProblem({ message, session }) {
       if (json) printJson({ type: "problem", session, message });
@@ -47,7 +51,7 @@ export default async function worker(options: WorkerOptions): Promise<number> {
   note("The worker is ready.", "dim");
   await signalled;
   note("Draining.", "dim");
-  await running.stop({ graceMs: ms(options.grace) });
+  await running.close({ graceMs: ms(options.grace) });
   return EXIT.completed;
 }
 
@@ -56,8 +60,7 @@ function loadApp(file: string): Promise<HarnessFactory> {
 }
 
 /** Tries the options on a session of its own first, so that a mistake stops the worker and fails nobody's run. */
-async function fromOptions(options: Options): Promise<HarnessFactory> {
-  const storage = await storageOf(options.store);
+async function fromOptions(storage: Storage, options: Options): Promise<HarnessFactory> {
   const build = (session: Session) => equip(storage, session, options);
   await (await build(await Session.open(memoryStorage()))).harness.close();
   return build;

@@ -23,7 +23,8 @@ function openOutlook(operation: OperationStatus): Outlook {
       `Call ${callId}: ${toolName} ${brief(JSON.stringify(args))}`,
       ...(reason ? [reason] : []),
     ]);
-    return { state: `Waiting ${wait.what}`, tone: "warn", steps: [...asked, wait.resuming] };
+    const said = [...wait.lines.map((line) => `It ${line}`), ...(operation.error ? [operation.error.message] : [])];
+    return { state: `Waiting ${wait.what}`, tone: "warn", steps: [...asked, ...said, wait.resuming] };
   }
   // Only taking the writer's lock would tell these two apart.
   const state = "Running, or cut off";
@@ -37,6 +38,7 @@ function openOutlook(operation: OperationStatus): Outlook {
 function fateOf({ toolName, args, replay }: OperationStatus["calls"][number]): string {
   const call = `${toolName} ${brief(JSON.stringify(args))}`;
   if (replay === undefined) return `${call} has not started. Resuming runs it, if hooks and approvals allow.`;
+  if (replay === "steps") return `${call} has started. Resuming goes on after its last step, and repeats none.`;
   if (replay === "safe") return `${call} has started, and is safe to repeat. Resuming runs it again.`;
   return `${call} has started, and may have taken effect. Resuming does not repeat it blindly: it asks the tool's recover, and without an answer marks the call uncertain.`;
 }

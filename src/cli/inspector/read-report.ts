@@ -22,7 +22,7 @@ export async function* readReport(session: Session): AsyncGenerator<Piece> {
     const records = await session.records({ lane });
     const entries = await session.entries({ lane });
     const intent = records.find((record) => record.type === "operation_started")?.intent;
-    const parent = intent?.kind === "run" ? intent.parentLane : undefined;
+    const parent = intent?.kind === "run" ? intent.parentLane : intent?.kind === "call" ? intent.ownerLane : undefined;
     yield { type: "lane", lane: { name: lane, parent, leafId, outlook: outlookOf(status) } };
     for (const slice of slices(entries)) {
       yield { type: "entries", entries: slice.map((entry) => ({ ...entry, lane, label: labels.get(entry.id) })) };

@@ -5,7 +5,7 @@ import { describeWait } from "../waits.js";
 import { brief } from "./brief.js";
 import type { Activity, Tone } from "./report.js";
 
-const OPERATIONS = { run: "Run", compaction: "Compaction", navigation: "Navigation" };
+const OPERATIONS = { run: "Run", compaction: "Compaction", navigation: "Navigation", call: "Background call" };
 const STEPS = { assistant: "Model", compaction: "Summary", branch_summary: "Branch summary" };
 const TONES: Record<Outcome["status"], Tone> = {
   completed: "good",
@@ -74,6 +74,10 @@ class Timeline {
     switch (record.type) {
       case "operation_started":
         this.#run = this.#begin("run", OPERATIONS[record.intent.kind], { entryId: undefined });
+        if (record.intent.kind === "call") {
+          const { callId, toolName } = record.intent.call;
+          this.#calls.set(callId, { name: toolName, entryId: callId });
+        }
         break;
       case "operation_finished": {
         const { status, error, usage } = record.outcome;
@@ -111,6 +115,19 @@ class Timeline {
         this.#step = undefined;
         break;
       }
+      case "call_finished":
+        this.#end(call?.started, { tone: record.isError ? "bad" : "good" });
+        this.#calls.delete(record.callId);
+        break;
+      case "signal_received":
+        this.#begin("note", `Signal ${record.signal.name}`, {
+          tone: "good",
+          detail: brief(JSON.stringify(record.value)),
+        });
+        break;
+      case "signal_rejected":
+        this.#begin("note", "A signal did not fit", { tone: "warn", detail: brief(record.problem) });
+        break;
       case "tool_started": {
         const detail = brief(JSON.stringify(record.effectiveArgs));
         const started = this.#begin("tool", record.toolName, { detail, entryId: call?.entryId });
@@ -136,8 +153,10 @@ class Timeline {
         this.#begin("note", `${call?.name} needs approval`, { tone: "warn", detail: brief(record.reason) });
         break;
       case "approval_answered": {
-        const title = `${call?.name} ${record.approved ? "approved" : "denied"}`;
-        this.#begin("note", title, { tone: record.approved ? "good" : "warn", detail: brief(record.reason) });
+        const title = `${call?.name} ${record.approved ? "approved" : "denied"}${record.by ? ` by ${record.by}` : ""}`;
+        const edit = record.edited && `With other arguments: ${JSON.stringify(record.edited.args)}`;
+        const detail = brief(record.expired ? "Nobody answered in time" : (edit ?? record.reason));
+        this.#begin("note", title, { tone: record.approved ? "good" : "warn", detail });
         break;
       }
       case "output_rejected":

@@ -1,3 +1,4 @@
+import type { Message } from "../../../core/ports/index.js";
 import type { Activity, LaneReport, Piece, ShownEntry } from "../report.js";
 
 /** The report in the page, indexed. */
@@ -60,16 +61,26 @@ export class SessionData {
   }
 }
 
+export function wordsOfBlock(block: Message["content"][number]): string {
+  switch (block.type) {
+    case "toolCall":
+      return `${block.name} ${JSON.stringify(block.args)}`;
+    case "providerTool":
+      return [block.text, ...block.sources.flatMap(({ url }) => (block.text.includes(url) ? [] : url))].join("\n");
+    case "image":
+      return "(image)";
+    case "file":
+      return `(the file ${block.name ?? block.mimeType})`;
+    default:
+      return block.text;
+  }
+}
+
 /** What an entry says, as plain text. */
 export function wordsOf(entry: ShownEntry): string {
   switch (entry.type) {
     case "message":
-      return entry.message.content
-        .map((block) => {
-          if (block.type === "toolCall") return `${block.name} ${JSON.stringify(block.args)}`;
-          return block.type === "image" ? "(image)" : block.text;
-        })
-        .join(" ");
+      return entry.message.content.map(wordsOfBlock).join(" ");
     case "compaction":
     case "branch_summary":
       return `${entry.summary}\n${entry.notes}`.trim();

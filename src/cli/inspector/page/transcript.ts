@@ -2,7 +2,7 @@ import type { Message } from "../../../core/ports/index.js";
 import type { ShownEntry } from "../report.js";
 import { button, el } from "./element.js";
 import { count, usageText } from "./format.js";
-import { wordsOf } from "./session-data.js";
+import { wordsOf, wordsOfBlock } from "./session-data.js";
 
 const SHOWN_LENGTH = 1500;
 /** No SVG, which is a document. */
@@ -36,7 +36,8 @@ export function entryRow(entry: ShownEntry, { uncertain, subagentLink }: Surroun
   }
 
   const { message } = entry;
-  const title = message.role === "toolResult" ? `${message.toolName} result` : TITLES[message.role];
+  const call = message.role === "user" ? message.resultOf : message.role === "toolResult" && message;
+  const title = call ? `${call.toolName} result` : TITLES[message.role as "user" | "assistant"];
   const warning = uncertain.has(entry.id) ? "uncertain" : warningOf(message);
   const facts = message.role === "assistant" ? [message.model?.id, usageText(message.usage)] : [];
   const head = el(
@@ -55,6 +56,8 @@ export function entryRow(entry: ShownEntry, { uncertain, subagentLink }: Surroun
       const args = longText("text", block.argsError ?? JSON.stringify(block.args));
       return el("div", "call code", el("b", "", block.name), args, subagentLink(entry.lane, block.callId));
     }
+    if (block.type === "providerTool") return longText("text code", wordsOfBlock(block));
+    if (block.type === "file") return longText("text dim", wordsOfBlock(block));
     if (!IMAGE_TYPES.includes(block.mimeType)) return longText("text dim", `(an image of type ${block.mimeType})`);
     return Object.assign(el("img", ""), { alt: "An image", src: `data:${block.mimeType};base64,${block.data}` });
   });
