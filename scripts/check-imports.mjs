@@ -10,15 +10,15 @@ const CORE = `ports values prompt session compaction state hooks setup effects l
   .map((folder) => `core/${folder}/`)
   .concat("core/");
 
-const FRONT_END = ["core/", "hooks/", "adapters/", "tools/", "agent/", "pool/", "entry/"];
+const FRONT_END = ["core/", "hooks/", "adapters/", "tools/", "agent/", "pool/"];
 
 /** What each of the other folders may import. */
 const MAY_IMPORT = {
   "hooks/": ["core/"],
-  "adapters/otel/": ["core/", "entry/"],
+  "adapters/otel/": ["core/"],
   "adapters/": ["core/ports/"],
   "tools/": ["core/ports/"],
-  "testing/": ["core/", "adapters/storage/memory", "entry/"],
+  "testing/": ["core/", "adapters/storage/memory"],
   "agent/": ["core/", "hooks/", "adapters/", "tools/", "entry/"],
   "pool/": FRONT_END,
   "rpc/": FRONT_END,

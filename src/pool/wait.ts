@@ -101,7 +101,8 @@ export async function standing(session: Session, target: Target, mailbox: Mailbo
 
   const queue = await RequestQueue.of(session);
   const { refusal, digest } = (sent && !isStart(sent) && (await queue.ending(sent))) || {};
-  if (sent && refusal && digest === digestOf(sent)) throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
+  if (sent && refusal && digest === digestOf(sent))
+    throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
   const state = await laneState(session, lane);
   const op = state?.operation;
   if (state && op?.runId === runId) {

@@ -82,9 +82,9 @@ export function auditWaits(log) {
   const lanes = fold(log, (item, state) => {
     const { waits = [], matches } = before.get(item.lane) ?? {};
     const wait = waits.find(({ callId }) => callId === item.callId);
-    if (item.type === "signal_received") signals.set(item.signal.id, { ...item.signal, fates: 0 });
+    if (item.type === "signal_received") signals.set(item.lane + item.signal.id, { ...item.signal, fates: 0 });
     if (item.signalId) {
-      const signal = signals.get(item.signalId);
+      const signal = signals.get(item.lane + item.signalId);
       assert.equal(++signal.fates, 1, "A signal was used twice.");
       assert.equal(signal.name, wait.name, "A signal ended a wait for another.");
       assert.ok(signal.at <= (wait.wakeAt ?? signal.at), "A signal that came after the deadline won.");
@@ -102,10 +102,10 @@ export function auditWaits(log) {
       before.set(item.lane, { waits: [...state.waits], matches: matchSignals(state) });
   });
 
-  for (const state of lanes.values()) {
+  for (const [lane, state] of lanes) {
     assert.deepEqual(state.waits, [], "A wait outlived its call.");
     assert.deepEqual(state.background, [], "A background call outlived its lane's operation.");
-    for (const { id } of state.signals) signals.get(id).fates++;
+    for (const { id } of state.signals) signals.get(lane + id).fates++;
     for (const { id } of state.queue) if (results.has(id)) results.set(id, results.get(id) + 1);
   }
   // One that named its call goes with that call.

@@ -32,7 +32,7 @@ export async function abort(slot: LaneSlot, error?: ErrorInfo, runId?: string): 
 /** Stores the abort of the open operation, and gives the drive that carries it out. */
 export function requestAbort(slot: LaneSlot, journal: Journal, error: ErrorInfo | undefined): Drive {
   if (!journal.op.aborting) {
-    journal.record({ type: "abort_requested", error });
+    journal.record({ type: "abort_requested", error, cutOff: (!slot.live && !journal.op.suspension) || undefined });
     journal.checkpoint();
   }
   return slot.live ?? slot.start(journal, true);

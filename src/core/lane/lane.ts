@@ -45,9 +45,7 @@ export interface PromptOptions<Output = unknown> {
 }
 
 /** Who answers a request for approval, and when. */
-export interface AnswerOptions extends Pick<SignalOptions, "acceptedAt"> {
-  by?: string;
-}
+export interface AnswerOptions extends Pick<SignalOptions, "by" | "acceptedAt"> {}
 
 /** How to queue input. */
 export interface QueueOptions {
@@ -153,10 +151,10 @@ export class Lane {
 
   /** Gives a value to the oldest `waitFor` of this name, or keeps it for the next. The run goes on at `resume`. */
   async signal(name: string, value?: unknown, options: SignalOptions = {}): Promise<void> {
-    const { id, callId, acceptedAt } = checkFields("signal", options, ["id", "callId", "acceptedAt"]);
+    const { id, callId } = checkFields("signal", options, ["id", "callId", "by", "acceptedAt"]);
     checkName(name, "A signal's name");
     const checked = { id: optionalName(id, "id"), callId: optionalName(callId, "callId") };
-    await sendSignal(this.#slot, name, toJson(value), { ...checked, acceptedAt: this.#acceptedAt(acceptedAt) });
+    await sendSignal(this.#slot, name, toJson(value), { ...checked, ...this.#answerer(options) });
   }
 
   /** Replaces the older part of the context with a summary. */
@@ -278,12 +276,8 @@ export class Lane {
   }
 
   #answerer({ by, acceptedAt }: AnswerOptions) {
-    return { by: optionalText(by, "by"), acceptedAt: this.#acceptedAt(acceptedAt) };
-  }
-
-  #acceptedAt(given: number | undefined): number {
-    check(given === undefined || Number.isFinite(given), "acceptedAt must be a time in Unix milliseconds.");
-    return given ?? this.#slot.shared.options.now();
+    check(acceptedAt === undefined || Number.isFinite(acceptedAt), "acceptedAt must be a time in Unix milliseconds.");
+    return { by: optionalText(by, "by"), acceptedAt: acceptedAt ?? this.#slot.shared.options.now() };
   }
 }
 

@@ -11,6 +11,8 @@ export interface SignalOptions {
   id?: string;
   /** Answers only this call's open wait, and is refused if it has none. */
   callId?: string;
+  /** Who sent it. It is stored with the signal. */
+  by?: string;
   /** When it reached you, in Unix milliseconds, if it has waited in a queue since. It decides a race with a deadline. */
   acceptedAt?: number;
 }
@@ -23,7 +25,7 @@ export async function sendSignal(
   options: SignalOptions & { acceptedAt: number },
 ) {
   const { log } = slot.shared;
-  const { id = log.newId(), callId, acceptedAt: at } = options;
+  const { id = log.newId(), callId, by, acceptedAt: at } = options;
   const owner = await slot.owner();
   await owner.store(async (journal) => {
     const key = signalKey(owner.name, id);
@@ -42,8 +44,8 @@ export async function sendSignal(
     if (!isAwaited && kept.length >= MAX_SIGNALS) {
       throw owner.refusal("invalid_argument", `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`);
     }
-    journal.addRecord({ type: "signal_received", signal, value }, key);
+    journal.addRecord({ type: "signal_received", signal, value, by }, key);
     if (isAwaited) journal.checkpoint();
-    journal.emit({ type: "signal_received", name });
+    journal.emit({ type: "signal_received", name, by });
   });
 }

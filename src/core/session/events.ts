@@ -36,7 +36,7 @@ export type LaneEvent =
   | { type: "tool_settled"; callId: string; toolName: string; status: "done" | "not_run"; by?: string }
   | ({ type: "background_start" } & CallInfo)
   | { type: "background_end"; callId: string; toolName: string; outcome: Outcome }
-  | { type: "signal_received"; name: string }
+  | { type: "signal_received"; name: string; by?: string }
   | { type: "signal_rejected"; name: string; callId: string; message: string }
   // What was streamed since `message_start` is void.
   | { type: "retry"; step: StepKind; attempt: number; delayMs: number; error: ErrorInfo }

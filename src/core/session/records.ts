@@ -196,7 +196,8 @@ export type OperationRecordData =
   | { type: "suspension_lifted" }
   | { type: "operation_finished"; outcome: Outcome; digest?: string }
   | { type: "budget_changed"; budget: Budget }
-  | { type: "abort_requested"; error?: ErrorInfo }
+  // `cutOff` says that the operation was neither suspended nor being worked on.
+  | { type: "abort_requested"; error?: ErrorInfo; cutOff?: true }
   | { type: "stop_requested" }
   | { type: "step_attempt"; step: StepKind; attempt: number; resultEntryId: string }
   | ({ type: "step_failed"; error: ErrorInfo; usage?: Usage } & Remedy)
@@ -226,7 +227,7 @@ export type LaneRecordData =
   | { type: "message_dequeued"; itemId: string; consumed: boolean }
   | { type: "wait_opened"; wait: Wait }
   | { type: "wait_closed"; callId: string; signalId?: string }
-  | { type: "signal_received"; signal: Signal; value: Json }
+  | { type: "signal_received"; signal: Signal; value: Json; by?: string }
   | { type: "signal_rejected"; callId: string; signalId: string; problem: string }
   | { type: "background_spent"; causedBy: string; turns: number; usage?: Usage }
   | { type: "background_ended"; callId: string };
