@@ -19,7 +19,7 @@ const MAY_IMPORT = {
   "adapters/": ["core/ports/"],
   "tools/": ["core/ports/"],
   "testing/": ["core/", "adapters/storage/memory"],
-  "agent/": ["core/", "hooks/", "adapters/", "tools/", "entry/"],
+  "agent/": ["core/", "hooks/", "adapters/", "tools/"],
   "pool/": FRONT_END,
   "rpc/": FRONT_END,
   "cli/": [...FRONT_END, "rpc/", "testing/"],
