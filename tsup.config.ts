@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig, type Options } from "tsup";
+import { script, style } from "./src/console/bundle.js";
 
 // Each file in src/entry is one entry point of the package.
 const entry = Object.fromEntries(readdirSync("src/entry").map((file) => [file.slice(0, -3), `src/entry/${file}`]));
@@ -29,6 +30,16 @@ const inlineForRpc: NonNullable<Options["esbuildPlugins"]>[number] = {
   },
 };
 
+/** The console ships as two strings, so that it needs neither its libraries nor a file system. */
+const builtConsole: typeof inlineForRpc = {
+  name: "built-console",
+  setup(build) {
+    build.onLoad({ filter: /src.console.bundle\.ts$/ }, () => ({
+      contents: `export const { script, style } = ${JSON.stringify({ script, style })};`,
+    }));
+  },
+};
+
 export default defineConfig([
   {
     entry,
@@ -36,7 +47,7 @@ export default defineConfig([
     target: "node20",
     clean: ["!inspector-*"],
     noExternal: ["zod", "vscode-jsonrpc"],
-    esbuildPlugins: [inlineForRpc],
+    esbuildPlugins: [inlineForRpc, builtConsole],
     removeNodeProtocol: false,
     // tsup sets `baseUrl`, which TypeScript 6 deprecates.
     dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },

@@ -22,7 +22,9 @@ const MAY_IMPORT = {
   "agent/": ["core/", "hooks/", "adapters/", "tools/"],
   "pool/": FRONT_END,
   "rpc/": FRONT_END,
-  "cli/": [...FRONT_END, "rpc/", "testing/"],
+  "console/app/": ["console/log-page", "core/"],
+  "console/": ["core/", "pool/"],
+  "cli/": [...FRONT_END, "console/", "rpc/", "testing/"],
   "entry/": [""],
 };
 

@@ -1,0 +1,92 @@
+import { check } from "../core/ports/check.js";
+import { type Item, textOf } from "../core/ports/index.js";
+import type { Entry } from "../core/session/entries.js";
+import { ENTRY_PREFIX, FACT_PREFIX, LANE_PREFIX, laneOf, SESSION_STREAM } from "../core/session/keys.js";
+import type { Log } from "../core/session/log.js";
+import type { LaneRecord, QueueItem } from "../core/session/records.js";
+import { internalsOf, type Session } from "../core/session.js";
+import { MAIN } from "../core/state/checkpoint.js";
+import type { Mailbox } from "../pool/backend.js";
+import { waitingRequests } from "../pool/reading.js";
+import type { LogFact, LogItem, LogPage, QueuedPrompt } from "./log-page.js";
+
+/** A page ends with the item that takes it past this many characters. */
+const PAGE_CHARACTERS = 2 ** 21;
+const ITEMS_AT_ONCE = 250;
+const SHOWN_FACTS = ["name", "label", "uncertain", "step"];
+
+/** The page of a session's log that follows `after`. It has no `context`, and nothing that only a provider can read. */
+export async function readLog(session: Session, after = 0, mailbox?: Mailbox): Promise<LogPage> {
+  check(Number.isSafeInteger(after) && after >= 0, "after must be 0, or the number that the last page gave.");
+  const { log } = internalsOf(session);
+  // A prompt passes from the queue to the log, so whoever reads in that order cannot miss it.
+  const queued = await queuedPrompts(session, mailbox);
+  const [[first], [last]] = await Promise.all([log.read({ limit: 1 }), log.read({ reverse: true, limit: 1 })]);
+  const end = last?.seq ?? 0;
+  const items: LogItem[] = [];
+  const touched = new Set(after === 0 ? [MAIN] : []);
+  for (let size = 0; after < end && size < PAGE_CHARACTERS; ) {
+    const stored = await log.read({ after, before: end + 1, limit: ITEMS_AT_ONCE });
+    if (stored.length === 0) after = end;
+    for (const item of stored) {
+      if (size >= PAGE_CHARACTERS) break;
+      after = item.seq;
+      if (item.stream !== SESSION_STREAM) touched.add(laneOf(item.stream));
+      const shown = shownOf(log, item);
+      if (!shown) continue;
+      items.push(shown);
+      size += item.body.length;
+    }
+  }
+  const lanes = [];
+  for (const lane of touched) {
+    const status = await session.status(lane);
+    lanes.push({ ...status, queue: status.queue.map(withoutContext) });
+  }
+  const createdAt = first ? log.decode<{ timestamp: number }>(first).timestamp : 0;
+  return { createdAt, items, lanes, after, end, queued: after >= end ? queued : undefined };
+}
+
+async function queuedPrompts(session: Session, mailbox: Mailbox | undefined): Promise<QueuedPrompt[]> {
+  return (await waitingRequests(session, mailbox)).flatMap((request) => {
+    if (request.kind !== "prompt") return [];
+    const { lane, runId, messages, at } = request;
+    return { lane, runId, at, text: messages.map(({ content }) => textOf(content)).join("\n") };
+  });
+}
+
+function shownOf(log: Log, item: Item): LogItem | undefined {
+  if (item.key?.startsWith(FACT_PREFIX)) {
+    const fact = log.decode<LogFact>(item);
+    return SHOWN_FACTS.includes(fact.kind) ? fact : undefined;
+  }
+  if (item.stream === SESSION_STREAM || item.key?.startsWith(LANE_PREFIX)) return undefined;
+  const lane = laneOf(item.stream);
+  if (!item.key?.startsWith(ENTRY_PREFIX)) return shownRecord({ ...log.decode<LaneRecord>(item), lane });
+  const entry = log.decode<Entry>(item);
+  for (const block of entry.type === "message" ? entry.message.content : []) {
+    if ("providerData" in block) block.providerData = undefined;
+  }
+  return { ...entry, lane };
+}
+
+function shownRecord(record: LaneRecord): LaneRecord | undefined {
+  switch (record.type) {
+    case "operation_started":
+      return "context" in record.intent ? { ...record, intent: { ...record.intent, context: undefined } } : record;
+    case "operation_finished": {
+      const { unconsumed, ...outcome } = record.outcome;
+      return { ...record, outcome: { ...outcome, text: "", unconsumed: unconsumed?.map(withoutContext) } };
+    }
+    case "message_queued":
+      return { ...record, item: withoutContext(record.item) };
+    case "step_deferred":
+      return { ...record, handle: null };
+    case "write_deferred":
+      return undefined;
+    default:
+      return record;
+  }
+}
+
+const withoutContext = ({ context: _, ...item }: QueueItem): QueueItem => item;
