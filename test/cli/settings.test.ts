@@ -50,10 +50,11 @@ describe.concurrent("what a session keeps", { timeout: 120_000 }, () => {
   });
 
   test("a price and a body are kept, unless the body holds a credential, and a file is attached", async (context) => {
-    const cli = await agentSandbox(context, ["One", "Two"], { files: { "notes.md": "Buy milk" } });
+    const cli = await agentSandbox(context, ["One", "Two", "Three"], { files: { "notes.md": "Buy milk" } });
     await cli.prompt("Read", "--attach", "notes.md", "--price", "3,15", "--body", '{"temperature":0.2}');
     expect(cli.server.requests[0].messages[0].text).toContain("Buy milk");
-    expect((await cli.on("run", "Again", "--provider-tool", '{"type":"x","api_key":"hunter2"}')).stderr).toMatch(
+    await cli.on("run", "Again");
+    expect((await cli.on("run", "Again", "--body", '{"api_key":"hunter2"}')).stderr).toMatch(
       /Done: .*\$/,
     );
     expect(cli.server.requests[1].body.temperature).toBe(0.2);
