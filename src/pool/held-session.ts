@@ -216,12 +216,16 @@ export class HeldSession implements Hold {
     clearTimeout(this.#buildTimer);
     const { writer } = this.#log;
     const failure = writer.failure ?? (this.open.closed && { code: "session_closed" });
-    const isBlameless = failure ? failure.code !== "session_closed" : this.#failure === undefined;
+    const isBlameless = failure
+      ? failure.code !== "session_closed"
+      : !this.#failure || this.hasFailedWith(this.#failure);
     for (const [lane, dispatcher] of this.#dispatchers) {
       const id = dispatcher.stop();
-      if (id === undefined || !isBlameless) continue;
-      if (failure) this.pardons.push({ kind: "pardon", lane, id });
-      else await this.queue.add({ kind: "pardon", lane, id });
+      const { tries } = this.queue.lanes.get(lane) ?? {};
+      if (id === undefined || !tries) continue;
+      if (isBlameless && failure) this.pardons.push({ kind: "pardon", lane, id });
+      else if (isBlameless) await this.queue.add({ kind: "pardon", lane, id });
+      else if (!failure) this.queue.setTries(lane, { count: tries.count, problem: this.describe(this.#failure) });
     }
     if (this.#dispatchers.size > 0) this.announceChange();
     if (failure) this.queue.spentLetters.length = 0;
@@ -240,7 +244,9 @@ export class HeldSession implements Hold {
     const agent = this.open.equip((session) =>
       this.#build(session).catch((error) => {
         this.buildFailure = error ?? new Error("The harness function failed.");
-        return bareHarness(session, this.describe(error));
+        // The function may have made a harness before it threw, or closed the session.
+        internalsOf(session).attached = false;
+        return bareHarness(session, this.describe(error)).catch(() => Promise.reject(error));
       }),
     );
     return (await Promise.race([agent, tooSlow]).finally(() => clearTimeout(this.#buildTimer))).harness;

@@ -2,21 +2,12 @@ import type { Lane } from "../core/lane/lane.js";
 import { AgentHarnessError, BelayError } from "../core/ports/index.js";
 import type { ErrorInfo, Outcome } from "../core/session/records.js";
 import type { LaneBrief } from "../core/session/summary.js";
-import { matchWait } from "../core/state/wait.js";
 import { carryOn, deliver, isLack, needsAgent } from "./deliver.js";
 import type { Hold } from "./hold.js";
 import { isStart, unstarted } from "./request.js";
-import { requestDueAt, type Tries, type Waiting } from "./schedule.js";
+import { nextStart, startsAt, type Tries, type Waiting } from "./schedule.js";
+import { afterSetback, exhausted, type Setback, setbackOf } from "./setback.js";
 import { MAX_TRIES, type Ticket } from "./suspects.js";
-
-/** A lane that is held up is tried again after a quarter of the time that this has lasted, within these bounds. */
-const SHORTEST_DELAY_MS = 1000;
-const LONGEST_DELAY_MS = 60_000;
-/** With `MAX_TRIES`, this is how long a harness function may fail before its runs do. */
-const FAILURE_DELAY_MS = 5000;
-
-/** Why a try did not get the lane as far as it could go. Only `failed` counts against the run. */
-type Setback = { kind: "deferred" | "early" | "parked" } | { kind: "lacking" | "failed"; problem: string };
 
 /** One try: it moves one run, and takes along the controls that come meanwhile. */
 interface Try {
@@ -93,7 +84,7 @@ export class LaneDispatcher {
     current.wasOpen = operation !== undefined;
   }
 
-  /** The session is being let go. Gives the id of the try that this cuts short, which is no fault of the run. */
+  /** The session is being let go. Gives the id of the try that this cuts short. */
   stop(): string | undefined {
     this.#leaveLine();
     return this.#try?.id;
@@ -101,16 +92,15 @@ export class LaneDispatcher {
 
   /** Removes the controls whose run is not open: it is over or, for an abort, may have yet to begin. */
   #dropStaleControls(): void {
-    const requests = this.#queue?.requests ?? [];
-    for (const waiting of requests) {
-      const { request } = waiting;
-      if (isStart(request) || request.runId === undefined || request.runId === this.#runId) continue;
-      if (this.#try?.sent.has(waiting)) continue;
-      const start = [...requests].find((other) => isStart(other.request) && other.request.runId === request.runId);
-      if (request.kind === "abort" && start) this.held.endUnstarted(start, unstarted(request.runId));
+    const { queue } = this.held;
+    for (const waiting of this.#queue?.controls ?? []) {
+      const { kind, runId } = waiting.request;
+      if (runId === undefined || runId === this.#runId || this.#try?.sent.has(waiting)) continue;
+      const start = kind === "abort" && queue.findStart(this.name, runId);
+      if (start) this.held.endUnstarted(start, unstarted(runId));
       // A run that has ended may have left calls in the background.
-      else if (request.kind === "abort" && this.#brief) continue;
-      this.held.queue.finish(waiting);
+      else if (kind === "abort" && this.#brief) continue;
+      queue.finish(waiting);
       this.held.announceChange();
     }
   }
@@ -120,7 +110,7 @@ export class LaneDispatcher {
     const { held } = this;
     const before = this.#queue?.tries;
     const count = before?.count ?? 0;
-    const hasAbort = [...(this.#queue?.requests ?? [])].some(({ request }) => request.kind === "abort");
+    const hasAbort = [...(this.#queue?.controls ?? [])].some(({ request }) => request.kind === "abort");
     this.#ticket ??= held.suspects.enter(count < MAX_TRIES ? count : 0, () => held.wake());
     if (!this.#ticket.isAdmitted && !hasAbort) return;
 
@@ -144,15 +134,12 @@ export class LaneDispatcher {
 
   #deliverDue(current: Try, lane: Lane): void {
     const now = Date.now();
-    const requests = [...(this.#queue?.requests ?? [])].filter((waiting) => !current.sent.has(waiting));
-    const isAbort = (waiting: Waiting) => Number(waiting.request.kind === "abort");
-    for (const waiting of requests.sort((a, b) => isAbort(b) - isAbort(a))) {
-      if (!isStart(waiting.request)) this.#send(current, lane, waiting);
-      else if (!current.hasMoved && requestDueAt(waiting, this.#brief) <= now && this.#ownDueAt > now) {
-        current.start = waiting;
-        this.#send(current, lane, waiting);
-      }
-    }
+    const due = [...(this.#queue?.controls ?? [])].filter((waiting) => !current.sent.has(waiting));
+    const mayStart = !current.hasMoved && !this.#brief?.operation && this.#ownDueAt > now;
+    const start = mayStart && due.every(({ request }) => request.runId === undefined) && nextStart(this.#queue, now);
+    if (start && startsAt(start) <= now) due.push(start);
+    const place = ({ request, seq }: Waiting) => (request.kind === "abort" ? 0 : seq);
+    for (const waiting of due.sort((a, b) => place(a) - place(b))) this.#send(current, lane, waiting);
     // Last, so that the run sees every answer that was accepted before it woke.
     if (current.calls === 0 && !current.hasMoved && this.#ownDueAt <= now) this.#send(current, lane, undefined);
   }
@@ -162,6 +149,7 @@ export class LaneDispatcher {
     const request = waiting?.request;
     const busy = this.#runId !== undefined;
     if (waiting) current.sent.add(waiting);
+    if (request && isStart(request)) current.start = waiting;
     current.hasMoved ||= !request || request.runId !== undefined;
     const call = () => {
       if ((current.before?.count ?? 0) >= MAX_TRIES && needsAgent(request)) return this.#giveUp(current, lane, waiting);
@@ -177,12 +165,8 @@ export class LaneDispatcher {
 
   /** Fails a run that has had all its tries. One that never began stays out of the conversation. */
   async #giveUp(current: Try, lane: Lane, waiting: Waiting | undefined): Promise<Outcome | undefined> {
-    const { before } = current;
-    const message = before?.problem
-      ? `The workers gave up after ${MAX_TRIES} tries. ${before.problem}`
-      : `The workers gave up on this run after ${MAX_TRIES} of them died on it. Look for a tool, a hook or a harness function that crashes, hangs or runs out of memory.`;
-    const error = { name: "AgentHarnessError", code: "attempts_exhausted", message };
-    this.held.report(message);
+    const error = exhausted(current.before);
+    this.held.report(error.message);
     if (this.#brief?.operation) return lane.abort({ error });
     if (waiting) this.held.endUnstarted(waiting, unstarted(waiting.request.runId as string, error));
     else current.setback = { kind: "parked" };
@@ -196,27 +180,8 @@ export class LaneDispatcher {
     if (waiting) queue.finish(waiting, isRemembered ? {} : undefined);
     if (outcome) this.held.announce(this.name, outcome, waiting === current.start ? waiting?.digest : undefined);
     if (waiting && waiting !== current.start) this.held.announceChange();
-    if (outcome?.status === "suspended") current.setback = this.#setbackOf(outcome, current.dueAt) ?? current.setback;
-  }
-
-  #setbackOf({ reason, error, wakeAt = Infinity }: Outcome, wokeFor: number): Setback | undefined {
-    // With no reason, an answer was stored by a harness that cannot go on with the run.
-    if (reason === undefined) return this.#blame(error?.message ?? "", true);
-    // The harness has a clock of its own, by which the time has not come.
-    const none = (): Setback | undefined =>
-      wakeAt === wokeFor && wakeAt <= Date.now() ? { kind: "early" } : undefined;
-    return matchWait<Setback | undefined>(
-      { reason },
-      {
-        approval: none,
-        budget: none,
-        signal: none,
-        timer: none,
-        outage: none,
-        deferred: () => ({ kind: "deferred" }),
-        manual: () => ({ kind: "failed", problem: "A pool's harness cannot be in manual drive." }),
-      },
-    );
+    if (outcome?.status !== "suspended") return;
+    current.setback = setbackOf(outcome, current.dueAt, this.held.deferredPollMs) ?? current.setback;
   }
 
   #refused(current: Try, waiting: Waiting | undefined, error: unknown): void {
@@ -227,7 +192,7 @@ export class LaneDispatcher {
     const wasNotMade = this.held.buildFailure !== undefined && needsAgent(request);
     const isClosed = error instanceof AgentHarnessError && error.code === "harness_closed";
     if (!isQueued || !request || wasNotMade || isClosed || isLack(error)) {
-      current.setback = this.#blame(refusal.message, isLack(error));
+      current.setback = { kind: isLack(error) ? "lacking" : "failed", problem: refusal.message };
     } else if (isStart(request)) {
       this.held.endUnstarted(waiting, unstarted(request.runId, refusal));
     } else {
@@ -237,48 +202,23 @@ export class LaneDispatcher {
     }
   }
 
-  /** A bare harness lacks everything, so there the harness function's own error says which setback it is. */
-  #blame(problem: string, lacks: boolean): Setback {
-    const { buildFailure } = this.held;
-    return buildFailure
-      ? { kind: isLack(buildFailure) ? "lacking" : "failed", problem: this.held.describe(buildFailure) }
-      : { kind: lacks ? "lacking" : "failed", problem };
-  }
-
-  #end(current: Try): void {
+  #end({ setback, before, sent, unsubscribe }: Try): void {
+    const { held } = this;
     this.#try = undefined;
     this.#leaveLine();
-    current.unsubscribe?.();
-    if (current.setback) this.#delay(current, current.setback);
-    else this.held.queue.setTries(this.name, undefined);
+    unsubscribe?.();
+    const count = this.#queue?.tries?.count ?? 1;
+    const upTo = [...sent].reduce((newest, { seq }) => Math.max(newest, seq), 0);
+    const { tries, report } = setback ? afterSetback(this.#blame(setback), { count, upTo, before: before?.delay }) : {};
+    held.queue.setTries(this.name, tries);
+    if (report) held.report(report);
   }
 
-  /** Stores when the lane is to be tried again. */
-  #delay({ before, sent }: Try, setback: Setback): void {
-    const { held } = this;
-    const now = Date.now();
-    const since = before?.delay?.since ?? now;
-    const upTo = [...sent].reduce((newest, { seq }) => Math.max(newest, seq), before?.delay?.upTo ?? 0);
-    const backOffMs = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);
-    const tried = this.#queue?.tries?.count ?? 1;
-    const retry = (count: number, ms: number, problem?: string) =>
-      held.queue.setTries(this.name, { count, problem, delay: { since, until: Math.round(now + ms), upTo } });
-    switch (setback.kind) {
-      case "parked":
-        held.queue.setTries(this.name, { count: 0, isParked: true });
-        break;
-      case "deferred":
-      case "early":
-        retry(0, setback.kind === "early" ? SHORTEST_DELAY_MS : held.deferredPollMs);
-        break;
-      case "lacking":
-        retry(tried - 1, backOffMs);
-        held.report(`A run stays open for a worker that can go on with it. ${setback.problem}`);
-        break;
-      case "failed":
-        retry(tried, tried === MAX_TRIES ? 0 : Math.max(FAILURE_DELAY_MS, backOffMs), setback.problem);
-        held.report(`Try ${Math.min(tried, MAX_TRIES)} of ${MAX_TRIES} failed. ${setback.problem}`);
-    }
+  /** A bare harness lacks everything, so there the harness function's own error says what the setback is. */
+  #blame(setback: Setback): Setback {
+    const { buildFailure } = this.held;
+    if (!buildFailure || !("problem" in setback)) return setback;
+    return { kind: isLack(buildFailure) ? "lacking" : "failed", problem: this.held.describe(buildFailure) };
   }
 
   /** A whole turn, from a reply to its last result, shows that the run is not what killed the workers. */

@@ -42,9 +42,7 @@ export function openWaits(state: LaneState): Wait[] {
 export async function waitingRequests(session: Session, mailbox: Mailbox | undefined): Promise<Request[]> {
   const letters = (await mailbox?.read(session.id)) ?? [];
   const queue = await RequestQueue.of(session);
-  const requests: Request[] = [...queue.lanes.values()].flatMap((lane) =>
-    [...lane.requests].map(({ request }) => request),
-  );
+  const { requests } = queue;
   for (const { request } of letters) if (!(await queue.knows(request).catch(() => true))) requests.push(request);
   return requests;
 }

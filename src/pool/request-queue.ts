@@ -68,6 +68,11 @@ export class RequestQueue {
     this.log.writer.rewrite();
   }
 
+  /** Every request that waits, oldest first. */
+  get requests(): Request[] {
+    return Array.from(this.#byKey.values(), ({ request }) => request);
+  }
+
   /** When a lane next needs a worker. */
   dueAtOf(lane: string): number {
     return laneDueAt(this.summary, lane, this.lanes.get(lane));
@@ -76,6 +81,10 @@ export class RequestQueue {
   /** The request of this identity, if it still waits. */
   find(request: Request): Waiting | undefined {
     return this.#byKey.get(keyOf(request));
+  }
+
+  findStart(lane: string, runId: string): Waiting | undefined {
+    return this.#byKey.get(requestKey(lane, "runId", runId));
   }
 
   /** Whether the session has had this very request before. Throws `id_conflict` if another had its identity. */
@@ -105,7 +114,7 @@ export class RequestQueue {
     const { request, slot, digest, letter } = waiting;
     if (this.find(request) !== waiting) return;
     this.#byKey.delete(keyOf(request));
-    this.#lane(request.lane).requests.delete(waiting);
+    this.#kind(request).delete(waiting);
     this.#empty(request.lane, slot);
     if (ending) this.#end(request, { digest, ...ending });
     if (letter !== undefined) this.spentLetters.push(letter);
@@ -163,18 +172,22 @@ export class RequestQueue {
 
   #index(waiting: Waiting): void {
     this.#byKey.set(keyOf(waiting.request), waiting);
-    this.#lane(waiting.request.lane).requests.add(waiting);
+    this.#kind(waiting.request).add(waiting);
+  }
+
+  #kind(request: Request): Set<Waiting> {
+    return this.#lane(request.lane)[isStart(request) ? "starts" : "controls"];
   }
 
   #lane(name: string): LaneQueue {
-    const lane = this.lanes.get(name) ?? { requests: new Set() };
+    const lane = this.lanes.get(name) ?? { starts: new Set(), controls: new Set() };
     this.lanes.set(name, lane);
     return lane;
   }
 
   #empty(lane: string, slot: number): void {
-    const { requests, tries } = this.#lane(lane);
-    if (requests.size === 0 && !tries) this.lanes.delete(lane);
+    const { starts, controls, tries } = this.#lane(lane);
+    if (starts.size + controls.size === 0 && !tries) this.lanes.delete(lane);
     this.#freeSlots.push(slot);
     this.#write({ slot });
   }

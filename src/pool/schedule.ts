@@ -1,5 +1,5 @@
-import type { LaneBrief, PoolPlan, SummaryKeeper } from "../core/session/summary.js";
-import { type Control, isStart, type Request, type Start } from "./request.js";
+import type { PoolPlan, SummaryKeeper } from "../core/session/summary.js";
+import type { Control, Request, Start } from "./request.js";
 
 // When a lane needs a worker, as pure functions of its state and its queue. Times are Unix milliseconds, in which
 // 0 is "now" and Infinity is "not until someone writes to the session".
@@ -31,28 +31,31 @@ export interface Tries {
 }
 
 export interface LaneQueue {
-  /** Oldest first. */
-  requests: Set<Waiting>;
+  /** Each oldest first. */
+  starts: Set<Waiting>;
+  controls: Set<Waiting>;
   tries?: Tries & { slot: number };
 }
 
-/** When a request can be delivered. One for a new operation waits for the open one to end. */
-export function requestDueAt({ request }: Waiting, brief: LaneBrief | undefined): number {
-  if (!isStart(request)) return 0;
-  if (brief?.operation) return Infinity;
-  return (request.kind === "prompt" && request.at) || 0;
+export const startsAt = ({ request }: Waiting) => (request.kind === "prompt" && request.at) || 0;
+
+/** The oldest request for an operation that may start by `now` or, without one, the first that will. */
+export function nextStart(queue: LaneQueue | undefined, now: number): Waiting | undefined {
+  let first: Waiting | undefined;
+  for (const waiting of queue?.starts ?? []) {
+    if (startsAt(waiting) <= now) return waiting;
+    if (!first || startsAt(waiting) < startsAt(first)) first = waiting;
+  }
+  return first;
 }
 
 export function laneDueAt(summary: SummaryKeeper, lane: string, queue: LaneQueue | undefined): number {
-  const brief = summary.lanes.get(lane);
   const { until = 0, upTo = 0 } = queue?.tries?.delay ?? {};
-  let first = queue?.tries?.isParked ? Infinity : Math.max(summary.dueAtOf(lane), until);
-  for (const waiting of queue?.requests ?? []) {
-    if (first === 0) break;
-    const isNews = waiting.seq > upTo && !isStart(waiting.request);
-    first = Math.min(first, Math.max(requestDueAt(waiting, brief), isNews ? 0 : until));
-  }
-  return first;
+  const controls = [...(queue?.controls ?? [])];
+  if (controls.some(({ seq }) => seq > upTo)) return 0;
+  const start = summary.lanes.get(lane)?.operation ? undefined : nextStart(queue, Date.now());
+  const own = queue?.tries?.isParked ? Infinity : summary.dueAtOf(lane);
+  return Math.max(until, controls.length > 0 ? 0 : Math.min(own, start ? startsAt(start) : Infinity));
 }
 
 /** What a session's summary says of its queue. */

@@ -49,18 +49,22 @@ test.for(["tool", "before_run", "before_run_end", "function"])(
   },
 );
 
-test("a harness function that always throws fails the approved run with its message", async () => {
+const noTenant = () => Promise.reject(new Error("No such tenant."));
+
+test.for([
+  ["throws", noTenant, "No such tenant."],
+  ["throws after it has made a harness", (make) => make().then(noTenant), "No such tenant."],
+  ["hangs", () => new Promise(() => {}), "The harness function took over two minutes."],
+])("a harness function that always %s fails the approved run with the reason", async ([, broken, reason]) => {
   const world = virtualWorld();
   const working = clerk({ needsApproval: true, execute: () => "Paid" });
-  let isBroken = false;
-  const pool = await world.start({
-    harness: (session) => (isBroken ? Promise.reject(new Error("No such tenant.")) : working(session)),
-  });
+  let build = (make) => make();
+  const pool = await world.start({ harness: (session) => build(() => working(session)) });
   const { pending } = await (await pool.lane("s").submit("go")).wait();
-  isBroken = true;
+  build = broken;
   const run = await pool.lane("s").approve(pending[0].callId);
-  await world.pass(30_000);
-  expect((await run.wait()).error.message).toBe("The workers gave up after 5 tries. No such tenant.");
+  await world.pass(15 * 60_000, 10_000);
+  expect((await run.wait()).error.message).toBe(`The workers gave up after 5 tries. ${reason}`);
   expect(await pool.lane("s").current()).toBeUndefined();
 });
 

@@ -1,0 +1,78 @@
+import type { Outcome } from "../core/session/records.js";
+import { matchWait } from "../core/state/wait.js";
+import type { Tries } from "./schedule.js";
+import { MAX_TRIES } from "./suspects.js";
+
+/** A lane that is held up is tried again after a quarter of the time that this has lasted, within these bounds. */
+const SHORTEST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = 60_000;
+/** With `MAX_TRIES`, this is how long a harness function may fail before its runs do. */
+const FAILURE_DELAY_MS = 5000;
+
+/** Why a try did not get the lane as far as it could go. Only `failed` counts against the run. */
+export type Setback =
+  // There is nothing to do until some time has passed.
+  | { kind: "not_yet"; delayMs: number }
+  // The tries were spent on a background result. It is kept, for the next request to set going.
+  | { kind: "parked" }
+  | { kind: "lacking" | "failed"; problem: string };
+
+/** The setback, if any, of a run that is suspended. `wokeFor` is the time for which it was resumed. */
+export function setbackOf(outcome: Outcome, wokeFor: number, deferredPollMs: number): Setback | undefined {
+  const { reason, error, wakeAt } = outcome;
+  // With no reason, an answer was stored by a harness that cannot go on with the run.
+  if (reason === undefined) return { kind: "lacking", problem: error?.message ?? "" };
+  // The harness may have a clock of its own, by which the time has not come.
+  const isEarly = wakeAt === wokeFor && wakeAt <= Date.now();
+  const timed = (): Setback | undefined => (isEarly ? { kind: "not_yet", delayMs: SHORTEST_DELAY_MS } : undefined);
+  return matchWait<Setback | undefined>(
+    { reason },
+    {
+      approval: timed,
+      signal: timed,
+      budget: timed,
+      timer: timed,
+      outage: timed,
+      deferred: () => ({ kind: "not_yet", delayMs: deferredPollMs }),
+      manual: () => ({ kind: "failed", problem: "A pool's harness cannot be in manual drive." }),
+    },
+  );
+}
+
+/**
+ * How a lane's tries stand after a setback, and what to report. `count` includes the try that had it, and `upTo` is the
+ * newest request that the try saw. `before` is the delay that came before it.
+ */
+export function afterSetback(
+  setback: Setback,
+  { count, upTo, before }: { count: number; upTo: number; before: Tries["delay"] },
+): { tries: Omit<Tries, "lane">; report?: string } {
+  const now = Date.now();
+  const since = before?.since ?? now;
+  const delay = (ms: number) => ({ since, until: Math.round(now + ms), upTo: Math.max(upTo, before?.upTo ?? 0) });
+  const backOffMs = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);
+  switch (setback.kind) {
+    case "not_yet":
+      return { tries: { count: 0, delay: delay(setback.delayMs) } };
+    case "parked":
+      return { tries: { count: 0, isParked: true } };
+    case "lacking": {
+      const report = `A run stays open for a worker that can go on with it. ${setback.problem}`;
+      return { tries: { count: count - 1, delay: delay(backOffMs) }, report };
+    }
+    case "failed": {
+      const { problem } = setback;
+      const delayMs = count === MAX_TRIES ? 0 : Math.max(FAILURE_DELAY_MS, backOffMs);
+      const report = `Try ${Math.min(count, MAX_TRIES)} of ${MAX_TRIES} failed. ${problem}`;
+      return { tries: { count, problem, delay: delay(delayMs) }, report };
+    }
+  }
+}
+
+/** The error of a run that has had all its tries. */
+export function exhausted(tries: Tries | undefined) {
+  const message = tries?.problem
+    ? `The workers gave up after ${MAX_TRIES} tries. ${tries.problem}`
+    : `The workers gave up on this run after ${MAX_TRIES} of them died on it. Look for a tool, a hook or a harness function that crashes, hangs or runs out of memory.`;
+  return { name: "AgentHarnessError", code: "attempts_exhausted", message };
+}
