@@ -55,8 +55,8 @@ export async function deliver(lane: Lane, request: Request<Start | Control>, bus
       return answered.catch(onRefusal(["approval_not_pending"], () => undefined));
     }
     case "signal": {
-      const { name, value, id, callId, sentAt: acceptedAt } = request;
-      return void (await lane.signal(name, value, { id, callId, acceptedAt }));
+      const { name, value, id, callId, by, sentAt: acceptedAt } = request;
+      return void (await lane.signal(name, value, { id, callId, by, acceptedAt }));
     }
     case "settle":
       return void (await lane.settle(request.callId, request.answer, { by: request.by, step: request.step }));

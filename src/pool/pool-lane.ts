@@ -125,12 +125,17 @@ export class PoolLane {
   }
 
   /** Gives a value to the oldest `waitFor` of this name, or keeps it for the next. With `id` it is safe to repeat. */
-  async signal(name: string, value?: unknown, options: { id?: string; callId?: string } = {}): Promise<void> {
-    const { id = crypto.randomUUID(), callId } = checkFields("signal", options, ["id", "callId"]);
+  async signal(
+    name: string,
+    value?: unknown,
+    options: { id?: string; callId?: string; by?: string } = {},
+  ): Promise<void> {
+    const { id = crypto.randomUUID(), callId } = checkFields("signal", options, ["id", "callId", "by"]);
+    const by = optionalText(options.by, "by");
     checkName(name, "A signal's name");
     checkName(id, "id");
     if (callId !== undefined) checkName(callId, "callId");
-    const request = this.#request({ kind: "signal", id, name, value: toJson(value), callId });
+    const request = this.#request({ kind: "signal", id, name, value: toJson(value), callId, by });
     const { mailbox } = this.#connection.backend;
     await this.#inTurn(() => this.#sendChecked(request, (session) => checkSignal(session, request, mailbox)));
   }

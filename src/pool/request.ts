@@ -37,7 +37,7 @@ export type Control =
   | { kind: "resume"; runId: string; id: string; budget: Budget }
   | { kind: "abort"; runId: string }
   | { kind: "settle"; runId?: undefined; callId: string; answer: SettleAnswer; by?: string; step?: string }
-  | { kind: "signal"; runId?: undefined; id: string; name: string; value: Json; callId?: string };
+  | { kind: "signal"; runId?: undefined; id: string; name: string; value: Json; callId?: string; by?: string };
 
 /** What a worker or a migration has to tell a session. It changes the session's queue, and reaches no lane. */
 export type Note =
