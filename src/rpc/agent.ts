@@ -4,7 +4,6 @@ import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
 import { type ModelChoice as NamedModel, providerOf } from "../agent/models.js";
 import type { AgentHarness, Extension } from "../core/harness.js";
 import type { HookName } from "../core/hooks/types.js";
-import type { Lane } from "../core/lane/lane.js";
 import type { Storage, Tool } from "../core/ports/index.js";
 import type { Session } from "../core/session.js";
 import { BUILTIN_TOOL_NAMES } from "../tools/index.js";
@@ -13,6 +12,7 @@ import type { Host } from "./host/host.js";
 import { hostModel } from "./host/model.js";
 import { modelFields, type OpenParams } from "./protocol/declarations.js";
 import { SessionTools } from "./tools.js";
+import { Watches } from "./watches.js";
 
 /** What a server adds to the agent that its host declares. */
 export interface Additions {
@@ -25,9 +25,9 @@ export interface Additions {
 /** A session's agent, as its host sees it. */
 export class HostAgent {
   readonly harness: AgentHarness;
+  readonly watches: Watches;
   /** The types of event that the host wants, or undefined for all. */
   #wanted: ReadonlySet<string> | undefined;
-  readonly #watches = new Map<number, () => void>();
 
   private constructor(
     private readonly host: Host,
@@ -37,6 +37,7 @@ export class HostAgent {
     private readonly hooks: Map<HookName, () => void>,
   ) {
     this.harness = agent.harness;
+    this.watches = new Watches(host, "watch/event");
     const sessionId = this.harness.session.id;
     this.harness.subscribe((event) => {
       // The output of piped requests ends with the last answer.
@@ -77,18 +78,6 @@ export class HostAgent {
     for (const [hook, remove] of hooks) if (!names.includes(hook) && hooks.delete(hook)) remove();
     for (const hook of names) if (!hooks.has(hook)) hooks.set(hook, askHostAt(hook, this.host, this.harness));
     if (hooks.has("before_tool")) this.agent.guardAdded();
-  }
-
-  async watch(lane: Lane) {
-    const [sessionId, watchId] = [this.harness.session.id, this.host.newId()];
-    const watch = await lane.watch((event) => this.host.outbox.event("watch/event", { sessionId, watchId, event }));
-    this.#watches.set(watchId, watch.unsubscribe);
-    return { watchId, snapshot: watch.snapshot };
-  }
-
-  unwatch(watchId: number): void {
-    this.#watches.get(watchId)?.();
-    this.#watches.delete(watchId);
   }
 
   /** Stops short of a call that only the host could run. Once its intent was stored, it would be left uncertain. */

@@ -1,14 +1,17 @@
-import { CancellationToken } from "vscode-jsonrpc/node";
+import type { CancellationToken } from "vscode-jsonrpc/node";
 import manifest from "../../package.json" with { type: "json" };
 import type { Lane, PromptOptions } from "../core/lane/lane.js";
 import { check } from "../core/ports/check.js";
 import { SessionError, unwrap } from "../core/ports/index.js";
 import { Session } from "../core/session.js";
 import type { HostAgent } from "./agent.js";
-import { rpcError } from "./errors.js";
+import { untilCancelled } from "./cancellation.js";
 import type { Host } from "./host/host.js";
 import { hostSchema } from "./host/schema.js";
 import { exportTo, piecesFrom } from "./host/transfer.js";
+import type { HostPool } from "./pool.js";
+import { poolHandlers } from "./pool-handlers.js";
+import { settleAnswerOf } from "./protocol/lane-methods.js";
 import { type METHODS, PROTOCOL_VERSION } from "./protocol/methods.js";
 import type { HandlersOf, ParamsOf } from "./protocol/table.js";
 import type { Sessions } from "./sessions.js";
@@ -19,7 +22,7 @@ type Target = { sessionId: string; lane?: string };
 export type Handlers = HandlersOf<Methods>;
 type RunParams = Omit<ParamsOf<Methods["lane/prompt"]>, "prompt">;
 
-export function createHandlers(host: Host, sessions: Sessions, defaultLane = "main"): Handlers {
+export function createHandlers(host: Host, sessions: Sessions, pool: HostPool, defaultLane = "main"): Handlers {
   const onSession =
     <Params extends Target, Result>(call: (session: Session, params: Params) => Result | Promise<Result>) =>
     async (params: Params) =>
@@ -29,11 +32,14 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     <Params extends Target, Result>(
       call: (agent: HostAgent, ...rest: [Params, CancellationToken]) => Result | Promise<Result>,
     ) =>
-    async (params: Params, token: CancellationToken) => {
-      const { agent } = await sessions.get(params.sessionId);
-      if (agent) return call(agent, params, token);
-      throw new SessionError("session_read_only", `Session ${JSON.stringify(params.sessionId)} is open read-only.`);
-    };
+    async (params: Params, token: CancellationToken) =>
+      call(await agentOf(params.sessionId), params, token);
+
+  async function agentOf(sessionId: string): Promise<HostAgent> {
+    const { agent } = await sessions.get(sessionId);
+    if (agent) return agent;
+    throw new SessionError("session_read_only", `Session ${JSON.stringify(sessionId)} is open read-only.`);
+  }
 
   const laneOf = (agent: HostAgent, { lane = defaultLane }: Target) => agent.harness.lane(lane);
 
@@ -59,7 +65,10 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
 
   return {
     initialize: () => ({ protocolVersion: PROTOCOL_VERSION, version: manifest.version }),
-    "session/open": (params) => sessions.open(params),
+    "session/open": (params) => {
+      if (params.readOnly || !pool.agents.has(params.sessionId ?? "")) return sessions.open(params);
+      throw new SessionError("session_locked", `The pool is at work on session ${JSON.stringify(params.sessionId)}.`);
+    },
     "session/close": ({ sessionId, graceMs }) => sessions.close(sessionId, graceMs),
     "session/list": async (params) => unwrap(await (await sessions.stores.get(params)).list()),
     "session/delete": (params) =>
@@ -121,10 +130,10 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "lane/abort": onLane((lane, { error, runId }) => lane.abort({ error, runId })),
     "lane/approve": waitOn((lane, { callId, args, by }) => lane.approve(callId, { args, by })),
     "lane/deny": waitOn((lane, { callId, reason, by }) => lane.deny(callId, reason, { by })),
-    "lane/settle": onLane((lane, { callId, status, result, by, step }) =>
-      lane.settle(callId, { status, ...(result != null && { result }) }, { by, step }),
+    "lane/settle": onLane((lane, params) =>
+      lane.settle(params.callId, settleAnswerOf(params), { by: params.by, step: params.step }),
     ),
-    "lane/signal": onLane((lane, { name, value, id, callId }) => lane.signal(name, value, { id, callId })),
+    "lane/signal": onLane((lane, { name, value, id, callId, by }) => lane.signal(name, value, { id, callId, by })),
     "lane/compact": waitOn((lane, { instructions }) => lane.compact({ instructions })),
     "lane/navigateTree": waitOn((lane, { entryId, summarize, instructions }) =>
       lane.navigateTree(entryId, { summarize, instructions }),
@@ -138,24 +147,18 @@ export function createHandlers(host: Host, sessions: Sessions, defaultLane = "ma
     "lane/setThinkingLevel": onLane((lane, { thinkingLevel }) => lane.setThinkingLevel(thinkingLevel)),
     "lane/setActiveTools": onLane((lane, { names }) => lane.setActiveTools(names)),
     "lane/snapshot": onLane((lane) => lane.snapshot()),
-    "lane/watch": onLane((lane, _, agent) => agent.watch(lane)),
-    "lane/unwatch": onAgent((agent, { watchId }) => agent.unwatch(watchId)),
+    "lane/watch": onLane((lane, { sessionId }, { watches }) =>
+      watches.add(sessionId, (listener) => lane.watch(listener)),
+    ),
+    "lane/unwatch": onAgent(({ watches }, { watchId }) => watches.remove(watchId)),
     "lane/waitForIdle": waitOn((lane) => lane.waitForIdle()),
     "lane/peekAction": waitOn((lane) => lane.peekAction()),
     "lane/executeAction": onLane((lane, { result }) => lane.executeAction({ result })),
     "lane/runToCompletion": waitOn((lane) => lane.runToCompletion()),
 
-    ...toolHandlers(host, (sessionId, child) =>
-      onAgent(({ tools }) => tools.child(child))({ sessionId }, CancellationToken.None),
+    ...poolHandlers(host, pool, defaultLane),
+    ...toolHandlers(host, async (sessionId, child) =>
+      (pool.agents.get(sessionId) ?? (await agentOf(sessionId))).tools.child(child),
     ),
   };
-}
-
-function untilCancelled<T>(work: Promise<T>, token: CancellationToken): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const listener = token.onCancellationRequested(() =>
-      reject(rpcError("cancelled", "The wait was cancelled. The run goes on, unless you call lane/abort.")),
-    );
-    work.then(resolve, reject).finally(() => listener.dispose());
-  });
 }

@@ -5,6 +5,7 @@ import { checkFields } from "../core/ports/check.js";
 import { invalidArgument, rpcError, toResponseError } from "./errors.js";
 import { createHandlers, type Handlers } from "./handlers.js";
 import { callKey, Host } from "./host/host.js";
+import { HostPool } from "./pool.js";
 import { METHODS, PROGRESS } from "./protocol/methods.js";
 import { type ParamsOf, parseParams } from "./protocol/table.js";
 import { type SessionOptions, Sessions } from "./sessions.js";
@@ -36,7 +37,7 @@ export interface RpcServer {
   close(): Promise<void>;
 }
 
-/** Serves the harness over JSON-RPC 2.0 until the input has ended and is answered. Whoever can write to `input` can run any command. */
+/** Serves the harness over JSON-RPC 2.0. Whoever can write to `input` can run any command. */
 export function serveRpc(options: RpcOptions): RpcServer {
   checkFields("serveRpc", options, ["input", "output", "framing", "lane", "defaults", "extensions", "tools"]);
   const { problem } = parseParams(METHODS["session/open"], options.defaults);
@@ -50,6 +51,7 @@ class Server implements RpcServer {
   readonly #inbox: Inbox;
   readonly #host: Host;
   readonly #sessions: Sessions;
+  readonly #pool: HostPool;
   readonly #handlers: Handlers;
   readonly #requests = new Set<Promise<unknown>>();
   #stop!: (failure?: string) => void;
@@ -66,7 +68,8 @@ class Server implements RpcServer {
     const connection = createMessageConnection(this.#inbox, this.#outbox, undefined, { maxParallelism: Infinity });
     this.#host = new Host(connection, this.#outbox);
     this.#sessions = new Sessions(this.#host, options, () => Promise.allSettled(this.#requests));
-    this.#handlers = createHandlers(this.#host, this.#sessions, options.lane);
+    this.#pool = new HostPool(this.#host, this.#sessions, options);
+    this.#handlers = createHandlers(this.#host, this.#sessions, this.#pool, options.lane);
     this.#host.onLost = (sessionId) => void this.#sessions.cut(sessionId);
 
     this.closed = new Promise<string | undefined>((resolve) => {
@@ -83,7 +86,7 @@ class Server implements RpcServer {
       this.#request(method, params, CancellationToken.None).catch(() => {});
     });
     connection.onClose(() => {
-      this.#host.leave();
+      this.#leave();
       this.#stop();
     });
     connection.listen();
@@ -125,12 +128,21 @@ class Server implements RpcServer {
     return true;
   }
 
-  /** Answers what has been sent, and then stops. If the host has died, a write fails, which stops the server at once. */
+  /** Answers what has been sent, and then stops. If the host has died, a write fails, which stops it at once. */
   #finish(started: Promise<unknown>): void {
     this.#pinging = setInterval(() => this.#outbox.write({ jsonrpc: "2.0", method: "$/ping" } as Message), PING_MS);
     this.#sessions.stopBeforeHostTools();
+    this.#leave();
+    void started
+      .then(() => this.#pool.closeWorker())
+      .then(() => this.#settled())
+      .then(() => this.#stop());
+  }
+
+  /** The pool is interrupted first, so that what the host leaves unanswered is not stored as failed. */
+  #leave(): void {
+    this.#pool.interrupt();
     this.#host.leave();
-    void started.then(() => this.#settled()).then(() => this.#stop());
   }
 
   async #settled(): Promise<void> {
@@ -140,8 +152,8 @@ class Server implements RpcServer {
   async #shutDown(): Promise<void> {
     clearInterval(this.#pinging);
     this.#inbox.stop();
-    const cut = this.#sessions.cutAll();
-    this.#host.leave();
+    const cut = Promise.all([this.#sessions.cutAll(), this.#pool.close(0).catch(() => {})]);
+    this.#leave();
     await cut;
     let timer: NodeJS.Timeout | undefined;
     await Promise.race([this.#settled(), new Promise((resolve) => (timer = setTimeout(resolve, STUCK_MS)))]);

@@ -38,6 +38,10 @@ export class Sessions {
     throw new SessionError("session_closed", `Session ${JSON.stringify(id)} is not open. Call session/open first.`);
   }
 
+  isWriting(id: string): boolean {
+    return this.#held.get(id)?.open.agent !== undefined;
+  }
+
   /** Does something to the session of an id, after whatever was asked of it before. */
   inTurn<T>(id: string | undefined, change: () => Promise<T>): Promise<T> {
     return id === undefined ? change() : this.#turns.run(id, () => this.#leases.inTurn(id, change));
@@ -106,7 +110,7 @@ export class Sessions {
 }
 
 /** The defaults for a model go with the default model's provider alone. */
-function withDefaults(given: OpenParams, defaults: OpenParams): OpenParams {
+export function withDefaults(given: OpenParams, defaults: OpenParams): OpenParams {
   const { store: _, model, baseUrl, apiKey, headers, contextWindow, ...rest } = defaults;
   if (given.hostAdapters?.includes("model")) return { ...rest, ...given };
   const isSameModel = !given.model || !model || given.model === model;

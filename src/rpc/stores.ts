@@ -1,5 +1,5 @@
 import { storageOf } from "../agent/places.js";
-import { ok, type Storage } from "../core/ports/index.js";
+import { ok, type Storage, type StorageHandle } from "../core/ports/index.js";
 import { invalidArgument } from "./errors.js";
 import type { Host } from "./host/host.js";
 import { hostStorage } from "./host/storage.js";
@@ -27,12 +27,16 @@ export class Stores {
   }
 }
 
+/** A port with its optional parts too, so that a wrapper cannot lose one. */
+type Whole<Port> = Port & Record<keyof Port, unknown>;
+
 /** Every effect waits for the write before it, so holding back writes holds back runs while the host is behind. */
 function paced(storage: Storage, outbox: Outbox): Storage {
   return {
     paths: storage.paths,
     secrets: storage.secrets,
     list: () => storage.list(),
+    catalogue: storage.catalogue?.bind(storage),
     delete: (id) => storage.delete(id),
     async open(id, options) {
       const opened = await storage.open(id, options);
@@ -43,8 +47,9 @@ function paced(storage: Storage, outbox: Outbox): Storage {
           outbox.isFull ? outbox.room().then(() => handle.append(...args)) : handle.append(...args),
         read: (query) => handle.read(query),
         latest: (keyPrefix) => handle.latest(keyPrefix),
+        onLost: handle.onLost?.bind(handle),
         close: () => handle.close(),
-      });
+      } satisfies Whole<StorageHandle>);
     },
-  };
+  } satisfies Whole<Storage>;
 }

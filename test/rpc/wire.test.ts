@@ -149,11 +149,12 @@ describe("a host that is slow", () => {
     const server = serve(
       scriptedModel((_, ctx) => {
         for (const piece of pieces) ctx.update(piece);
-        return "";
+        return { toolCalls: [{ name: "none" }] };
       }),
     );
-    server.send(PROMPT);
-    const sent = (await server.end()).flatMap(({ params }) => params?.event.assistantMessageEvent ?? []);
+    server.send({ ...PROMPT, params: { ...PROMPT.params, budget: { turns: 1 } } });
+    const deltas = (await server.end()).flatMap(({ params }) => params?.event.assistantMessageEvent ?? []);
+    const sent = deltas.filter(({ type }) => type !== "toolcall_delta");
     const joined = (from, to) => pieces.slice(from, to).reduce((text, { delta }) => text + delta, "");
     expect(sent).toEqual([
       { type: "thinking_delta", delta: joined(0, 5000) },

@@ -34,7 +34,7 @@ def test_every_method_of_the_protocol_is_used_and_has_both_forms():
     def public(cls):
         return {name for name in dir(cls) if not name.startswith("_")}
 
-    for name in ("Belay", "Session", "Lane", "Events", "Run", "Watch"):
+    for name in ("Belay", "Session", "Lane", "Events", "Run", "Watch", "Pool", "PoolLane", "PoolRun"):
         assert public(getattr(belay_harness, name)) == public(getattr(belay_harness, f"Async{name}"))
 
 

@@ -1,6 +1,6 @@
-import { CancellationTokenSource, type MessageConnection } from "vscode-jsonrpc/node";
+import { CancellationTokenSource, type Message, type MessageConnection } from "vscode-jsonrpc/node";
 import { rpcError } from "../errors.js";
-import { CALLBACKS } from "../protocol/callbacks.js";
+import { CALLBACKS, type NOTIFICATIONS } from "../protocol/callbacks.js";
 import type { PROGRESS } from "../protocol/methods.js";
 import { type ParamsOf, parseResult, type ResultOf } from "../protocol/table.js";
 import type { Outbox } from "../wire/outbox.js";
@@ -70,6 +70,10 @@ export class Host {
       this.#outstanding.delete(lose);
       signal?.removeEventListener("abort", cancel);
     }
+  }
+
+  notify<Name extends keyof typeof NOTIFICATIONS>(method: Name, params: ParamsOf<(typeof NOTIFICATIONS)[Name]>): void {
+    if (!this.#isGone) void this.outbox.write({ jsonrpc: "2.0", method, params } as Message);
   }
 
   /** Hears the progress that the host reports for as long as `work` lasts. */

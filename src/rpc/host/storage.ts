@@ -35,10 +35,10 @@ function hostHandle(host: Host, at: { sessionId: string; handle: number }, readO
   const whileOpen = <T>(request: () => Promise<T>) =>
     isClosed ? refuse("session_closed", "closed") : result(request());
   return {
-    append: (items, options) =>
+    append: (items, { expectedSeq, sync }) =>
       readOnly && !isClosed
         ? refuse("session_read_only", "open only for reading")
-        : whileOpen(() => host.ask("storage/append", { ...at, items, ...options }).then(nothing)),
+        : whileOpen(() => host.ask("storage/append", { ...at, items, expectedSeq, sync }).then(nothing)),
     read: (query) => whileOpen(() => host.ask("storage/read", { ...at, ...query })),
     latest: (keyPrefix) => whileOpen(() => host.ask("storage/latest", { ...at, keyPrefix })),
     async close() {

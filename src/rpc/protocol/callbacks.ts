@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { HOOK_NAMES } from "../../core/hooks/dispatch.js";
-import { optional } from "./declarations.js";
+import { agentFields, optional } from "./declarations.js";
 import type { Reports } from "./reports.js";
 import {
   Content,
@@ -73,6 +73,8 @@ const ModelReply = named(
   ]),
 );
 
+const Agent = named("Agent", "The parameters of `session/open` that describe an agent.", z.strictObject(agentFields));
+
 /** What the server can ask of the host. Each is asked only of a host that has declared it. */
 export const CALLBACKS = {
   "tool/execute": method(
@@ -128,6 +130,11 @@ export const CALLBACKS = {
     "Asks what is wrong with a run's answer, or with the value of a signal. Null accepts it.",
     () => ({ ...session, id: text.describe("The id of the run, or of the call that waits."), value: Json }),
     () => text.nullable(),
+  ),
+  "pool/agent": method(
+    "Asks for the agent of a session that the pool is taking up. It gets no `event` unless it names `events`.",
+    () => session,
+    () => Agent,
   ),
   "export/write": method("Hands over the next pieces.", () => ({ ...session, pieces: z.array(Exported) }), nothing),
   "import/read": method(
@@ -227,5 +234,18 @@ export const NOTIFICATIONS = {
     ...session,
     watchId: count,
     event: Event,
+  })),
+  "pool/event": method(
+    "An event that follows the snapshot of a `pool/watch` or, after a gap, a snapshot that replaces all before it.",
+    ({ Event, SessionSnapshot }) => ({
+      ...session,
+      watchId: count,
+      event: z.union([Event, z.object({ type: z.literal("snapshot"), snapshot: SessionSnapshot })]),
+    }),
+  ),
+  "pool/released": method("The pool has let go of a session, and needs its agent no longer.", () => session),
+  "pool/problem": method("Something went wrong in the pool, and will be tried again or was given up on.", () => ({
+    message: text,
+    sessionId: text.optional(),
   })),
 };

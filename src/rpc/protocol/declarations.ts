@@ -27,6 +27,8 @@ export const modelFields = optional({
   price: z
     .strictObject({ input: count, output: count, cacheRead: count.optional(), cacheWrite: count.optional() })
     .describe("Dollars for a million tokens."),
+  body: JsonObject.describe("More fields for every request, such as `temperature`."),
+  providerTools: z.array(JsonObject).describe("Tools that the provider runs, such as web search, in its own terms."),
   priced: flag.describe("For the host's model: its usage comes with a cost, as a dollar budget needs."),
   deferrable: flag.describe("For the host's model: it answers `model/submit`, `model/poll` and `model/cancel`."),
 });
@@ -98,12 +100,13 @@ const limits = <Key extends string>(...keys: Key[]) =>
     Object.fromEntries(keys.map((key) => [key, count.optional()])) as Record<Key, z.ZodOptional<z.ZodNumber>>,
   );
 
-export const openFields = {
-  ...optional({
-    sessionId: name.describe("Any text. Default: a new id."),
-    readOnly: flag.describe("Takes no lock and makes no harness: only the methods that read a session work."),
-  }),
-  ...storeFields,
+export const storagePaths = names
+  .optional()
+  .describe("With the host's storage: prefixes of its files, which the file tools avoid.");
+
+/** What a session's agent is made of. */
+export const agentFields = {
+  hostAdapters: storeFields.hostAdapters,
   model: modelName.optional(),
   ...modelFields,
   ...toolFields,
@@ -139,8 +142,17 @@ export const openFields = {
     drive: z.enum(["auto", "manual"]),
     pauseAt: z.enum(["calls", "all"]),
     tempDir: name.describe("With the host's files: a private directory where `bash` may keep long output."),
-    storagePaths: names.describe("With the host's storage: prefixes of its files, which the file tools avoid."),
   }),
+};
+
+export const openFields = {
+  ...optional({
+    sessionId: name.describe("Any text. Default: a new id."),
+    readOnly: flag.describe("Takes no lock and makes no harness: only the methods that read a session work."),
+  }),
+  ...storeFields,
+  ...agentFields,
+  storagePaths,
 };
 /** The parameters of `session/open`. */
 export type OpenParams = z.infer<z.ZodObject<typeof openFields>>;

@@ -43,6 +43,7 @@ export const operationFields = {
     value: Json.optional(),
     id: name.optional().describe("Makes the call safe to repeat."),
     callId: name.optional().describe("Answers only the open wait of this call."),
+    by,
   }),
   compact: () => ({ instructions: text.optional() }),
   navigate: () => ({
@@ -162,3 +163,8 @@ export const LANE_METHODS = {
   ),
   "lane/runToCompletion": method("In manual drive, executes every action until there is an outcome.", bare, outcome),
 };
+
+/** Many languages write null for a result that is not there. */
+export function settleAnswerOf({ status, result }: { status: "done" | "not_run"; result?: unknown }) {
+  return { status, ...(result != null && { result }) };
+}

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { events, HostTool, hooks, openFields, optional, storeFields, toolFields } from "./declarations.js";
 import { LANE_METHODS } from "./lane-methods.js";
+import { POOL_METHODS } from "./pool-methods.js";
 import type { Reports } from "./reports.js";
 import { count, Delta, Exported, flag, Json, JsonObject, name, names, SessionInfo, text } from "./shapes.js";
 import { method } from "./table.js";
@@ -150,6 +151,7 @@ export const METHODS = {
   ),
 
   ...LANE_METHODS,
+  ...POOL_METHODS,
   ...TOOL_METHODS,
 };
 

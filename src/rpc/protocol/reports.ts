@@ -183,19 +183,27 @@ function build() {
     background,
   };
   const LaneStatus = named("LaneStatus", "What storage says of a lane.", z.object(stored));
+  const view = {
+    ...stored,
+    status: z.enum(["idle", "running", "aborting", "suspended"]),
+    messages: messages.describe("What the model would see."),
+    streaming: text.describe("The text so far of the reply in flight."),
+  };
   const Snapshot = named(
     "Snapshot",
     "A lane at one moment.",
     z.object({
-      ...stored,
-      status: z.enum(["idle", "running", "aborting", "suspended"]),
+      ...view,
       model: ModelRef,
       thinkingLevel: ThinkingLevel.optional(),
       activeTools: names,
-      messages: messages.describe("What the model would see."),
-      streaming: text.describe("The text so far of the reply in flight."),
       contextTokens: count.describe("About how large the next request would be."),
     }),
+  );
+  const SessionSnapshot = named(
+    "SessionSnapshot",
+    "A session of a pool at one moment, with `main` as its first lane.",
+    z.object({ sessionId: text, lanes: z.array(z.object(view)) }),
   );
   const ModelRequest = named(
     "ModelRequest",
@@ -245,7 +253,7 @@ function build() {
         ...at,
       }),
       variant("background_end", { callId: text, toolName: text, outcome: Outcome, ...at }),
-      variant("signal_received", { name: text, ...at }),
+      variant("signal_received", { name: text, by: text.optional(), ...at }),
       variant("signal_rejected", { name: text, callId: text, message: text, ...at }),
       variant("retry", { step, attempt: count, delayMs: count, error: ErrorInfo, ...at }),
       variant("entry_added", { entry: Entry, ...at }),
@@ -264,7 +272,19 @@ function build() {
     ]),
   );
   const Context = settings.extend({ messages });
-  return { Action, Context, Entry, Event, LaneRecord, LaneStatus, Message, ModelRequest, Outcome, Snapshot };
+  return {
+    Action,
+    Context,
+    Entry,
+    Event,
+    LaneRecord,
+    LaneStatus,
+    Message,
+    ModelRequest,
+    Outcome,
+    SessionSnapshot,
+    Snapshot,
+  };
 }
 
 /** The shapes of what the server reports. */

@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
 import { AbstractMessageWriter, Message, type MessageWriter } from "vscode-jsonrpc/node";
-import type { HarnessEvent } from "../../core/session/events.js";
+import type { PoolEvent } from "../../pool/watch.js";
 import { encode, type Framing } from "./framing.js";
 
 /** Above this many unsent characters the outbox is full, and whatever would add to it waits. */
@@ -12,7 +12,7 @@ const MERGE_MS = 4;
 export interface EventParams {
   sessionId: string;
   watchId?: number;
-  event: HarnessEvent;
+  event: PoolEvent;
 }
 
 /** All that goes to the host, in order. It merges deltas, and knows when the host has fallen behind. */

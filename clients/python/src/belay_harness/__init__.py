@@ -1,11 +1,16 @@
 """Agents whose runs survive crashes. `Belay` and `AsyncBelay` start a server and open sessions on it."""
 
-from ._blocking import Belay, Events, Lane, Run, Session, Watch
+from ._agent import Agent
+from ._blocking import Belay, Lane, Session
+from ._blocking_events import Events, Run, Watch
+from ._blocking_pool import Pool, PoolLane, PoolRun
+from ._catalogue import PendingItem, PendingPage, SessionPage, SessionSummary
 from ._client import AsyncBelay
 from ._errors import (
     AgentHarnessError,
     BelayError,
     BranchSummaryError,
+    CallStopped,
     CompactionError,
     ExecutionError,
     FileError,
@@ -19,16 +24,20 @@ from ._errors import (
 from ._events import AsyncEvents, AsyncRun, AsyncWatch, Event
 from ._lane import AsyncLane
 from ._options import Budget, HookName, Model, ThinkingLevel
-from ._outcome import Call, Outcome, UncertainCall, Usage
+from ._outcome import Call, Outcome, UncertainCall, Usage, Wait
+from ._pool import AsyncPool
+from ._pool_lane import AsyncPoolLane, AsyncPoolRun
 from ._ports import FileSystem, HostModel, Progress, Shell, Storage, StorageHandle
 from ._session import AsyncSession
-from ._tools import Recovery, Subagent, Tool, ToolContext, ToolResult, tool
+from ._tools import Subagent, Tool, ToolContext, ToolResult, tool
+from ._waits import Recovery, Step
 
 __all__ = [
-    "AgentHarnessError", "AsyncBelay", "AsyncEvents", "AsyncLane", "AsyncRun", "AsyncSession", "AsyncWatch", "Belay",
-    "BelayError", "BranchSummaryError", "Budget", "Call", "CompactionError", "Event", "Events", "ExecutionError",
-    "FileError", "FileSystem", "HookName", "HostModel", "Lane", "Model", "ModelError", "Outcome", "Progress",
-    "Recovery", "RpcError", "Run", "ServerError", "Session", "SessionError", "Shell", "Storage", "StorageHandle",
-    "Subagent", "ThinkingLevel", "Tool", "ToolContext", "ToolError", "ToolResult", "Uncertain", "UncertainCall",
-    "Usage", "Watch", "tool",
+    "Agent", "AgentHarnessError", "AsyncBelay", "AsyncEvents", "AsyncLane", "AsyncPool", "AsyncPoolLane",
+    "AsyncPoolRun", "AsyncRun", "AsyncSession", "AsyncWatch", "Belay", "BelayError", "BranchSummaryError", "Budget",
+    "Call", "CallStopped", "CompactionError", "Event", "Events", "ExecutionError", "FileError", "FileSystem",
+    "HookName", "HostModel", "Lane", "Model", "ModelError", "Outcome", "PendingItem", "PendingPage", "Pool", "PoolLane",
+    "PoolRun", "Progress", "Recovery", "RpcError", "Run", "ServerError", "Session", "SessionError", "SessionPage",
+    "SessionSummary", "Shell", "Step", "Storage", "StorageHandle", "Subagent", "ThinkingLevel", "Tool", "ToolContext",
+    "ToolError", "ToolResult", "Uncertain", "UncertainCall", "Usage", "Wait", "Watch", "tool",
 ]  # fmt: skip

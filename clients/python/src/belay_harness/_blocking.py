@@ -1,168 +1,54 @@
-"""The same API without asyncio. Each call runs its asynchronous twin on a thread that holds an event loop."""
+"""Servers, sessions and lanes without asyncio. Each call runs its asynchronous twin."""
 
-import asyncio
-import contextlib
 import functools
-import os
-import threading
-import weakref
-from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from typing_extensions import Self, Unpack
 
+from ._blocking_events import Events, Run, Watch
+from ._blocking_pool import Pool
 from ._client import AsyncBelay, OpenOptions, ServerOptions
-from ._errors import ServerError
-from ._events import AsyncEvents, AsyncRun, AsyncWatch, Event
 from ._lane import AsyncLane
+from ._loop import Loop, Twin, blocking
 from ._options import Input, RunOptions
-from ._outcome import Outcome, Output
+from ._outcome import Output
 from ._output import OutputSchema
+from ._pool import AgentSource, PoolOptions
 from ._session import AsyncSession
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-class _Loop:
-    """An event loop on a thread, which ends its server when nothing refers to it any more or the program exits."""
-
-    def __init__(self, belay: AsyncBelay) -> None:
-        self._loop = asyncio.new_event_loop()
-        self._pid = os.getpid()
-        self._thread = threading.Thread(target=_serve, args=(self._loop, belay), name="belay-loop", daemon=True)
-        self._thread.start()
-        self.close = weakref.finalize(self, _stop, self._loop, self._thread, self._pid)
-
-    def call(self, function: Callable[[], R]) -> R:
-        async def work() -> R:
-            return function()
-
-        return self.run(work)
-
-    def run(self, call: Callable[[], Coroutine[Any, Any, R]]) -> R:
-        if threading.current_thread() is self._thread:
-            raise RuntimeError("An async tool or hook cannot make a blocking call. Make it a plain function.")
-        if not self.close.alive or os.getpid() != self._pid:
-            raise ServerError("closed", "This client is closed, or belongs to the parent process.")
-        future = asyncio.run_coroutine_threadsafe(call(), self._loop)
-        try:
-            return future.result()
-        finally:
-            # After Ctrl-C this ends the wait. The run goes on.
-            future.cancel()
-
-
-def _serve(loop: asyncio.AbstractEventLoop, belay: AsyncBelay) -> None:
-    with contextlib.closing(loop):
-        loop.run_forever()
-        loop.run_until_complete(belay.close())
-        # Calls from other threads hear that the server has gone. Then a tool's thread is no longer waited for.
-        for _ in range(2):
-            if tasks := asyncio.all_tasks(loop):
-                loop.run_until_complete(asyncio.wait(tasks, timeout=1))
-            for task in tasks:
-                task.cancel()
-
-
-def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread, pid: int) -> None:
-    if os.getpid() == pid:
-        loop.call_soon_threadsafe(loop.stop)
-        if threading.current_thread() is not thread:
-            thread.join()
-
-
-class _Twin:
-    _twin: Any
-
-    def __init__(self, loop: _Loop, twin: object) -> None:
-        self._loop = loop
-        self._twin = twin
-
-
-def _blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]) -> Callable[Concatenate[Any, P], R]:
-    @functools.wraps(method)
-    def call(self: _Twin, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._loop.run(lambda: method(self._twin, *args, **kwargs))
-
-    return call
-
-
-class Events(_Twin):
-    """Events in order. It ends when it or its session is closed, and raises `ServerError` if the server goes."""
-
-    _twin: AsyncEvents
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Event:
-        if self._twin._must_wait:
-            self._loop.run(self._twin._wait)
-        return self._twin._take(StopIteration)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Takes no more events. Those that have arrived can still be read."""
-        if not self._twin._is_ended:
-            self._loop.run(self._twin.close)
-
-
-class Watch(Events):
-    """A lane's `snapshot`, and then every later event of that lane, with no gap and no overlap."""
-
-    def __init__(self, loop: _Loop, twin: AsyncWatch) -> None:
-        super().__init__(loop, twin)
-        self.snapshot = twin.snapshot
-
-
-class Run(Events, Generic[Output]):
-    """The events of a run and its subagents. The run goes on whether or not they are read."""
-
-    _twin: AsyncRun[Output]
-
-    def outcome(self) -> Outcome[Output]:
-        """Waits for the run to end or suspend."""
-        return self._twin._result.result() if self._twin._result.done() else self._loop.run(self._twin.outcome)
-
-
-class Lane(_Twin):
+class Lane(Twin):
     """A place in a session's tree where work happens, one operation at a time. Any thread may call it."""
 
     _twin: AsyncLane
 
-    def __init__(self, loop: _Loop, twin: AsyncLane) -> None:
+    def __init__(self, loop: Loop, twin: AsyncLane) -> None:
         super().__init__(loop, twin)
         self.name = twin.name
 
-    prompt = _blocking(AsyncLane.prompt)
-    skill = _blocking(AsyncLane.skill)
-    prompt_from_template = _blocking(AsyncLane.prompt_from_template)
-    resume = _blocking(AsyncLane.resume)
-    abort = _blocking(AsyncLane.abort)
-    approve = _blocking(AsyncLane.approve)
-    deny = _blocking(AsyncLane.deny)
-    settle = _blocking(AsyncLane.settle)
-    compact = _blocking(AsyncLane.compact)
-    navigate_tree = _blocking(AsyncLane.navigate_tree)
-    steer = _blocking(AsyncLane.steer)
-    follow_up = _blocking(AsyncLane.follow_up)
-    next_run = _blocking(AsyncLane.next_run)
-    cancel_queued = _blocking(AsyncLane.cancel_queued)
-    append = _blocking(AsyncLane.append)
-    set_model = _blocking(AsyncLane.set_model)
-    set_thinking_level = _blocking(AsyncLane.set_thinking_level)
-    set_active_tools = _blocking(AsyncLane.set_active_tools)
-    snapshot = _blocking(AsyncLane.snapshot)
-    wait_for_idle = _blocking(AsyncLane.wait_for_idle)
-    peek_action = _blocking(AsyncLane.peek_action)
-    execute_action = _blocking(AsyncLane.execute_action)
-    run_to_completion = _blocking(AsyncLane.run_to_completion)
+    prompt = blocking(AsyncLane.prompt)
+    skill = blocking(AsyncLane.skill)
+    prompt_from_template = blocking(AsyncLane.prompt_from_template)
+    resume = blocking(AsyncLane.resume)
+    abort = blocking(AsyncLane.abort)
+    approve = blocking(AsyncLane.approve)
+    deny = blocking(AsyncLane.deny)
+    signal = blocking(AsyncLane.signal)
+    settle = blocking(AsyncLane.settle)
+    compact = blocking(AsyncLane.compact)
+    navigate_tree = blocking(AsyncLane.navigate_tree)
+    steer = blocking(AsyncLane.steer)
+    follow_up = blocking(AsyncLane.follow_up)
+    next_run = blocking(AsyncLane.next_run)
+    cancel_queued = blocking(AsyncLane.cancel_queued)
+    append = blocking(AsyncLane.append)
+    set_model = blocking(AsyncLane.set_model)
+    set_thinking_level = blocking(AsyncLane.set_thinking_level)
+    set_active_tools = blocking(AsyncLane.set_active_tools)
+    snapshot = blocking(AsyncLane.snapshot)
+    wait_for_idle = blocking(AsyncLane.wait_for_idle)
+    peek_action = blocking(AsyncLane.peek_action)
+    execute_action = blocking(AsyncLane.execute_action)
+    run_to_completion = blocking(AsyncLane.run_to_completion)
 
     def stream(
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
@@ -181,7 +67,7 @@ class Session(Lane):
 
     _twin: AsyncSession
 
-    def __init__(self, loop: _Loop, twin: AsyncSession) -> None:
+    def __init__(self, loop: Loop, twin: AsyncSession) -> None:
         super().__init__(loop, twin)
         self.id = twin.id
         self.suspended = [Lane(loop, lane) for lane in twin.suspended]
@@ -195,29 +81,29 @@ class Session(Lane):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    lanes = _blocking(AsyncSession.lanes)
-    set_hook = _blocking(AsyncSession.set_hook)
-    get_tools = _blocking(AsyncSession.get_tools)
-    set_tools = _blocking(AsyncSession.set_tools)
-    add_tool = _blocking(AsyncSession.add_tool)
-    get_entry = _blocking(AsyncSession.get_entry)
-    get_branch = _blocking(AsyncSession.get_branch)
-    build_context = _blocking(AsyncSession.build_context)
-    entries = _blocking(AsyncSession.entries)
-    records = _blocking(AsyncSession.records)
-    status = _blocking(AsyncSession.status)
-    get_outcome = _blocking(AsyncSession.get_outcome)
-    uncertain_calls = _blocking(AsyncSession.uncertain_calls)
-    get_name = _blocking(AsyncSession.get_name)
-    set_name = _blocking(AsyncSession.set_name)
-    get_labels = _blocking(AsyncSession.get_labels)
-    set_label = _blocking(AsyncSession.set_label)
-    get_fact = _blocking(AsyncSession.get_fact)
-    set_fact = _blocking(AsyncSession.set_fact)
-    get_config = _blocking(AsyncSession.get_config)
-    set_config = _blocking(AsyncSession.set_config)
-    fork = _blocking(AsyncSession.fork)
-    export = _blocking(AsyncSession.export)
+    lanes = blocking(AsyncSession.lanes)
+    set_hook = blocking(AsyncSession.set_hook)
+    get_tools = blocking(AsyncSession.get_tools)
+    set_tools = blocking(AsyncSession.set_tools)
+    add_tool = blocking(AsyncSession.add_tool)
+    get_entry = blocking(AsyncSession.get_entry)
+    get_branch = blocking(AsyncSession.get_branch)
+    build_context = blocking(AsyncSession.build_context)
+    entries = blocking(AsyncSession.entries)
+    records = blocking(AsyncSession.records)
+    status = blocking(AsyncSession.status)
+    get_outcome = blocking(AsyncSession.get_outcome)
+    uncertain_calls = blocking(AsyncSession.uncertain_calls)
+    get_name = blocking(AsyncSession.get_name)
+    set_name = blocking(AsyncSession.set_name)
+    get_labels = blocking(AsyncSession.get_labels)
+    set_label = blocking(AsyncSession.set_label)
+    get_fact = blocking(AsyncSession.get_fact)
+    set_fact = blocking(AsyncSession.set_fact)
+    get_config = blocking(AsyncSession.get_config)
+    set_config = blocking(AsyncSession.set_config)
+    fork = blocking(AsyncSession.fork)
+    export = blocking(AsyncSession.export)
 
     def lane(self, name: str) -> Lane:
         """A lane by name. If there is none, its calls raise `lane_not_found`."""
@@ -237,14 +123,14 @@ class Session(Lane):
             self._loop.run(lambda: self._twin.close(grace_ms=grace_ms))
 
 
-class Belay(_Twin):
+class Belay(Twin):
     """Starts a Belay server. Closing it, or leaving its `with`, ends the server, with open runs resumable."""
 
     _twin: AsyncBelay
 
     def __init__(self, **options: Unpack[ServerOptions]) -> None:
         twin = AsyncBelay(**options)
-        super().__init__(_Loop(twin), twin)
+        super().__init__(Loop(twin), twin)
         try:
             self._loop.run(twin.__aenter__)
         except BaseException:
@@ -266,10 +152,18 @@ class Belay(_Twin):
         """Opens a session as its one writer, and creates it if it is new. It starts nothing: see `suspended`."""
         return Session(self._loop, self._loop.run(lambda: self._twin.open(id, **options)))
 
-    list_sessions = _blocking(AsyncBelay.list_sessions)
-    delete_session = _blocking(AsyncBelay.delete_session)
-    import_session = _blocking(AsyncBelay.import_session)
+    def start_pool(self, agent: AgentSource, **options: Unpack[PoolOptions]) -> Pool:
+        """Starts the store's pool, whose runs finish by themselves. `agent` may be a function of a session's id."""
+        return Pool(self._loop, self._loop.run(lambda: self._twin.start_pool(agent, **options)))
+
+    def connect_pool(self, *, store: str | None = None) -> Pool:
+        """A client of the pool of a PostgreSQL store, whose workers run elsewhere."""
+        return Pool(self._loop, self._loop.run(lambda: self._twin.connect_pool(store=store)))
+
+    list_sessions = blocking(AsyncBelay.list_sessions)
+    delete_session = blocking(AsyncBelay.delete_session)
+    import_session = blocking(AsyncBelay.import_session)
 
     def close(self) -> None:
-        """Closes every session, which gives running tools 10 seconds, and waits for the server to exit."""
+        """Closes the pool and the sessions, giving running tools 10 seconds, and waits for the server to exit."""
         self._loop.close()

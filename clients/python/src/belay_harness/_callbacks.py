@@ -1,9 +1,6 @@
 """Answers the server's requests with your functions."""
 
-import asyncio
 import base64
-import contextvars
-import inspect
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -14,38 +11,12 @@ from ._connection import Connection, Json
 from ._options import HookName, Model, on_wire
 from ._output import problem_with
 from ._ports import FileSystem, HostModel, Progress, Shell, Soon, Storage, StorageHandle
-from ._tools import AnyTool, Child, Recovery, Subagent, Tool, ToolContext, to_answer
+from ._threads import invoke
+from ._tools import AnyTool, Child, Subagent, Tool, ToolContext, to_answer
+from ._waits import Execution, Recovery
 
 Hook = Callable[[Json], Soon[Json | None]]
 AnyModel = str | Model | HostModel
-
-
-async def invoke(threads: Executor, function: Callable[[], Any]) -> Any:
-    """Awaits a coroutine function, and runs any other on a thread so that it can block."""
-    if inspect.iscoroutinefunction(function):
-        return await function()
-    running = asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, _guard, function)
-    try:
-        result = await asyncio.shield(running)
-    except asyncio.CancelledError:
-        # A thread cannot be stopped, and what it finds out is still worth reporting.
-        result = await running
-    if isinstance(result, _Raised):
-        raise result.error
-    return await result if inspect.isawaitable(result) else result
-
-
-class _Raised:
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
-
-
-def _guard(function: Callable[[], Any]) -> Any:
-    """A future cannot carry every exception: one that is given StopIteration never settles."""
-    try:
-        return function()
-    except BaseException as error:
-        return _Raised(error)
 
 
 class Callbacks:
@@ -57,8 +28,8 @@ class Callbacks:
         self.functions: dict[str, Callable[[Json], Any]] = {}
         self.file_system: FileSystem | None = None
         self.shell: Shell | None = None
-        self.output_types: dict[str, type[Any]] = {}
-        """By run, so that a type still applies after an approval or a resume."""
+        self.types: dict[str, type[Any]] = {}
+        """The type of a run's answer by its id, and of the signal that a call waits for by the call's."""
         self._threads = threads
         self._tools: dict[str, Tool[..., Any]] = {}
         self._models: dict[str, HostModel] = {}
@@ -104,8 +75,8 @@ class Callbacks:
             return await self._answer_tool(name, params, cancelled)
         if port == "hook":
             return await run(partial(self.hooks[params["hook"]], params["event"]))
-        if method == "host/validateOutput":
-            return await run(partial(problem_with, self.output_types[params["runId"]], params["output"]))
+        if method == "host/validate":
+            return await run(partial(problem_with, self.types[params["id"]], params["value"]))
         if port == "model":
             progress = Progress(self.connection, "model/update", params["streamId"], cancelled)
             function = getattr(self._models[params["model"]["id"]], name)
@@ -119,7 +90,8 @@ class Callbacks:
 
     async def _answer_tool(self, name: str, params: Json, cancelled: threading.Event) -> Any:
         tool = self._tools[params["name"]]
-        ctx = ToolContext(self.connection, self.declare_child, params, cancelled) if "callId" in params else None
+        execution = Execution(self.connection, self._threads, self.types, params, cancelled)
+        ctx = ToolContext(execution, self.declare_child) if "callId" in params else None
         options: Mapping[str, Any] = {**tool.options, "execute": tool.function}
         function = options.get({"needsApproval": "needs_approval", "repeatKey": "repeat_key"}.get(name, name))
         if function is None:

@@ -12,14 +12,16 @@ from typing import Any, TypedDict
 
 from typing_extensions import Self, Unpack
 
-from ._callbacks import AnyModel, Callbacks, Hook, StorageCallbacks, invoke
+from ._agent import Agent, declare_agent
+from ._callbacks import Callbacks, StorageCallbacks
 from ._connection import Connection, Json
-from ._errors import BelayError, ServerError, SessionError
+from ._errors import AgentHarnessError, BelayError, ServerError, SessionError
 from ._locate import Command, find_command
-from ._options import HookName, Path, SessionOptions, check_options, on_wire
-from ._ports import FileSystem, Shell, Soon, Storage
+from ._options import Path, check_options, on_wire
+from ._pool import AgentSource, AsyncPool, PoolHost, PoolOptions
+from ._ports import Storage
 from ._session import AsyncSession
-from ._tools import AnyTool
+from ._threads import invoke
 
 _PROTOCOL_VERSION = 1
 # A tool may wait on a child whose own tools need threads, so the limit is far above real use.
@@ -43,18 +45,10 @@ class ServerOptions(TypedDict, total=False):
     cwd: Path
 
 
-class OpenOptions(SessionOptions, total=False):
-    model: AnyModel
-    """Default: the one that the session last ran with, or else the one whose key is in the environment."""
-    models: Sequence[AnyModel]
-    """How to reach other models that the session has stored."""
-    tools: Sequence[AnyTool]
-    hooks: Mapping[HookName, Hook]
-    system_prompt: str | Callable[[Json], Soon[str]]
-    """A function is called before each request, with the `lane`."""
-    should_stop_after_turn: Callable[[Json], Soon[bool]]
-    file_system: FileSystem
-    shell: Shell
+class OpenOptions(Agent, total=False):
+    read_only: bool
+    store: str
+    storage_paths: Sequence[Path]
 
 
 class AsyncBelay:
@@ -103,7 +97,8 @@ class AsyncBelay:
         if id in sessions:
             raise SessionError("session_locked", f"Session {id!r} is open already.")
         callbacks = Callbacks(self._connection, self._host.threads)
-        params = {**self._declare(callbacks, {**options}), "sessionId": id, "events": []}
+        params = {**declare_agent(callbacks, options), "sessionId": id, "events": []}
+        params["hostAdapters"] += self._store(options.get("store"))["hostAdapters"]
         session = sessions[id] = AsyncSession(id, callbacks, self._host.forget)
         try:
             opened = await self._connection.request("session/open", params)
@@ -115,6 +110,30 @@ class AsyncBelay:
         session.suspended = [session.lane(name) for name in opened["suspended"]]
         session.problems = opened.get("problems", [])
         return session
+
+    async def start_pool(self, agent: AgentSource, **options: Unpack[PoolOptions]) -> AsyncPool:
+        """Starts the store's pool, whose runs finish by themselves. `agent` may be a function of a session's id."""
+        check_options("start_pool", options, PoolOptions)
+        if isinstance(agent, Mapping):
+            check_options("An agent", agent, Agent)
+        host = PoolHost(self._connection, self._host.threads, agent, options.pop("on_problem", None))
+        return await self._open_pool("pool/start", host, {**on_wire(options), **self._store(options.get("store"))})
+
+    async def connect_pool(self, *, store: str | None = None) -> AsyncPool:
+        """A client of the pool of a PostgreSQL store, whose workers run elsewhere."""
+        return await self._open_pool("pool/connect", PoolHost(self._connection, self._host.threads), {"store": store})
+
+    async def _open_pool(self, method: str, host: PoolHost, params: Json) -> AsyncPool:
+        if self._host.pool and not self._host.pool._host.is_closed:
+            raise AgentHarnessError("invalid_argument", "This server has a pool already. Close it, or start another.")
+        # It is set before the request, since a pool asks for agents as soon as it finds open runs.
+        pool = self._host.pool = AsyncPool(host)
+        try:
+            await self._connection.request(method, params)
+        except BaseException:
+            await _close_quietly(pool)
+            raise
+        return pool
 
     async def list_sessions(self, *, store: str | None = None) -> list[Json]:
         """The `id` and `updatedAt` of every stored session."""
@@ -137,11 +156,12 @@ class AsyncBelay:
         return id
 
     async def close(self) -> None:
-        """Closes every session, which gives running tools 10 seconds, and waits for the server to exit."""
+        """Closes the pool and the sessions, giving running tools 10 seconds, and waits for the server to exit."""
         if not self._started:
             return
+        pools = [self._host.pool] if self._host.pool else []
         try:
-            await asyncio.gather(*map(_close_quietly, list(self._host.sessions.values())))
+            await asyncio.gather(*map(_close_quietly, self._host.sessions.values()), *map(_close_quietly, pools))
         finally:
             await self._started.close()
             await self._host.release()
@@ -155,40 +175,19 @@ class AsyncBelay:
     def _store(self, store: str | None) -> Json:
         return {"hostAdapters": ["storage"] if self._host.storage and store is None else [], "store": store}
 
-    def _declare(self, callbacks: Callbacks, options: Json) -> Json:
-        """Keeps the options that are code, and tells the server of them."""
-        options = {name: value for name, value in options.items() if value is not None}
-        params = self._store(options.pop("store", None))
-        if "tools" in options:
-            params |= callbacks.declare_tools(options.pop("tools"))
-        params["models"] = [callbacks.declare_model(model) for model in options.pop("models", ())]
-        if "model" in options:
-            params |= callbacks.declare_model(options.pop("model"))
-        callbacks.hooks.update(options.pop("hooks", {}))
-        params["hooks"] = list(callbacks.hooks)
-        callbacks.file_system, callbacks.shell = options.pop("file_system", None), options.pop("shell", None)
-        ports = {"fileSystem": callbacks.file_system, "shell": callbacks.shell}
-        params["hostAdapters"] += [name for name, port in ports.items() if port is not None]
-        if callable(options.get("system_prompt")):
-            callbacks.functions["host/systemPrompt"] = options.pop("system_prompt")
-            params["dynamicSystemPrompt"] = True
-        if "should_stop_after_turn" in options:
-            callbacks.functions["host/shouldStopAfterTurn"] = options.pop("should_stop_after_turn")
-            params["shouldStopAfterTurn"] = True
-        return params | on_wire(options)
 
-
-async def _close_quietly(session: AsyncSession) -> None:
-    # Whatever stopped the session has been raised to the calls that it affected.
+async def _close_quietly(held: AsyncSession | AsyncPool) -> None:
+    # Whatever stopped it has been raised to the calls that it affected.
     with contextlib.suppress(BelayError):
-        await session.close()
+        await held.close()
 
 
 class _Host:
-    """Hands what the server sends to the session that it concerns."""
+    """Hands what the server sends to the session or the pool that it concerns."""
 
     def __init__(self, storage: Storage | None) -> None:
         self.sessions: dict[str, AsyncSession] = {}
+        self.pool: AsyncPool | None = None
         self.imports: dict[str, Callable[[], list[Json]]] = {}
         self.threads = ThreadPoolExecutor(_MAX_THREADS, "belay")
         self._storage_thread = ThreadPoolExecutor(1, "belay-storage")
@@ -200,15 +199,23 @@ class _Host:
             return await self.storage.answer(method, params)
         if method == "import/read":
             return await invoke(self.threads, self.imports[params["sessionId"]])
-        return await self.sessions[params["sessionId"]]._callbacks.answer(method, params, cancelled)
+        if self.pool and method == "pool/agent":
+            return await self.pool._host.declare(params["sessionId"])
+        # A session that the pool holds can be open for reading too, and only an export calls back then.
+        pooled = self.pool and method != "export/write" and self.pool._host.held.get(params["sessionId"])
+        return await (pooled or self.sessions[params["sessionId"]]._callbacks).answer(method, params, cancelled)
 
     def hear(self, method: str, params: Json) -> None:
         if method in ("event", "watch/event") and (session := self.sessions.get(params["sessionId"])):
             session._subscriptions.hear(params)
+        elif self.pool and method.startswith("pool/"):
+            self.pool._host.hear(method, params)
 
     def lost(self, error: ServerError) -> None:
         for session in list(self.sessions.values()):
             session._end(error)
+        if self.pool:
+            self.pool._host.end(error)
         if self.storage:
             self._releasing = asyncio.ensure_future(self.storage.release())
 

@@ -12,13 +12,14 @@ import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from ._errors import RpcError, ServerError, from_wire, to_wire
+from ._errors import RpcError, ServerError, ToolError, from_wire, to_wire
+from ._values import to_json_text
 
 Json = dict[str, Any]
 
 _MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _EXIT_SECONDS = 10
-_LOG = logging.getLogger("belay_harness")
+LOG = logging.getLogger("belay_harness")
 
 
 class Listener(Protocol):
@@ -58,6 +59,10 @@ class Connection:
         except OSError as error:
             raise ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}") from error
         return cls(process, listener)
+
+    @property
+    def is_open(self) -> bool:
+        return self._error is None
 
     def request(self, method: str, params: Json, convert: Callable[[Any], Any] | None = None) -> "asyncio.Future[Any]":
         """Sends at once. `convert` sees the result before any later message. Cancelling the future ends the wait."""
@@ -145,11 +150,13 @@ class Connection:
         future, convert = self._waiting.pop(id, (None, None))
         if id is None:
             # The refusal of a message that had no id of its own, such as a report of progress.
-            _LOG.warning("The Belay server refused a message: %s", response["error"]["message"])
+            LOG.warning("The Belay server refused a message: %s", response["error"]["message"])
         if future is None or future.cancelled():
             return
         try:
             if error := response.get("error"):
+                if error.get("data", {}).get("notRun"):
+                    raise ToolError(error["message"])
                 raise from_wire({**error.get("data", {}), "message": error["message"]})
             future.set_result(convert(response["result"]) if convert else response["result"])
         except Exception as problem:
@@ -174,19 +181,8 @@ class Connection:
             del self._answering[id]
 
 
-def _plain(value: object) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    from pydantic_core import to_jsonable_python
-
-    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(value)
-
-
-_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
-
-
 def _encode(message: Json) -> bytes:
-    line = _ENCODER.encode({"jsonrpc": "2.0", **message})
+    line = to_json_text({"jsonrpc": "2.0", **message})
     if len(line) > _MAX_MESSAGE_BYTES:
         raise RpcError("message_too_large", "A message is over the limit of 64 MiB. Send less at a time.")
     return f"{line}\n".encode()

@@ -1,5 +1,6 @@
 """What the server's refusals become, and what your code can raise to the server."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -56,6 +57,10 @@ class ToolError(Exception):
     """Raise it from a tool that knows that nothing happened. Any other exception leaves the effect unknown."""
 
 
+class CallStopped(asyncio.CancelledError):
+    """Unwinds a tool whose run has suspended, or whose step is uncertain. `except Exception` does not catch it."""
+
+
 class Uncertain(Exception):
     """Makes a call uncertain even if its tool is `replay="safe"`. A repeat of the call then needs approval."""
 
@@ -65,7 +70,7 @@ class ModelError(Exception):
 
     def __init__(
         self,
-        kind: Literal["transient", "overflow", "too_large", "fatal"],
+        kind: Literal["transient", "overflow", "too_large", "refused", "fatal"],
         message: str,
         *,
         retry_after_ms: float | None = None,

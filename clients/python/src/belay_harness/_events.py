@@ -33,6 +33,11 @@ class Event:
         return piece["delta"] if piece and piece["type"] == "text_delta" else ""
 
 
+def to_event(wire: Json) -> Event:
+    # A pool's `snapshot` event is about every lane.
+    return Event(wire["type"], wire.get("lane", ""), wire)
+
+
 class AsyncEvents:
     """Events in order. It ends when it or its session is closed, and raises `ServerError` if the server goes."""
 
@@ -93,7 +98,7 @@ class AsyncEvents:
 
 
 class AsyncWatch(AsyncEvents):
-    """A lane's `snapshot`, and then every later event of that lane, with no gap and no overlap."""
+    """A `snapshot`, and then every later event, with no gap and no overlap."""
 
     snapshot: Json
 

@@ -79,25 +79,43 @@ class AsyncLane:
         """Goes on with the open operation. `budget` sets new totals for it."""
         return await self._drive("resume", budget=budget)
 
-    async def abort(self, error: BelayError | None = None) -> Outcome | None:
-        """Ends the open operation, if there is one. With `error` it ends as failed."""
+    async def abort(self, error: BelayError | None = None, *, run_id: str | None = None) -> Outcome | None:
+        """Ends the open operation, if there is one. With `error` it fails. `run_id` names the one that you mean."""
         info = error and {"name": type(error).__name__, "code": error.code, "message": error.message}
-        wire = await self._ask("abort", error=info)
+        wire = await self._ask("abort", error=info, runId=run_id)
         return to_outcome(wire) if wire else None
 
-    async def approve(self, call_id: str) -> Outcome:
-        """Lets a pending call run, and goes on with the run."""
-        return await self._drive("approve", call_id=call_id)
+    async def approve(self, call_id: str, *, args: Mapping[str, Any] | None = None, by: str | None = None) -> Outcome:
+        """Lets a pending call run, with other `args` if you give them, and goes on with the run."""
+        return await self._drive("approve", call_id=call_id, args=args, by=by)
 
-    async def deny(self, call_id: str, reason: str | None = None) -> Outcome:
+    async def deny(self, call_id: str, reason: str | None = None, *, by: str | None = None) -> Outcome:
         """Tells the model that a pending call may not run, and goes on with the run."""
-        return await self._drive("deny", call_id=call_id, reason=reason)
+        return await self._drive("deny", call_id=call_id, reason=reason, by=by)
+
+    async def signal(
+        self,
+        name: str,
+        value: object = None,
+        *,
+        id: str | None = None,
+        call_id: str | None = None,
+        by: str | None = None,
+    ) -> None:
+        """Stores a value for a `wait_for`. With `id` it is safe to repeat, and with `call_id` only for that call."""
+        await self._ask("signal", name=name, value=value, id=id, callId=call_id, by=by)
 
     async def settle(
-        self, call_id: str, status: Literal["done", "not_run"], result: object = None, *, by: str | None = None
+        self,
+        call_id: str,
+        status: Literal["done", "not_run"],
+        result: object = None,
+        *,
+        by: str | None = None,
+        step: str | None = None,
     ) -> None:
         """Says what became of an uncertain call. `result` is what its tool would have returned. It resumes nothing."""
-        await self._ask("settle", **settlement(call_id, status, result, by))
+        await self._ask("settle", **settlement(call_id, status, result, by, step))
 
     async def compact(self, instructions: str | None = None) -> Outcome:
         """Replaces the older part of the context with a summary."""
@@ -111,17 +129,17 @@ class AsyncLane:
             await self._ask("navigateTree", entryId=entry_id, summarize=summarize, instructions=instructions)
         )
 
-    async def steer(self, prompt: Input, *, id: str | None = None) -> str:
+    async def steer(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Gives the open run input that it reads before its next request. Returns the input's id."""
-        return str((await self._ask("steer", prompt=prompt, id=id))["id"])
+        return str((await self._ask("steer", prompt=prompt, **on_wire({"id": id, "context": context})))["id"])
 
-    async def follow_up(self, prompt: Input, *, id: str | None = None) -> str:
+    async def follow_up(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Gives the open run input that it reads when it would otherwise end."""
-        return str((await self._ask("followUp", prompt=prompt, id=id))["id"])
+        return str((await self._ask("followUp", prompt=prompt, **on_wire({"id": id, "context": context})))["id"])
 
-    async def next_run(self, prompt: Input, *, id: str | None = None) -> str:
+    async def next_run(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Queues input that goes before the next run's prompt."""
-        return str((await self._ask("nextRun", prompt=prompt, id=id))["id"])
+        return str((await self._ask("nextRun", prompt=prompt, **on_wire({"id": id, "context": context})))["id"])
 
     async def cancel_queued(self, id: str) -> bool:
         """Takes input out of its queue. False if it is no longer there."""
@@ -149,7 +167,7 @@ class AsyncLane:
 
     async def watch(self) -> AsyncWatch:
         """A snapshot, and an iterator of every later event of this lane."""
-        return cast(AsyncWatch, await self._ask("watch", self._subscriptions.begin_watch))
+        return cast(AsyncWatch, await self._ask("watch", self._subscriptions.watches.begin))
 
     async def wait_for_idle(self) -> None:
         """Returns when nothing is at work on the lane. A suspended operation may still be open."""
@@ -172,7 +190,7 @@ class AsyncLane:
         return self._callbacks.connection.request(f"lane/{method}", {**target, **params}, convert)
 
     def _drive(self, method: str, /, **params: Any) -> "asyncio.Future[Outcome]":
-        types = self._callbacks.output_types
+        types = self._callbacks.types
         return self._ask(method, lambda wire: to_typed_outcome(wire, types.get(wire["runId"])), **on_wire(params))
 
     def _start(
@@ -182,6 +200,6 @@ class AsyncLane:
         params |= {**options, "output_schema": schema_of(schema)}
         if schema is not None and not isinstance(schema, Mapping):
             run_id = options.get("run_id") or uuid.uuid4().hex
-            self._callbacks.output_types[run_id] = schema
+            self._callbacks.types[run_id] = schema
             params |= {"run_id": run_id, "validate_output": True}
         return self._drive(method, **params)

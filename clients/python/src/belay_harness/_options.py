@@ -10,7 +10,7 @@ from ._errors import UnknownOptionError
 
 Path = str | os.PathLike[str]
 Input = str | Json | Sequence[Json]
-"""A string, content blocks, or whole messages from the user."""
+"""A string, blocks of the types `text`, `image` and `file`, or whole messages from the user."""
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 ExecutionMode = Literal["parallel", "sequential"]
 HookName = Literal[
@@ -41,6 +41,8 @@ class RunOptions(TypedDict, total=False):
     deferred: bool
     """Uses the provider's batch or background API, and suspends until `resume`."""
     budget: Budget
+    context: Any
+    """JSON that is stored with the run and never sent to a model. Tools, hooks and the system prompt get it."""
 
 
 class Retry(TypedDict, total=False):
@@ -48,6 +50,7 @@ class Retry(TypedDict, total=False):
     base_delay_ms: float
     max_delay_ms: float
     idle_timeout_ms: float
+    give_up_after_ms: float
 
 
 class Compaction(TypedDict, total=False):
@@ -55,17 +58,17 @@ class Compaction(TypedDict, total=False):
     keep_recent_tokens: int
 
 
-class SessionOptions(TypedDict, total=False):
+class PlainOptions(TypedDict, total=False):
     """Each is the `session/open` parameter of the same name."""
 
-    read_only: bool
-    store: str
     base_url: str
     api_key: str
     headers: Mapping[str, str]
     context_window: int
     max_tokens: int
     price: Mapping[str, float]
+    body: Mapping[str, Any]
+    provider_tools: Sequence[Mapping[str, Any]]
     cwd: Path
     env: Sequence[str]
     mcp: Path | Mapping[str, Any]
@@ -75,15 +78,16 @@ class SessionOptions(TypedDict, total=False):
     discover: bool
     require_approval: bool | Sequence[str]
     protect_paths: Sequence[Path]
+    without: Sequence[Literal["extensions", "guard", "shell", "files"]]
     thinking_level: ThinkingLevel
     tool_execution: ExecutionMode
     compaction: Compaction | Literal[False]
     retry: Retry
     budget: Budget
+    approval_timeout_ms: float
     drive: Literal["auto", "manual"]
     pause_at: Literal["calls", "all"]
     temp_dir: Path
-    storage_paths: Sequence[Path]
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,10 @@ class Model:
     max_tokens: int | None = None
     price: Mapping[str, float] | None = None
     """Dollars for a million tokens of `input`, `output`, `cache_read` and `cache_write`."""
+    body: Mapping[str, Any] | None = None
+    """More fields for every request, such as `temperature`."""
+    provider_tools: Sequence[Mapping[str, Any]] | None = None
+    """Tools that the provider runs, such as web search, in its own terms."""
 
 
 def check_options(what: str, options: Mapping[str, Any], known: type) -> None:

@@ -1,12 +1,14 @@
 """How operations end."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Generic, Literal
 
 from typing_extensions import Self, TypeVar
 
 from ._connection import Json
 from ._errors import AgentHarnessError, BelayError, from_wire
+from ._values import time_of
 
 Output = TypeVar("Output", default=Any)
 
@@ -32,6 +34,8 @@ class Call:
     reason: str | None = None
     repeats: str | None = None
     """The id of the uncertain call that it would repeat."""
+    expires_at: datetime | None = None
+    """When it is denied, if nobody has answered."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,20 @@ class UncertainCall:
     call_id: str
     tool_name: str
     args: Json
+    steps: tuple[str, ...] = ()
+    """Its steps that are uncertain."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A call that waits for the signal `name` or, without one, sleeps."""
+
+    call_id: str
+    name: str | None
+    data: Any
+    """What the tool left for whoever must answer, such as a question."""
+    rejected: str | None
+    """Why the last value that came did not fit."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +74,15 @@ class Outcome(Generic[Output]):
     output: Output | None
     """The validated answer of a run that was given an `output_schema`."""
     error: BelayError | None
-    reason: Literal["deferred", "approval", "budget", "manual"] | None
+    reason: Literal["deferred", "approval", "budget", "manual", "timer", "signal", "outage"] | None
     """Why it is suspended."""
     pending: list[Call]
     """Calls that wait for approval."""
+    waiting: list[Wait]
+    wake_at: datetime | None
+    """When a sleep, a wait's timeout or the pause after an outage ends."""
+    background: list[Call]
+    """Calls that go on in the background."""
     uncertain: list[Call]
     """Calls that may or may not have taken effect."""
     unconsumed: list[Json]
@@ -75,23 +98,35 @@ class Outcome(Generic[Output]):
         raise self.error or AgentHarnessError(self.status, f"Run {self.run_id} is {self.status}{waiting}.")
 
 
+def to_usage(wire: Json) -> Usage:
+    return Usage(wire["input"], wire["output"], wire["cacheRead"], wire["cacheWrite"], wire["cost"])
+
+
+def _to_call(wire: Json) -> Call:
+    notes = wire.get("reason"), wire.get("repeats"), time_of(wire, "expiresAt")
+    return Call(wire["callId"], wire["toolName"], wire["args"], *notes)
+
+
+def _to_wait(wire: Json) -> Wait:
+    return Wait(wire["callId"], wire.get("name"), wire.get("data"), wire.get("rejected"))
+
+
 def to_outcome(wire: Json) -> Outcome:
     def calls(name: str) -> list[Call]:
-        return [
-            Call(call["callId"], call["toolName"], call["args"], call.get("reason"), call.get("repeats"))
-            for call in wire.get(name, ())
-        ]
+        return [_to_call(call) for call in wire.get(name, ())]
 
-    usage = wire["usage"]
     return Outcome(
         status=wire["status"],
         run_id=wire["runId"],
         text=wire["text"],
-        usage=Usage(usage["input"], usage["output"], usage["cacheRead"], usage["cacheWrite"], usage["cost"]),
+        usage=to_usage(wire["usage"]),
         output=wire.get("output"),
         error=from_wire(wire["error"]) if "error" in wire else None,
         reason=wire.get("reason"),
         pending=calls("pending"),
+        waiting=[_to_wait(wait) for wait in wire.get("waiting", ())],
+        wake_at=time_of(wire, "wakeAt"),
+        background=calls("background"),
         uncertain=calls("uncertain"),
         unconsumed=wire.get("unconsumed", []),
         stop_reason=wire.get("stopReason"),

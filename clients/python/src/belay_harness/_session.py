@@ -109,7 +109,10 @@ class AsyncSession(AsyncLane):
     async def uncertain_calls(self) -> list[UncertainCall]:
         """The calls of every lane that may or may not have taken effect, and that nobody has settled."""
         calls = await self._call("uncertainCalls")
-        return [UncertainCall(call["lane"], call["callId"], call["toolName"], call["args"]) for call in calls]
+        return [
+            UncertainCall(call["lane"], call["callId"], call["toolName"], call["args"], tuple(call.get("steps", ())))
+            for call in calls
+        ]
 
     async def get_name(self) -> str | None:
         """The session's name."""

@@ -5,20 +5,44 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ._connection import Connection, Json
-from ._events import AsyncEvents, AsyncWatch, Event
+from ._events import AsyncEvents, AsyncWatch, Event, to_event
 
 Events = TypeVar("Events", bound=AsyncEvents)
 
 
+class Watches:
+    """Watches by their id. They are held weakly, so that one which was dropped stops collecting events."""
+
+    def __init__(self, unwatch: Callable[[int], None]) -> None:
+        self._unwatch = unwatch
+        self._watches: weakref.WeakValueDictionary[int, AsyncWatch] = weakref.WeakValueDictionary()
+
+    def begin(self, wire: Json) -> AsyncWatch:
+        watch = self._watches[wire["watchId"]] = AsyncWatch(lambda _: True, lambda: self._unwatch(wire["watchId"]))
+        watch.snapshot = wire["snapshot"]
+        return watch
+
+    def hear(self, params: Json) -> None:
+        if watch := self._watches.get(params["watchId"]):
+            watch._push(to_event(params["event"]))
+        else:
+            # The watch was dropped, or the call that began it was cancelled.
+            self._unwatch(params["watchId"])
+
+    def end(self, error: BaseException | None) -> None:
+        for watch in list(self._watches.values()):
+            watch._end(error)
+
+
 class Subscriptions:
-    """The iterators of one session. They are held weakly, so that one which was dropped stops collecting events."""
+    """The iterators of one session, held weakly too."""
 
     def __init__(self, connection: Connection, session_id: str) -> None:
         self.is_closed = False
         self._connection = connection
         self._session_id = session_id
         self._listeners: weakref.WeakSet[AsyncEvents] = weakref.WeakSet()
-        self._watches: weakref.WeakValueDictionary[int, AsyncWatch] = weakref.WeakValueDictionary()
+        self.watches = Watches(lambda id: connection.notify("lane/unwatch", {"sessionId": session_id, "watchId": id}))
 
     def listen(self, kind: type[Events], wants: Callable[[Event], bool]) -> Events:
         """The server sends events only while somebody listens."""
@@ -35,26 +59,16 @@ class Subscriptions:
         if not self._listeners and not self.is_closed:
             self._connection.notify("session/subscribe", {"sessionId": self._session_id, "events": []})
 
-    def begin_watch(self, wire: Json) -> AsyncWatch:
-        stop = {"sessionId": self._session_id, "watchId": wire["watchId"]}
-        watch = AsyncWatch(lambda _: True, lambda: self._connection.notify("lane/unwatch", stop))
-        watch.snapshot = wire["snapshot"]
-        self._watches[wire["watchId"]] = watch
-        return watch
-
     def hear(self, params: Json) -> None:
-        data = params["event"]
-        event = Event(data["type"], data["lane"], data)
-        if "watchId" not in params:
-            for events in list(self._listeners):
-                events._push(event)
-        elif watch := self._watches.get(params["watchId"]):
-            watch._push(event)
-        else:
-            # The watch was dropped, or the call that began it was cancelled.
-            self._connection.notify("lane/unwatch", {"sessionId": self._session_id, "watchId": params["watchId"]})
+        if "watchId" in params:
+            self.watches.hear(params)
+            return
+        event = to_event(params["event"])
+        for events in list(self._listeners):
+            events._push(event)
 
     def end(self, error: BaseException | None = None) -> None:
         self.is_closed = True
-        for events in [*self._listeners, *self._watches.values()]:
+        self.watches.end(error)
+        for events in list(self._listeners):
             events._end(error)

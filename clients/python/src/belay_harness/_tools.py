@@ -6,7 +6,6 @@ import copy
 import functools
 import inspect
 import json
-import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import (
@@ -24,10 +23,12 @@ from typing import (
 
 from typing_extensions import Unpack
 
-from ._connection import Connection, Json
+from ._connection import Json
 from ._errors import ToolError
 from ._options import ExecutionMode, Input, Model, ThinkingLevel, check_options, on_wire
 from ._ports import HostModel
+from ._values import to_exact_json, to_step_result
+from ._waits import Execution, Recovery, Waits
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,7 +36,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class ToolResult:
-    """A tool's answer in full. `content` is a string, or a list of text and image blocks."""
+    """A tool's answer in full. `content` is a string, or a list of text, image and file blocks."""
 
     content: str | Sequence[Json]
     _: KW_ONLY
@@ -44,14 +45,6 @@ class ToolResult:
     """The call failed, but may have taken effect."""
     terminate: bool = False
     """Ends the run once this reply's calls are answered."""
-
-
-@dataclass(frozen=True)
-class Recovery:
-    """What became of a call that was cut off. `not_run` means that it can no longer take effect, so it runs now."""
-
-    status: Literal["done", "not_run", "unknown"]
-    result: object = None
 
 
 class Child(TypedDict, total=False):
@@ -88,20 +81,23 @@ class Subagent:
         )
 
 
-class ToolContext:
+class ToolContext(Waits):
     """What a running tool gets, through a parameter of this type."""
 
-    def __init__(
-        self, connection: Connection, declare_child: Callable[[Child], Json], call: Json, cancelled: threading.Event
-    ) -> None:
+    def __init__(self, execution: Execution, declare_child: Callable[[Child], Json]) -> None:
+        super().__init__(execution)
+        call = execution.call
+        self.session_id: str = call["sessionId"]
         self.lane: str = call["lane"]
         self.run_id: str = call["runId"]
         self.call_id: str = call["callId"]
         self.idempotency_key: str = call["idempotencyKey"]
         """The same on a replay or an approved repeat. Pass it on to the outside system."""
-        self.cancelled = cancelled
-        """Set on an abort or a timeout, and when the server has gone. A coroutine is cancelled too."""
-        self._connection = connection
+        self.context: Any = call.get("context")
+        """What the run was given as its `context`."""
+        self.cancelled = execution.cancelled
+        """Set on an abort, a timeout or a suspension, and when the server has gone. A coroutine is cancelled too."""
+        self._connection = execution.connection
         self._declare_child = declare_child
         self._call = {"sessionId": call["sessionId"], "callId": self.call_id}
 
@@ -128,8 +124,12 @@ class ToolOptions(TypedDict, total=False):
 
     name: str
     description: str
-    replay: Literal["never", "safe"]
-    """Whether a call that a crash cut off may start again. Default: never."""
+    replay: Literal["never", "safe", "steps"]
+    """Whether a call may start again after a crash or a wait. With `steps`, its effects are all in `ctx.step`."""
+    background: bool
+    """Lets the conversation go on while the call waits or works. Its result arrives later, as a message."""
+    approval_timeout_ms: float
+    """After this long without an answer, a request for approval is denied."""
     read_only: bool
     execution_mode: ExecutionMode
     needs_approval: bool | Callable[..., bool | Awaitable[bool]]
@@ -257,7 +257,9 @@ def to_answer(value: object) -> Json:
         raise ValueError(f"The tool ran, but its result could not be written as JSON: {error}") from error
 
 
-def settlement(call_id: str, status: str, result: object, by: str | None) -> Json:
+def settlement(call_id: str, status: str, result: object, by: str | None, step: str | None) -> Json:
     """The parameters of `settle`."""
-    content = None if result is None else to_answer(result)["content"]
-    return on_wire({"call_id": call_id, "status": status, "result": content, "by": by})
+    stored = (
+        to_step_result(result) if step else to_exact_json(result.content if isinstance(result, ToolResult) else result)
+    )
+    return on_wire({"call_id": call_id, "status": status, "result": stored, "by": by, "step": step})

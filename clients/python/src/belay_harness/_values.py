@@ -1,0 +1,56 @@
+"""Python's values as the protocol has them, and back."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from datetime import datetime, timezone
+from typing import Any
+
+_LARGEST_EXACT = 2**53 - 1
+_LARGE_INTEGER = "$largeInteger"
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    from pydantic_core import to_jsonable_python
+
+    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(value)
+
+
+to_json_text = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain).encode
+
+
+def to_exact_json(value: object, spell: Callable[[str], object] = str) -> Any:
+    """A value as JSON, with each integer that a double would round as a string of digits, or as `spell` makes it."""
+    return json.loads(
+        to_json_text(value),
+        parse_int=lambda digits: int(digits) if abs(int(digits)) <= _LARGEST_EXACT else spell(digits),
+    )
+
+
+def to_step_result(value: object) -> Any:
+    """Only this client reads a step's result, so it can mark large integers and give them back as they were."""
+    return to_exact_json(value, lambda digits: {_LARGE_INTEGER: digits})
+
+
+def from_step_result(result: object) -> Any:
+    return json.loads(
+        json.dumps(result), object_hook=lambda one: int(one[_LARGE_INTEGER]) if one.keys() == {_LARGE_INTEGER} else one
+    )
+
+
+def to_datetime(unix_ms: float) -> datetime:
+    return datetime.fromtimestamp(unix_ms / 1000, timezone.utc)
+
+
+def time_of(wire: Mapping[str, Any], name: str) -> datetime | None:
+    """A time that may be absent."""
+    return to_datetime(wire[name]) if name in wire else None
+
+
+def to_unix_ms(time: datetime) -> int:
+    """A time without a zone is local, as everywhere in Python."""
+    if not isinstance(time, datetime):
+        raise TypeError(f"A time must be a datetime, and not {type(time).__name__}.")
+    return round(time.timestamp() * 1000)
