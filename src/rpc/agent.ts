@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { McpConfig } from "../adapters/mcp/connect.js";
 import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
+import { ASK_USER } from "../agent/ask-user.js";
 import { type ModelChoice as NamedModel, providerOf } from "../agent/models.js";
 import type { AgentHarness, Extension } from "../core/harness.js";
 import type { HookName } from "../core/hooks/types.js";
@@ -103,7 +104,7 @@ function agentOptions(host: Host, sessionId: string, params: OpenParams): AgentO
     ...modelSources(host, sessionId, params),
     defaults: { tools: [], discover: false },
     plainWithoutTools: true,
-    tools: params.tools?.filter((name) => BUILTIN_TOOL_NAMES.includes(name)),
+    tools: params.tools?.filter((name) => name === ASK_USER || BUILTIN_TOOL_NAMES.includes(name)),
     skills: params.skills?.map((skill) => ({ ...skill, path: skill.path ?? skill.name })),
     systemPrompt: params.dynamicSystemPrompt
       ? (run) => host.ask("host/systemPrompt", { sessionId, ...run })

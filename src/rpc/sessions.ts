@@ -111,10 +111,10 @@ export class Sessions {
 
 /** The defaults for a model go with the default model's provider alone. */
 export function withDefaults(given: OpenParams, defaults: OpenParams): OpenParams {
-  const { store: _, model, baseUrl, apiKey, headers, contextWindow, ...rest } = defaults;
+  const { store: _, model, baseUrl, apiKey, headers, contextWindow, price, body, providerTools, ...rest } = defaults;
   if (given.hostAdapters?.includes("model")) return { ...rest, ...given };
   const isSameModel = !given.model || !model || given.model === model;
   const isSameProvider = !given.model || !model || providerOf(given.model) === providerOf(model);
   const server = isSameProvider && given.baseUrl === undefined ? { baseUrl, apiKey, headers } : {};
-  return { ...rest, model, ...server, ...(isSameModel && { contextWindow }), ...given };
+  return { ...rest, model, ...server, ...(isSameModel && { contextWindow, price, body, providerTools }), ...given };
 }

@@ -28,7 +28,10 @@ export const modelFields = optional({
     .strictObject({ input: count, output: count, cacheRead: count.optional(), cacheWrite: count.optional() })
     .describe("Dollars for a million tokens."),
   body: JsonObject.describe("More fields for every request, such as `temperature`."),
-  providerTools: z.array(JsonObject).describe("Tools that the provider runs, such as web search, in its own terms."),
+  providerTools: z
+    .array(JsonObject)
+    .readonly()
+    .describe("Tools that the provider runs, such as web search, in its own terms."),
   priced: flag.describe("For the host's model: its usage comes with a cost, as a dollar budget needs."),
   deferrable: flag.describe("For the host's model: it answers `model/submit`, `model/poll` and `model/cancel`."),
 });
