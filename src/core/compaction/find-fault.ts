@@ -75,6 +75,8 @@ async function search<P extends Part>(
     const { group } = culprit;
     if (await drop((part) => part.group === group)) return cureWith(kept);
     if (round === 0 && !(await accepts([]))) return undefined;
+    // A second refused image suggests that the server takes none.
+    if (round > 0 && culprit.isMedia) break;
   }
 
   const isLast = (part: P) => part.group === parts.at(-1)?.group;
