@@ -52,6 +52,17 @@ export function internalsOf(session: Session): Internals {
   return inner;
 }
 
+let sessionOf: (storage: Storage, log: Log) => Session;
+
+/** Opens a session and writes nothing. A new one, or one of format 1, gets its header with its first write. */
+export async function openSession(storage: Storage, id: string, readOnly = false): Promise<Session> {
+  const log = await Log.open(storage, id, readOnly);
+  if (!readOnly && !log.isNew && !log.header?.summary) {
+    await summarise(log).catch((error) => log.close().then(() => Promise.reject(error)));
+  }
+  return sessionOf(storage, log);
+}
+
 /** A session's summary, from its log. */
 export async function summaryOf(session: Session): Promise<SessionSummary> {
   const { log } = internalsOf(session);
@@ -97,20 +108,17 @@ export class Session {
     checkName(id, "A session's id");
     // A writer would create the store as well as the session, so a reader looks first.
     if (!create && !readOnly) await unwrap(await storage.open(id, { readOnly: true })).close();
-    const log = await Log.open(storage, id, readOnly);
-    try {
-      if (log.isNew && !readOnly) {
-        log.writer.rewrite();
-        await log.writer.commit();
-      } else if (!readOnly && !log.header?.summary) {
-        // The first write will store it.
-        await summarise(log);
-      }
-    } catch (error) {
-      await log.close();
-      throw error;
+    const session = await openSession(storage, id, readOnly);
+    if (session.isNew && !readOnly) {
+      const log = session.#log;
+      log.writer.rewrite();
+      await log.writer.commit().catch((error) => log.close().then(() => Promise.reject(error)));
     }
-    return new Session(storage, log);
+    return session;
+  }
+
+  static {
+    sessionOf = (storage, log) => new Session(storage, log);
   }
 
   /** Makes a new session from what `export` gave. If that is not whole and sound, nothing is left behind. */

@@ -87,13 +87,13 @@ export class HeldSession implements Hold {
   /** Takes these letters in, and moves the lanes on until none can go further. The caller then closes the session. */
   async serve(letters: Letter[]): Promise<void> {
     const { queue, worker } = this;
-    queue.adopt();
     queue.summary.onLane = (lane, brief) => {
       this.#dispatchers.get(lane)?.onCheckpoint(brief);
       if (!this.#dispatchers.get(lane)?.isBusy || brief?.signalledLanes.length) this.wake();
     };
     try {
       await this.#takeIn(letters);
+      queue.adopt();
       if (worker.backend.isWatched(this.#id)) await this.feed.show();
       this.#hopeless = this.#lanes().filter(
         (lane) => (queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES && this.queue.dueAtOf(lane) <= Date.now(),

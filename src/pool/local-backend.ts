@@ -1,6 +1,6 @@
 import { acknowledge } from "../core/effects/sync.js";
 import { err, SessionError, type Storage, unwrap } from "../core/ports/index.js";
-import { internalsOf, Session } from "../core/session.js";
+import { internalsOf, openSession } from "../core/session.js";
 import type { Backend, SessionServer } from "./backend.js";
 import { findSessions } from "./catalogue.js";
 import type { Leases } from "./leases.js";
@@ -48,7 +48,7 @@ export class LocalBackend implements Backend {
   async send(id: string, request: Request): Promise<void> {
     const storage = request.kind === "prompt" ? this.storage : this.existing;
     await this.#whenUnlocked(async () => {
-      const lease = await this.leases.acquire(id, () => Session.open(storage, id));
+      const lease = await this.leases.acquire(id, () => openSession(storage, id));
       try {
         const queue = await RequestQueue.of(lease.open.session);
         await queue.add(request);

@@ -99,10 +99,10 @@ export class RequestQueue {
 
   /** Adds a request, unless it is known. The text of a prompt that came in a `letter` stays there until it starts. */
   async add(request: Request, letter?: string): Promise<void> {
-    this.adopt();
     if (request.kind === "pardon") this.#pardon(request.lane, request.id);
     else if (request.kind === "unstarted") this.#end(request, { outcome: request.outcome });
     else if (!(await this.knows(request))) this.#store(request, request.kind === "prompt" ? letter : undefined);
+    this.adopt();
     if (letter === undefined) return;
     const waiting = this.find(request);
     if (waiting?.letter !== letter) this.spentLetters.push(letter);

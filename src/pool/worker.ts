@@ -1,5 +1,5 @@
 import { SessionError } from "../core/ports/index.js";
-import { Session } from "../core/session.js";
+import { openSession } from "../core/session.js";
 import type { SessionServer } from "./backend.js";
 import { HeldSession } from "./held-session.js";
 import type { Leases, OpenSession } from "./leases.js";
@@ -103,7 +103,7 @@ export class SessionWorker implements SessionServer {
   /** Opens a session, serves it and lets it go. Gives when it next needs a worker. */
   async #hold(id: string, served: Served): Promise<number> {
     const { backend } = this.context;
-    const lease = await this.leases.acquire(id, () => Session.open(backend.existing, id));
+    const lease = await this.leases.acquire(id, () => openSession(backend.existing, id));
     let held: HeldSession | undefined;
     try {
       served.open = lease.open;

@@ -95,7 +95,15 @@ export class Log {
     return { stream: SESSION_STREAM, key: FORMAT_KEY, body, summary };
   }
 
+  /** Whether it is certain that no stream or key starts with this. The header's are not among the writer's names. */
+  #lacks(prefix: string): boolean {
+    const { names, failure } = this.writer;
+    if (!names || failure || FORMAT_KEY.startsWith(prefix) || prefix === SESSION_STREAM) return false;
+    return ![...names].some((name) => name.startsWith(prefix));
+  }
+
   async read(query: ReadQuery): Promise<Item[]> {
+    if (query.stream !== undefined && this.#lacks(query.stream)) return [];
     if (this.writer.dirty) await this.writer.commit();
     return unwrap(await this.#handle.read(query));
   }
@@ -112,6 +120,7 @@ export class Log {
   }
 
   async latest(keyPrefix: string): Promise<Item[]> {
+    if (this.#lacks(keyPrefix)) return [];
     if (this.writer.dirty) await this.writer.commit();
     return unwrap(await this.#handle.latest(keyPrefix));
   }

@@ -3,6 +3,8 @@ import { type Item, messageOf, SessionError, type SessionSummary, type StorageHa
 // Taken now, so that a test's fake timers cannot stop the writes.
 export const nextTick: (task: () => void) => unknown = globalThis.setImmediate ?? setTimeout.bind(globalThis);
 
+const NAMED_ITEMS = 32;
+
 /** An item that ends a batch, with the summary that it states. */
 export interface Closing extends Omit<Item, "seq"> {
   summary?: SessionSummary;
@@ -37,6 +39,9 @@ export class Writer {
   failure: SessionError | undefined;
   onFault: (error: SessionError) => void = () => {};
 
+  /** While the log is new and short, the streams and keys that it has. So most reads of it need not ask the store. */
+  names: Set<string> | undefined;
+
   readonly #handle: StorageHandle;
   #seq: number;
   #next: Batch | undefined;
@@ -53,6 +58,7 @@ export class Writer {
   ) {
     this.#handle = handle;
     this.#seq = seq;
+    this.names = seq === 0 ? new Set() : undefined;
     handle.onLost?.((error) => this.failure ?? this.#fail(error));
   }
 
@@ -74,6 +80,8 @@ export class Writer {
     if (this.failure) throw this.failure;
     const item: Item = { seq: this.#seq + 1, stream, body: this.#serialise(body) };
     if (key !== undefined) item.key = key;
+    if (item.seq > NAMED_ITEMS) this.names = undefined;
+    this.names?.add(stream).add(key ?? stream);
     this.#next ??= new Batch();
     this.#next.items.push(item);
     if (!this.held) this.#schedule();
