@@ -7,7 +7,7 @@ import { check } from "../core/ports/check.js";
 import { SessionError } from "../core/ports/index.js";
 import type { EventBus } from "../core/session/events.js";
 import type { Log } from "../core/session/log.js";
-import type { Outcome } from "../core/session/records.js";
+import { errorInfo, type Outcome } from "../core/session/records.js";
 import { internalsOf, type Session } from "../core/session.js";
 import type { Letter } from "./backend.js";
 import { Feed } from "./feed.js";
@@ -194,21 +194,22 @@ export class HeldSession implements Hold {
       await this.queue.add(request, id).catch((error) => {
         if (error?.code !== "id_conflict") throw error;
         this.report(`A request was dropped. ${error.message}`);
-        this.queue.spentLetters.push(id);
+        this.queue.refuse(request, id, errorInfo(error));
+        this.announceChange();
       });
       if (this.queue.find(request) === undefined) this.announceChange();
     }
   }
 
-  /** While the session stays held: publishes what has happened, and removes the letters that are done with. */
+  /** While the session stays held: removes the letters that are done with, and publishes what has happened. */
   async #tell(): Promise<void> {
     const { backend } = this.worker;
     const notices = this.notices.splice(0);
     const spent = this.queue.spentLetters.splice(0);
     if (notices.length + spent.length > 0) await acknowledge(this.#log.writer);
-    for (const notice of notices) backend.publish(this.#id, notice);
     if (spent.length > 0) await backend.mailbox?.remove(this.#id, spent);
     for (const id of spent) this.letters.delete(id);
+    for (const notice of notices) backend.publish(this.#id, notice);
   }
 
   /** Takes back the tries that the end of the hold cuts short, unless the fault may be theirs. */

@@ -212,6 +212,10 @@ export class LaneDispatcher {
     const { tries, report } = setback ? afterSetback(this.#blame(setback), { count, upTo, before: before?.delay }) : {};
     held.queue.setTries(this.name, tries);
     if (report) held.report(report);
+    // An approval that could not be acted on must not keep a denial out of the mailbox.
+    for (const { request, letter } of setback ? sent : []) {
+      if (request.kind === "answer" && letter !== undefined) held.queue.spentLetters.push(letter);
+    }
   }
 
   /** A bare harness lacks everything, so there the harness function's own error says what the setback is. */

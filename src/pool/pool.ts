@@ -18,6 +18,15 @@ import type { SessionWorker } from "./worker.js";
 const GRACE_MS = 10_000;
 const PRUNE_AT_ONCE = 64;
 
+const connections = new WeakMap<Pool, PoolConnection>();
+
+/** What a front end needs to read a pool's sessions, and its users do not. */
+export function connectionOf(pool: Pool): PoolConnection {
+  const connection = connections.get(pool);
+  check(connection, "pool must come from startPool or connectPool.");
+  return connection;
+}
+
 /** Many sessions that look after themselves. A call that resolves has been stored. */
 export class Pool {
   readonly #connection: PoolConnection;
@@ -27,6 +36,7 @@ export class Pool {
   constructor(connection: PoolConnection, worker?: SessionWorker) {
     this.#connection = connection;
     this.#worker = worker;
+    connections.set(this, connection);
   }
 
   /** A lane of a session. Both are created by the first prompt that is sent to them. */
@@ -49,12 +59,17 @@ export class Pool {
   }
 
   /** The session as it is, after which `listener` gets every event of its lanes or, after a gap, a new snapshot. */
-  async watch(sessionId: string, listener: (event: PoolEvent) => unknown, ...none: []): Promise<SessionWatch> {
-    checkNoOptions("watch", none);
+  async watch(
+    sessionId: string,
+    listener: (event: PoolEvent) => unknown,
+    options: { messages?: boolean } = {},
+  ): Promise<SessionWatch> {
+    const { messages = true } = checkFields("watch", options, ["messages"]);
+    check(typeof messages === "boolean", "messages must be true or false.");
     checkName(sessionId, "A session's id");
     check(typeof listener === "function", "A listener must be a function.");
     this.#connection.assertOpen();
-    return new SessionWatcher(this.#connection, sessionId, listener).start();
+    return new SessionWatcher(this.#connection, sessionId, listener, messages).start();
   }
 
   /** Ends a session's runs, and removes it with all that it had accepted. False if there was no such session. */

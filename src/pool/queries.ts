@@ -120,7 +120,7 @@ export async function listPending(storage: Storage, query: PageQuery = {}, mailb
 }
 
 /** What needs a person in one session, by call id. A call whose answer is on its way is left out. */
-async function pendingIn(session: Session, mailbox: Mailbox | undefined): Promise<PendingItem[]> {
+export async function pendingIn(session: Session, mailbox: Mailbox | undefined): Promise<PendingItem[]> {
   const requests = await waitingRequests(session, mailbox);
   const sessionId = session.id;
   const items: PendingItem[] = (await session.uncertainCalls()).map((call) => ({

@@ -12,12 +12,16 @@ import { RequestQueue } from "./request-queue.js";
 
 /** Undefined if there is no such session. */
 export async function readSession<T>(storage: Storage, id: string, look: (session: Session) => Promise<T>) {
-  try {
-    const session = await Session.open(storage, id, { readOnly: true });
-    return await look(session).finally(() => session.close());
-  } catch (error) {
-    if (error instanceof SessionError && error.code === "session_not_found") return undefined;
-    throw error;
+  for (let isFirst = true; ; isFirst = false) {
+    try {
+      const session = await Session.open(storage, id, { readOnly: true });
+      return await look(session).finally(() => session.close());
+    } catch (error) {
+      const code = error instanceof SessionError && error.code;
+      if (code === "session_not_found") return undefined;
+      // A session that is deleted while it is read looks damaged, until it is opened again.
+      if (!isFirst || (code !== "session_corrupt" && code !== "entry_not_found")) throw error;
+    }
   }
 }
 

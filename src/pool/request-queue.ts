@@ -91,22 +91,40 @@ export class RequestQueue {
   async knows(request: Request): Promise<boolean> {
     const waiting = this.find(request);
     if (waiting && this.#overrules(request, waiting)) return false;
-    const earlier: Ending | undefined = waiting ?? this.#started(request) ?? (await this.ending(request));
+    const earlier: Ending | undefined = waiting ?? this.#started(request) ?? (await this.#ending(request));
     if (!earlier || earlier.refusal) return false;
     if ((earlier.digest ?? digestOf(request)) === digestOf(request)) return true;
     throw conflictOf(request);
   }
 
-  /** Adds a request, unless it is known. The text of a prompt that came in a `letter` stays there until it starts. */
+  /** Adds a request, unless it is known. A `letter` that it came in is kept while it waits, and holds a prompt's text. */
   async add(request: Request, letter?: string): Promise<void> {
     if (request.kind === "pardon") this.#pardon(request.lane, request.id);
     else if (request.kind === "unstarted") this.#end(request, { outcome: request.outcome });
-    else if (!(await this.knows(request))) this.#store(request, request.kind === "prompt" ? letter : undefined);
+    else if (!(await this.knows(request))) this.#store(request, letter);
     this.adopt();
     if (letter === undefined) return;
     const waiting = this.find(request);
     if (waiting?.letter !== letter) this.spentLetters.push(letter);
     else if (request.kind === "prompt") waiting.request = request;
+  }
+
+  /** Keeps why a letter could not be added, for its sender to hear. */
+  refuse(request: Request, letter: string, refusal: ErrorInfo): void {
+    this.log.writer.append(
+      SESSION_STREAM,
+      { type: "request_ended", timestamp: Date.now(), refusal },
+      conflictKey(request),
+    );
+    this.spentLetters.push(letter);
+  }
+
+  /** Why this very request was refused, if it was. */
+  async refusalOf(request: Request): Promise<ErrorInfo | undefined> {
+    const [conflict, own] = await Promise.all(
+      [conflictKey(request), keyOf(request)].map((key) => this.log.get<Ending>(key)),
+    );
+    return conflict?.refusal ?? (own?.digest === digestOf(request) ? own.refusal : undefined);
   }
 
   /** Takes a request out of the queue, because it has had its effect or can have none. */
@@ -121,7 +139,7 @@ export class RequestQueue {
   }
 
   /** How a request that no longer waits ended. For an operation that began, its outcome once it has one. */
-  async ending(request: Request): Promise<Ending | undefined> {
+  async #ending(request: Request): Promise<Ending | undefined> {
     return isStart(request) ? this.outcomeOf(request.lane, request.runId) : this.log.get<Ending>(keyOf(request));
   }
 
@@ -205,4 +223,8 @@ export class RequestQueue {
 
 function keyOf(request: Request): string {
   return requestKey(request.lane, ...identityOf(request));
+}
+
+function conflictKey(request: Request): string {
+  return requestKey(request.lane, "conflict", `${digestOf(request)} ${request.sentAt} ${identityOf(request)[1]}`);
 }

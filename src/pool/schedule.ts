@@ -11,7 +11,7 @@ export interface Waiting {
   seq: number;
   request: Request<Start | Control>;
   digest: string;
-  /** The letter that holds its text. */
+  /** The letter that it came in. */
   letter?: string;
 }
 

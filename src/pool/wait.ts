@@ -8,7 +8,7 @@ import type { Mailbox } from "./backend.js";
 import type { Notice } from "./notice.js";
 import type { PoolConnection } from "./pool-connection.js";
 import { laneState, waitingRequests } from "./reading.js";
-import { type Control, conflictOf, digestOf, isStart, type Request, type Start, unstarted } from "./request.js";
+import { type Control, conflictOf, digestOf, type Request, type Start, unstarted } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
 import { Wakeup } from "./wakeup.js";
 
@@ -100,9 +100,8 @@ export async function standing(session: Session, target: Target, mailbox: Mailbo
   if (isOnItsWay) return "open";
 
   const queue = await RequestQueue.of(session);
-  const { refusal, digest } = (sent && !isStart(sent) && (await queue.ending(sent))) || {};
-  if (sent && refusal && digest === digestOf(sent))
-    throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
+  const refusal = sent && (await queue.refusalOf(sent));
+  if (refusal) throw new AgentHarnessError(refusal.code as AgentHarnessError["code"], refusal.message);
   const state = await laneState(session, lane);
   const op = state?.operation;
   if (state && op?.runId === runId) {

@@ -1,5 +1,6 @@
 import type { HarnessEvent } from "../core/session/events.js";
 import { nextTick } from "../core/session/writer.js";
+import type { Session } from "../core/session.js";
 import { clone, digest } from "../core/values/json.js";
 import { activityOf, type LaneHead, NO_HEADS, readHeads, type SessionSnapshot, viewOf } from "./heads.js";
 import type { Notice, Place } from "./notice.js";
@@ -33,6 +34,7 @@ export class SessionWatcher {
     private readonly connection: PoolConnection,
     private readonly sessionId: string,
     private readonly listener: (event: PoolEvent) => unknown,
+    private readonly withMessages: boolean,
   ) {}
 
   async start(): Promise<SessionWatch> {
@@ -110,10 +112,12 @@ export class SessionWatcher {
     this.#place = place && { hold: place.hold, position: place.position };
     this.#known = known;
     if (isThere) return undefined;
-    const lanes = await this.connection.read(sessionId, (session) =>
-      Promise.all(heads.map((head) => viewOf(head, session))),
-    );
-    return { sessionId, lanes: clone(lanes ?? (await Promise.all(NO_HEADS.map((head) => viewOf(head, undefined))))) };
+    const views = (from: readonly LaneHead[], session?: Session) =>
+      Promise.all(from.map((head) => viewOf(head, session)));
+    const lanes = await (this.withMessages
+      ? this.connection.read(sessionId, (session) => views(heads, session))
+      : views(heads));
+    return { sessionId, lanes: clone(lanes ?? (await views(NO_HEADS))) };
   }
 
   #isAt({ hold, position }: Place): boolean {

@@ -126,13 +126,15 @@ export class SessionWorker implements SessionServer {
       for (const notice of held?.notices ?? []) backend.publish(id, notice);
       for (const pardon of held?.pardons ?? []) await this.#insist(() => backend.send(id, pardon));
     }
-    const { letters, queue, dueAt } = held as HeldSession;
+    const { letters, notices, queue, dueAt } = held as HeldSession;
     // The last look comes after the lock is released: whoever found it taken has left its letter to us.
     const [news = []] = await Promise.all([
       backend.mailbox?.read(id, [...letters]),
       queue.spentLetters.length > 0 && backend.mailbox?.remove(id, queue.spentLetters),
     ]);
     served.isWanted ||= news.length > 0;
+    // Until its letter was gone, a request that was refused still seemed to wait.
+    if (backend.mailbox && notices.some(({ type }) => type === "changed")) backend.publish(id, { type: "changed" });
     return dueAt;
   }
 
