@@ -1,4 +1,5 @@
-// Runs a pool of workers while killing and stopping them and crashing their database, and then audits every session.
+// Runs a pool of workers while killing and stopping them, stalling their network and crashing their database, and then
+// audits every session.
 //   npm run build && node scripts/reliability/worker-chaos.mjs [--workers 4] [--sessions 500] [--seed 1]
 import { spawn } from "node:child_process";
 import { once, setMaxListeners } from "node:events";
@@ -20,13 +21,14 @@ const LIMIT_MS = 600_000;
 
 /** `blows` lists what to do to the pool. By default it is random, and goes on for as long as the work does. */
 export async function chaos({ workers, sessions, seed, blows }) {
-  const { startPostgres } = await createJiti(import.meta.url).import("../../test/support/postgres.ts");
+  const { startPostgres, startProxy } = await createJiti(import.meta.url).import("../../test/support/postgres.ts");
   const random = seeded(seed);
   const postgres = await startPostgres();
   const dir = mkdtempSync(join(tmpdir(), "belay-chaos-"));
   writeFileSync(join(dir, "ledger"), "");
-  const pool = await connectPool(postgres.url);
-  const fleet = startFleet(workers, { BELAY_STORE: postgres.url, APP_DIR: dir, APP_PACE_MS: PACE_MS });
+  const [ownProxy, ...proxies] = await Promise.all(Array.from({ length: workers + 1 }, () => startProxy(postgres.url)));
+  const pool = await connectPool(ownProxy.url);
+  const fleet = startFleet(proxies, { APP_DIR: dir, APP_PACE_MS: PACE_MS });
   const began = Date.now();
   const signal = AbortSignal.timeout(LIMIT_MS);
   setMaxListeners(0, signal);
@@ -38,12 +40,13 @@ export async function chaos({ workers, sessions, seed, blows }) {
         working = false;
       }),
       (async () => {
-        const dealt = { kill: 0, pause: 0, freeze: 0, restart: 0 };
+        const dealt = { kill: 0, pause: 0, freeze: 0, lag: 0, stall: 0, restart: 0 };
         while (working && readFileSync(join(dir, "ledger")).length === 0) await sleep(50);
         for (const blow of blows ?? randomBlows(random)) {
           if (!working) break;
           dealt[blow]++;
           if (blow === "restart") await postgres.restart({ crash: true });
+          else if (blow === "lag") stall([ownProxy, ...proxies][Math.floor(random() * (workers + 1))], 1);
           else fleet.strike(blow, random);
           await sleep(500 + random() * 2500);
         }
@@ -69,6 +72,7 @@ export async function chaos({ workers, sessions, seed, blows }) {
     };
   } finally {
     await Promise.all([fleet.stop(), pool.close()]);
+    for (const proxy of [ownProxy, ...proxies]) proxy.stop();
     await postgres.stop();
     rmSync(dir, { recursive: true, force: true });
   }
@@ -84,19 +88,27 @@ function seeded(seed) {
 
 function* randomBlows(random) {
   for (let count = 1; ; count++) {
-    yield count % 20 === 8 ? "restart" : ["kill", "kill", "pause", "freeze"][Math.floor(random() * 4)];
+    yield count % 20 === 8 ? "restart" : ["kill", "kill", "pause", "freeze", "lag", "stall"][Math.floor(random() * 6)];
   }
 }
 
-/** Worker processes, each replaced when it dies. A pause is too short to lose a worker its sessions; a freeze is not. */
-function startFleet(size, env) {
+function stall(proxy, seconds) {
+  proxy.stall();
+  setTimeout(() => proxy.resume(), seconds * 1000).unref();
+}
+
+/**
+ * Worker processes, each behind a proxy and replaced when it dies. A pause of the process or a lag of its network is too
+ * short to lose a worker its sessions. A freeze or a stall is not.
+ */
+function startFleet(proxies, env) {
   const args = [path("../../dist/cli.js"), "worker", "--app", path("../../test/pool/app.mjs")];
   const children = [];
   const crashes = [];
   let over = false;
-  const lives = Array.from({ length: size }, async (_, at) => {
+  const lives = proxies.map(async (proxy, at) => {
     while (!over) {
-      const options = { env: { ...process.env, ...env }, stdio: ["ignore", "ignore", "pipe"] };
+      const options = { env: { ...process.env, ...env, BELAY_STORE: proxy.url }, stdio: ["ignore", "ignore", "pipe"] };
       children[at] = spawn(process.execPath, [...args, "--frozen-after", `${FROZEN_SECONDS}`], options);
       let log = "";
       children[at].stderr.on("data", (text) => (log += text));
@@ -109,7 +121,9 @@ function startFleet(size, env) {
   return {
     crashes,
     strike(blow, random) {
-      const child = children[Math.floor(random() * size)];
+      const at = Math.floor(random() * proxies.length);
+      if (blow === "stall") return stall(proxies[at], FROZEN_SECONDS + 8);
+      const child = children[at];
       child.kill(blow === "kill" ? "SIGKILL" : "SIGSTOP");
       const seconds = blow === "freeze" ? FROZEN_SECONDS + 8 : 1;
       setTimeout(() => child.kill("SIGCONT"), seconds * 1000).unref();

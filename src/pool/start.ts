@@ -1,4 +1,5 @@
 import { openStore } from "../adapters/storage/open-store.js";
+import { postgresUrlOf } from "../adapters/storage/postgres/url.js";
 import { check, checkFields } from "../core/ports/check.js";
 import type { Storage } from "../core/ports/index.js";
 import { checkNoOptions } from "../core/values/input.js";
@@ -78,7 +79,7 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
 
   const report = reporter(onProblem);
   const leases = new Leases();
-  const url = typeof store === "string" && POSTGRES.test(store) ? store : undefined; // PG: or postgresUrlOf(store)
+  const url = typeof store === "string" ? POSTGRES.test(store) && store : postgresUrlOf(store);
   const backend = url ? await openPostgres(url, { frozenAfterMs, report }) : await openLocal(store, leases, report);
   const worker = new SessionWorker(
     { backend, build, deferredPollMs, report, suspects: new Suspects() },

@@ -20,7 +20,7 @@ function testPool(makeStore) {
 describe.concurrent("a pool", () => {
   for (const [kind, makeStore] of Object.entries(LOCAL_STORES)) describe(`on ${kind}`, () => testPool(makeStore));
 
-  describe.skipIf(true || skipPostgres)("on postgres", () => {
+  describe.skipIf(skipPostgres)("on postgres", () => {
     let server: Awaited<ReturnType<typeof startPostgres>>;
     beforeAll(async () => {
       server = await startPostgres();

@@ -150,30 +150,28 @@ export async function startPgBouncer(url) {
 export async function startProxy(url) {
   const target = new URL(url);
   const sockets = new Set<Socket>();
-  let isStalled = false;
+  /** During a stall, what is yet to be passed on. */
+  let held: (() => void)[] | undefined;
+  const pass = (action) => (held ? held.push(action) : action());
+  const forward = (from, to) => {
+    sockets.add(from);
+    from.on("data", (chunk) => pass(() => to.write(chunk))).on("error", () => {});
+    from.on("close", () => sockets.delete(from) && pass(() => to.end()));
+  };
   const proxy = createServer({ noDelay: true }, (client) => {
     const server = connect({ host: target.hostname, port: Number(target.port), noDelay: true });
-    for (const [from, to] of [
-      [client, server],
-      [server, client],
-    ]) {
-      sockets.add(from);
-      from.on("data", (chunk) => to.write(chunk)).on("error", () => {});
-      // A socket that is paused does not learn that it has been closed until it has been read to its end.
-      from.on("close", () => sockets.delete(from) && to.end());
-      if (isStalled) from.pause();
-    }
+    forward(client, server);
+    forward(server, client);
   }).listen(0, "127.0.0.1");
   await once(proxy, "listening");
   return {
     url: url.replace(`:${target.port}/`, `:${proxy.address().port}/`),
     stall() {
-      isStalled = true;
-      for (const socket of sockets) socket.pause();
+      held ??= [];
     },
     resume() {
-      isStalled = false;
-      for (const socket of sockets) socket.resume();
+      for (const action of held ?? []) action();
+      held = undefined;
     },
     stop() {
       proxy.close();

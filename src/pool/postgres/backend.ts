@@ -1,5 +1,102 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { prepareStore } from "../../adapters/storage/postgres/migrate.js";
+import { hashOf } from "../../adapters/storage/postgres/requests.js";
+import { FORMAT, formatOf } from "../../adapters/storage/postgres/schema.js";
+import { Server } from "../../adapters/storage/postgres/server.js";
+import { explainFailure, storageAt } from "../../adapters/storage/postgres/storage.js";
+import { BelayError, SessionError } from "../../core/ports/index.js";
 import type { Backend } from "../backend.js";
+import { startHeartbeat, workerUrl } from "./frozen.js";
+import { JobLoop } from "./job-loop.js";
+import { Jobs } from "./jobs.js";
+import { PostgresMailbox } from "./mailbox.js";
+import { Peers } from "./peers.js";
 
-export async function openPostgresBackend(_url: string, _worker?: object): Promise<Backend> {
-  throw new Error("The PostgreSQL backend is being replaced.");
+/** How long a session's holder gets to let it go for a deletion, and how often it is asked. */
+const DROP_LIMIT_MS = 10_000;
+const DROP_AGAIN_MS = 100;
+
+/** What a worker adds to a client. */
+export interface WorkerRole {
+  frozenAfterMs: number;
+  report(message: string, session?: string): void;
+}
+
+const explained = (thrown: unknown) => (thrown instanceof BelayError ? thrown : explainFailure(thrown));
+const explain = (thrown: unknown) => Promise.reject(explained(thrown));
+
+/** Connects to the pool of a store. It creates the tables if they are not there, and upgrades those of format 1. */
+export async function openPostgresBackend(store: string, role?: WorkerRole): Promise<Backend> {
+  const url = role ? workerUrl(store, role.frozenAfterMs) : store;
+  const report = (problem: unknown, session?: string) =>
+    role?.report(typeof problem === "string" ? problem : explained(problem).message, session);
+  const server = Server.hold(url);
+  const closers: (() => unknown)[] = [() => server.release()];
+  const close = async () => {
+    for (const closer of closers.splice(0).reverse()) await closer();
+  };
+
+  try {
+    const { queue, channel } = await namesOf(server);
+    const jobs = await Jobs.open(url, queue, role && report);
+    const mailbox = new PostgresMailbox(server, jobs);
+    const peers = new Peers(server, channel);
+    closers.push(() => Promise.all([jobs.close(), mailbox.close(), peers.close()]));
+    await peers.connect();
+    if (role) closers.push(startHeartbeat(server, role.frozenAfterMs));
+
+    return {
+      storage: storageAt(url, { create: true }),
+      existing: storageAt(url, { create: false }),
+      mailbox: {
+        read: (session, except) => mailbox.read(session, except).catch(explain),
+        remove: (session, ids) => mailbox.remove(session, ids).catch(explain),
+      },
+      async send(session, request) {
+        await mailbox.send(session, request).catch(explain);
+        peers.tellWorkers("mail", session);
+      },
+      work(worker) {
+        const loop = new JobLoop({ server, jobs, mailbox, peers, report }, worker);
+        return () => loop.stop();
+      },
+      isWatched: (session) => peers.isWatched(session),
+      publish: (session, notice) => peers.publish(session, notice),
+      listen: async (session, listener, { watch }) => peers.listen(session, listener, watch),
+      delete: (session, { idleSince } = {}) => remove(server, peers, session, idleSince).catch(explain),
+      close,
+    };
+  } catch (thrown) {
+    await close();
+    throw explained(thrown);
+  }
+}
+
+/**
+ * Stores in different schemas of one database are different pools. Any role can listen to a channel whose name it
+ * knows, so that name comes from a secret which only those who may read the store can have.
+ */
+async function namesOf(server: Server) {
+  if ((await server.read(formatOf)) !== FORMAT) await prepareStore(server.url);
+  const [[schema, secret] = []] = await server.read((connection) =>
+    connection.query<[string, string]>(
+      "SELECT relnamespace::regnamespace, secret FROM belay_pool, pg_class WHERE pg_class.oid = belay_pool.tableoid",
+    ),
+  );
+  return { queue: `sessions_${hashOf(schema).slice(0, 16)}`, channel: `belay_${hashOf(schema, secret)}` };
+}
+
+async function remove(server: Server, peers: Peers, session: string, idleSince?: number): Promise<boolean> {
+  for (const began = performance.now(); ; await sleep(DROP_AGAIN_MS)) {
+    try {
+      const removed = await server.delete(session, idleSince);
+      if (removed) peers.publish(session, { type: "changed" });
+      return removed;
+    } catch (error) {
+      if (!(error instanceof SessionError && error.code === "session_locked")) throw error;
+      if (idleSince !== undefined) return false;
+      if (performance.now() - began > DROP_LIMIT_MS) throw error;
+      peers.tellWorkers("drop", session);
+    }
+  }
 }

@@ -38,6 +38,16 @@ const types = {
     NUMBERS.includes(type) ? Number : type === BOOLEAN ? (text: string) => text === "t" : String,
 } as ClientConfig["types"];
 
+/** What every connection of ours is made with. */
+export const driverSettings = (url: string): ClientConfig => ({
+  connectionString: checked(url),
+  fallback_application_name: "belay",
+  keepAlive: true,
+  keepAliveInitialDelayMillis: 1000,
+  connectionTimeoutMillis: CONNECT_LIMIT_MS,
+  query_timeout: QUERY_LIMIT_MS,
+});
+
 /** A statement that the server prepares once for each connection. */
 export interface Prepared {
   name: string;
@@ -46,6 +56,9 @@ export interface Prepared {
 
 /** The server's code for an error. */
 export const codeOf = (thrown: unknown) => (thrown as { code?: string }).code ?? "";
+
+/** The server undid this statement, so that another which waited for it could go on. It is safe to repeat. */
+export const isDeadlock = (thrown: unknown) => codeOf(thrown) === "40P01";
 
 /** Whether the server refused a statement in the ordinary way, which undoes it and leaves the connection usable. */
 function isRefusal(thrown: unknown): boolean {
@@ -80,21 +93,12 @@ export class Connection {
     const { Client } = await loadPg();
     let connection: Connection | undefined;
     try {
-      const config = {
-        connectionString: checked(url),
-        fallback_application_name: "belay",
-        pipeline: true,
-        types,
-        keepAlive: true,
-        keepAliveInitialDelayMillis: 1000,
-        connectionTimeoutMillis: CONNECT_LIMIT_MS,
-        query_timeout: patient ? undefined : QUERY_LIMIT_MS,
-      };
+      const config = { ...driverSettings(url), pipeline: true, types, ...(patient && { query_timeout: undefined }) };
       connection = new Connection(new Client(config));
       await connection.#client.connect();
       return connection;
     } catch (thrown) {
-      if (connection) connection.#lose(thrown as Error);
+      connection?.abandon(thrown as Error);
       // No `cause`: the error for a bad URL carries the URL, password and all.
       throw connectFailure(connection?.place, thrown);
     }
@@ -102,7 +106,7 @@ export class Connection {
 
   private constructor(client: Client) {
     this.#client = client;
-    client.on("error", (error) => this.#lose(error));
+    client.on("error", (error) => this.abandon(error));
   }
 
   /** Names the database in messages, without the user or the password. */
@@ -117,9 +121,29 @@ export class Connection {
     try {
       return (await this.#client.query<Row>({ ...config, values, rowMode: "array" })).rows;
     } catch (thrown) {
-      if (!isRefusal(thrown)) this.#lose(thrown as Error);
+      if (!isRefusal(thrown)) this.abandon(thrown as Error);
       throw thrown;
     }
+  }
+
+  /** Runs statements as one transaction, sent in one go: no lock of its waits for this process. Gives each one's rows. */
+  async transaction(statements: [statement: string | Prepared, values?: unknown[]][]): Promise<unknown[][][]> {
+    const all = [["BEGIN"], ...statements, ["COMMIT"]] as typeof statements;
+    return (await Promise.all(all.map(([statement, values]) => this.query(statement, values)))).slice(1, -1);
+  }
+
+  /** Hears what is sent to a channel, from now on. */
+  async listen(channel: string, listener: (payload: string) => void): Promise<void> {
+    this.#client.on("notification", ({ payload = "" }) => listener(payload));
+    await this.query(`LISTEN ${this.#client.escapeIdentifier(channel)}`);
+  }
+
+  /** Gives the connection up without a word to the server. */
+  abandon(why: Error): void {
+    if (this.lost) return;
+    this.lost = why;
+    this.#client.connection.stream.destroy();
+    this.onLost(why);
   }
 
   /** Text as an SQL literal. */
@@ -137,13 +161,6 @@ export class Connection {
     // A server that has vanished never answers the goodbye.
     const timer = setTimeout(() => this.#client.connection.stream.destroy(), CONNECT_LIMIT_MS).unref();
     await this.#client.end().finally(() => clearTimeout(timer));
-  }
-
-  #lose(why: Error): void {
-    if (this.lost) return;
-    this.lost = why;
-    this.#client.connection.stream.destroy();
-    this.onLost(why);
   }
 
   /**

@@ -10,7 +10,7 @@ import { INDEXES } from "./schema.js";
 // for each stretch of the log that was indexed together, which lists its items there and is filed under the last.
 
 /** No row of a stream spans more items than this. */
-const SPAN = 1000;
+const SPAN = 128;
 /** The most rows of a stream that one page is taken from. */
 const ROWS_A_PAGE = 64;
 

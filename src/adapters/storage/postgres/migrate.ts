@@ -3,8 +3,9 @@ import { itemChecksum, seedOf } from "../checksum.js";
 import { PAGE_BYTES } from "../log-storage.js";
 import { refusals } from "../refusals.js";
 import { scalars } from "./arrays.js";
-import { Connection, codeOf } from "./connection.js";
+import { Connection, codeOf, isDeadlock } from "./connection.js";
 import { indexing, indexParameters } from "./log-index.js";
+import { migrateRequests, setRequestsAside } from "./migrate-requests.js";
 import { CREATE_ADDED, createTables, FORMAT, formatOf, millis } from "./schema.js";
 import { itemOf, rowChecksum } from "./session-log.js";
 
@@ -20,16 +21,20 @@ export async function prepareStore(url: string): Promise<void> {
     if (format === undefined) await createTables(connection);
     if (format === 1) await migrate(connection).catch((thrown) => Promise.reject(explain(connection, thrown)));
     await connection.query("COMMIT");
+    return;
+  } catch (thrown) {
+    // A reader may take the tables in another order.
+    if (!isDeadlock(thrown)) throw thrown;
   } finally {
     await connection.close();
   }
+  return prepareStore(url);
 }
 
 const FORMAT_1_WRITERS = `SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
   AND classid = 'belay_sessions'::regclass AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
 
-// The tables are changed in place, which keeps the rights on them. Each write of format 1 needs a column or a table
-// that goes, or leaves out a column that comes.
+// Each write of format 1 needs a column or a table that goes, or leaves out a column that comes.
 const ALTER = `${CREATE_ADDED}
 INSERT INTO belay_catalogue (id_hash, id, session, updated_at)
   SELECT id_hash, id, number, ${millis("updated_at")} FROM belay_sessions;
@@ -42,17 +47,17 @@ DROP TABLE belay_keys`;
 const FINISH = `
 ALTER TABLE belay_sessions ALTER checksum SET NOT NULL;
 ALTER TABLE belay_items ALTER checksum SET NOT NULL;
-ALTER TABLE IF EXISTS belay_requests ADD checksum integer NOT NULL DEFAULT 0;
-ALTER TABLE IF EXISTS belay_requests ALTER checksum DROP DEFAULT;
 UPDATE belay_format SET version = ${FORMAT}`;
 
 async function migrate(connection: Connection): Promise<void> {
   // A writer that takes its session's lock after this waits for the table, and then fails.
-  await connection.query("LOCK TABLE belay_sessions");
+  await connection.query("LOCK TABLE belay_sessions, belay_items, belay_keys");
   if ((await connection.query(FORMAT_1_WRITERS)).length > 0) throw refusals.oldWriter(connection.place);
+  const hasPool = await setRequestsAside(connection);
   await connection.query(ALTER);
   for (let after: number | undefined = 0; after !== undefined; ) after = await sealSessions(connection, after);
   for (let after: Place | undefined = [0, 0]; after; ) after = await sealItems(connection, after);
+  if (hasPool) await migrateRequests(connection);
   await connection.query(FINISH);
 }
 

@@ -6,18 +6,16 @@ import { refusals } from "../refusals.js";
 import { type Append, appendAll } from "./append.js";
 import { scalars, texts } from "./arrays.js";
 import { Connection, isRefusalOfRow } from "./connection.js";
+import { type Deletion, deleteAll } from "./delete.js";
 import { prepareStore } from "./migrate.js";
-import { FORMAT, hash, INDEXES, isOtherFormat } from "./schema.js";
-import { bytesOf, readStates, rowChecksum, type SessionLog, type State, standingOf } from "./session-log.js";
+import { creating, FORMAT, hash, IS_FREE, isOtherFormat, NO_SYNC } from "./schema.js";
+import { bytesOf, isOwnedBy, readStates, rowChecksum, type SessionLog, type State } from "./session-log.js";
 
 /** How stale the catalogue's time of a session may be while it is written. */
 const TOUCH_MS = 1000;
 
-// Taking and releasing a session need no sync: if the server crashes, every lock is gone anyway.
-const NO_SYNC = "SELECT set_config('synchronous_commit', 'off', true)";
-
-// An owner's lock can be shared only if it has died, or is the one that asks. Ids come sorted, so that two owners that
-// ask for the same sessions do not deadlock.
+// Taking and releasing a session need no sync: if the server crashes, every lock is gone anyway. Ids come sorted, so
+// that two owners that ask for the same sessions do not deadlock.
 const CLAIM = {
   name: "belay_claim",
   text: `WITH wanted AS (
@@ -25,14 +23,8 @@ const CLAIM = {
     WHERE (SELECT version FROM belay_format) = ${FORMAT}
   ), taken AS (
     UPDATE belay_sessions s SET owner = $1 FROM wanted
-    WHERE s.id_hash = wanted.id_hash AND (owner IS NULL OR pg_try_advisory_xact_lock_shared(owner))
-  ), created AS (
-    INSERT INTO belay_sessions (id_hash, id, owner, checksum) SELECT id_hash, id, $1, checksum FROM wanted
-    WHERE checksum IS NOT NULL AND NOT EXISTS (SELECT FROM belay_catalogue WHERE id_hash = wanted.id_hash OFFSET 0)
-    ON CONFLICT (id_hash) DO NOTHING RETURNING id_hash, id, number
-  ), catalogued AS (
-    INSERT INTO belay_catalogue (id_hash, id, session) SELECT * FROM created
-  ) ${NO_SYNC}`,
+    WHERE s.id_hash = wanted.id_hash AND ${IS_FREE}
+  ), ${creating("wanted", "$1")} ${NO_SYNC}`,
 };
 
 const RELEASE = {
@@ -40,19 +32,6 @@ const RELEASE = {
   text: `WITH released AS (
     UPDATE belay_sessions SET owner = NULL FROM unnest($2::text[]) AS q (id) WHERE id_hash = ${hash("q.id")} AND owner = $1
   ) ${NO_SYNC}`,
-};
-
-// A damaged session may have lost its row, or have a wrong number in it. Its items go too, but never another's.
-const DELETE = {
-  name: "belay_delete",
-  text: `WITH doomed AS (SELECT ${hash("id")} AS id_hash FROM unnest($1::text[]) AS q (id)),
-  sessions AS (DELETE FROM belay_sessions s USING doomed WHERE s.id_hash = doomed.id_hash RETURNING s.id_hash, number),
-  entries AS (DELETE FROM belay_catalogue c USING doomed WHERE c.id_hash = doomed.id_hash RETURNING c.id_hash, session),
-  gone AS (
-    SELECT number FROM (TABLE sessions UNION TABLE entries) named
-    WHERE NOT EXISTS (SELECT FROM belay_sessions WHERE number = named.number AND id_hash <> named.id_hash OFFSET 0)
-  ), ${["belay_items", ...INDEXES].map((table) => `from_${table} AS (DELETE FROM ${table} USING gone WHERE session = number)`)}
-  SELECT`,
 };
 
 /** SQL for the server process that holds an owner's lock. */
@@ -101,13 +80,13 @@ export class Owner {
     };
   }
 
-  /** Takes a session, and creates it if it is new. */
-  async open(log: SessionLog): Promise<Log> {
+  /** Takes a session. One that does not exist is created if `create` says so. */
+  async open(log: SessionLog, create: boolean): Promise<Log> {
     const { id } = log;
-    const state = await this.#take({ log, create: true });
+    const state = await this.#take({ log, create });
     try {
-      // Not found only if another process deleted it at this very moment.
-      if (!log.update(state)) throw refusals.locked(id);
+      // With `create`, it is missing only if another process deleted it at this very moment.
+      if (!log.update(state)) throw create ? refusals.locked(id) : refusals.notFound(id, this.connection.place);
     } catch (thrown) {
       await this.#letGo(id);
       throw thrown;
@@ -134,17 +113,13 @@ export class Owner {
     };
   }
 
-  /** Removes a session. False if there was none. */
-  async delete(log: SessionLog): Promise<boolean> {
-    const { exists } = standingOf(await this.#take({ log, create: false }));
+  async delete(log: SessionLog, idleSince?: number): Promise<boolean> {
+    await this.#take({ log, create: false });
     try {
-      if (exists) await this.#delete(log.id);
-    } catch (thrown) {
+      return await this.#delete({ id: log.id, idleSince });
+    } finally {
       await this.#letGo(log.id);
-      throw thrown;
     }
-    this.#sessions.delete(log.id);
-    return exists;
   }
 
   async #take(claim: Claim): Promise<State> {
@@ -156,8 +131,7 @@ export class Owner {
       await this.#letGo(id).catch(() => {});
       throw thrown;
     });
-    const { hasRow, owner } = standingOf(state);
-    if (!hasRow || owner === this.number) return state;
+    if (isOwnedBy(state, this.number) !== false) return state;
     this.#sessions.delete(id);
     throw refusals.locked(id);
   }
@@ -209,7 +183,7 @@ export class Owner {
     { divisible: isRefusalOfRow },
   );
 
-  readonly #delete = batched<string>(async (ids) => void (await this.connection.query(DELETE, [idsOf(ids)])), {
+  readonly #delete = batched<Deletion, boolean>((deletions) => deleteAll(this.connection, deletions), {
     divisible: isRefusalOfRow,
   });
 }

@@ -1,7 +1,7 @@
 import { type Item, SessionError } from "../../../core/ports/index.js";
 import type { Log } from "../log-storage.js";
 import { refusals } from "../refusals.js";
-import type { Connection } from "./connection.js";
+import { type Connection, isDeadlock } from "./connection.js";
 import * as format1 from "./format-1.js";
 import { formatOf, isOtherFormat } from "./schema.js";
 import type { Server } from "./server.js";
@@ -19,7 +19,7 @@ export async function inAnyFormat<T>(
       if (tries > 1 && !format) return undefined;
       return await (format === 1 ? server.read(old) : current());
     } catch (thrown) {
-      if (!isOtherFormat(thrown) || tries === 3) throw thrown;
+      if (!(isOtherFormat(thrown) || isDeadlock(thrown)) || tries === 3) throw thrown;
     }
   }
 }
@@ -32,14 +32,15 @@ export async function openReader(server: Server, id: string): Promise<Log> {
     log.number = await format1.findSession(connection, id);
     return log.number !== undefined;
   });
-  if (!found) throw refusals.notFound(id, await server.read(async ({ place }) => place));
+  const notFound = async () => refusals.notFound(id, await server.read(async ({ place }) => place));
+  if (!found) throw await notFound();
 
   async function current(look: () => Promise<Item[]>): Promise<Item[]> {
-    if (!(await catchUp())) return [];
+    if (!(await catchUp())) throw await notFound();
     return look().catch(async (thrown) => {
       // Items also go missing when their session is deleted.
-      if (thrown instanceof SessionError && thrown.code === "session_corrupt" && !(await catchUp())) return [];
-      throw thrown;
+      const isDamage = thrown instanceof SessionError && thrown.code === "session_corrupt";
+      throw isDamage && !(await catchUp()) ? await notFound() : thrown;
     });
   }
   const reading = async (look: () => Promise<Item[]>, old: (connection: Connection) => Promise<Item[]>) =>

@@ -10,10 +10,23 @@ export const hash = (text: string) => `sha256(convert_to(${text}, 'UTF8'))`;
 /** SQL for a time in Unix milliseconds. */
 export const millis = (time: string) => `(date_part('epoch', ${time}) * 1000)`;
 
+/** SQL for the parts of a `WITH` that add the sessions of `source` (id, id_hash, checksum) which do not exist yet. */
+export const creating = (source: string, owner = "NULL") => `created AS (
+  INSERT INTO belay_sessions (id_hash, id, owner, checksum) SELECT id_hash, id, ${owner}, checksum FROM ${source} wanted
+  WHERE checksum IS NOT NULL AND NOT EXISTS (SELECT FROM belay_catalogue WHERE id_hash = wanted.id_hash OFFSET 0)
+  ORDER BY id_hash ON CONFLICT (id_hash) DO NOTHING RETURNING id_hash, id, number
+), catalogued AS (INSERT INTO belay_catalogue (id_hash, id, session) TABLE created)`;
+
+/** SQL that ends a statement whose commit need not wait for the disk. */
+export const NO_SYNC = "SELECT set_config('synchronous_commit', 'off', true)";
+
+/** SQL for whether the `owner` of a session's row has let it go, has died, or is the connection that asks. */
+export const IS_FREE = "(owner IS NULL OR pg_try_advisory_xact_lock_shared(owner))";
+
 /** The two copies of the index. A lookup reads both, so damage to one cannot hide an item. */
 export const INDEXES = ["belay_index", "belay_index_copy"];
 
-/** The tables that format 1 did not have. Ids are JSON strings, because text cannot hold NUL or a lone surrogate. */
+/** What format 1 did not have, or had in another shape. Ids are JSON strings, because text cannot hold NUL or a lone surrogate. */
 export const CREATE_ADDED = `
 ${INDEXES.map(
   (table) => `CREATE TABLE ${table} (
@@ -34,7 +47,19 @@ CREATE TABLE belay_catalogue (
 CREATE INDEX belay_catalogue_by_state ON belay_catalogue (coalesce(state, ''), updated_at, session);
 CREATE INDEX belay_catalogue_by_id ON belay_catalogue (${head("id")});
 CREATE INDEX belay_catalogue_due ON belay_catalogue (due_at, session) WHERE due_at IS NOT NULL;
-CREATE INDEX belay_catalogue_pending ON belay_catalogue (updated_at, session) WHERE needs_person;`;
+CREATE INDEX belay_catalogue_pending ON belay_catalogue (updated_at, session) WHERE needs_person;
+CREATE TABLE belay_requests (
+  number bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+  session integer NOT NULL REFERENCES belay_sessions ON DELETE CASCADE,
+  identity text NOT NULL,
+  body text NOT NULL,
+  checksum integer NOT NULL,
+  seen boolean NOT NULL DEFAULT false,
+  UNIQUE (session, identity)
+);
+CREATE INDEX belay_requests_unseen ON belay_requests (session) WHERE NOT seen;
+CREATE TABLE belay_pool (secret uuid NOT NULL);
+INSERT INTO belay_pool VALUES (gen_random_uuid());`;
 
 const CREATE = `
 CREATE TABLE belay_format (version integer NOT NULL);

@@ -2,33 +2,11 @@ import { batched } from "../batched.js";
 import { Connection, isRefusalOfRow } from "./connection.js";
 import { indexReader } from "./log-index.js";
 import { Owner } from "./owner.js";
-import { readStates, type SessionLog, type State } from "./session-log.js";
+import { Reconnecting } from "./reconnecting.js";
+import { readStates, SessionLog, type State } from "./session-log.js";
 
 /** A new connection costs the server several times what a short run does, so idle ones are kept for a moment. */
 const KEPT_MS = 1000;
-
-/** Something on a connection of its own, which is made when first needed and again when it has been lost. */
-class Reconnecting<T extends { connection: Connection }> {
-  current: T | undefined;
-  #connecting: Promise<T> | undefined;
-
-  constructor(private readonly connect: (previous: T | undefined) => Promise<T>) {}
-
-  /** Runs `work`, and once more if a connection that was already there turns out to be lost. */
-  async use<Result>(work: (value: T) => Promise<Result>): Promise<Result> {
-    const { current } = this;
-    try {
-      if (current && !current.connection.lost) return await work(current);
-    } catch (thrown) {
-      if (!current?.connection.lost) throw thrown;
-      if (this.current !== current) return this.use(work);
-    }
-    this.#connecting ??= this.connect(current)
-      .then((made) => (this.current = made))
-      .finally(() => (this.#connecting = undefined));
-    return work(await this.#connecting);
-  }
-}
 
 /** By URL, since an application may make a store for each session. */
 const servers = new Map<string, Server>();
@@ -55,7 +33,7 @@ export class Server {
     return server;
   }
 
-  private constructor(private readonly url: string) {}
+  private constructor(readonly url: string) {}
 
   release(): void {
     if (--this.#holders > 0) return;
@@ -64,6 +42,11 @@ export class Server {
       servers.delete(this.url);
       for (const connection of this.#connections) void connection.close();
     }, KEPT_MS).unref();
+  }
+
+  /** Removes a session. False if there was none, or with `idleSince` if it has a request or was written after that. */
+  delete(id: string, idleSince?: number): Promise<boolean> {
+    return this.owner.use((owner) => owner.delete(new SessionLog(id, this.index), idleSince));
   }
 
   /** Runs `work`, which must be safe to repeat. */

@@ -47,10 +47,9 @@ export async function readStates(connection: Connection, logs: SessionLog[]): Pr
   return byInput(logs, rows) as State[];
 }
 
-/** Whether any of a session is there, and the number of the process that last took it. */
-export function standingOf([[, , catalogued, number, owner]]: State) {
-  return { exists: (number ?? catalogued) !== null, hasRow: number !== null, owner };
-}
+/** Undefined if the session has no row. */
+export const isOwnedBy = ([[, , , number, owner]]: State, asker: number) =>
+  number === null ? undefined : owner === asker;
 
 /** Covers a session's row. */
 export const rowChecksum = (seed: number, end: number, indexed: number) => checksumOf(seed, `${end}\n${indexed}`);

@@ -9,12 +9,18 @@ import { inAnyFormat, openReader } from "./reader.js";
 import { formatOf } from "./schema.js";
 import { Server } from "./server.js";
 import { SessionLog } from "./session-log.js";
+import { noteUrl } from "./url.js";
 
 /**
  * A store in a PostgreSQL database (version 14 or later), for sessions that move between machines. It needs the `pg`
  * package, and creates its tables on the first write. All the sessions of a process share two connections.
  */
 export function postgresStorage(url: string): Storage {
+  return noteUrl(storageAt(url, { create: true }), url);
+}
+
+/** Without `create`, a writer is refused a session that does not exist. */
+export function storageAt(url: string, { create }: { create: boolean }): Storage {
   async function using<T>(work: (server: Server) => Promise<T>): Promise<T> {
     const server = Server.hold(url);
     return work(server).finally(() => server.release());
@@ -23,7 +29,7 @@ export function postgresStorage(url: string): Storage {
   async function open(server: Server, id: string, readOnly: boolean): Promise<Log> {
     const log = await (readOnly
       ? openReader(server, id)
-      : server.owner.use((owner) => owner.open(new SessionLog(id, server.index))));
+      : server.owner.use((owner) => owner.open(new SessionLog(id, server.index), create)));
     Server.hold(url);
     return { ...log, close: async () => Promise.resolve(log.close()).finally(() => server.release()) };
   }
@@ -44,20 +50,19 @@ export function postgresStorage(url: string): Storage {
         (connection) => findSessions(connection, wanted, format1.CATALOGUE),
       )) ?? { sessions: [] },
     delete: (id) =>
-      using((server) =>
-        server.owner.use(async (owner) => {
-          const found = (await formatOf(owner.connection)) && (await owner.delete(new SessionLog(id, server.index)));
-          const requests = "DELETE FROM belay_requests WHERE session = $1 RETURNING 1";
-          const sent = await owner.connection.query(requests, [JSON.stringify(id)]).catch(() => []);
-          if (!found && sent.length === 0) throw refusals.notFound(id, owner.connection.place);
-        }),
-      ),
+      using(async (server) => {
+        const [format, place] = await server.read(
+          async (connection) => [await formatOf(connection), connection.place] as const,
+        );
+        if (!format || !(await server.delete(id))) throw refusals.notFound(id, place);
+      }),
     explain: explainFailure,
   });
   return { ...storage, secrets: passwordsOf(url) };
 }
 
-function explainFailure(cause: unknown): SessionError {
+/** Words a failure of the driver or the server. */
+export function explainFailure(cause: unknown): SessionError {
   // The server's own checks found damage to a table or an index.
   const isDamage = ["XX001", "XX002"].includes(codeOf(cause));
   const advice = isDamage ? "Restore it from a backup." : "Check the server and this role's rights, then try again.";

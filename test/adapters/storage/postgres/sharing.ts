@@ -65,7 +65,7 @@ export function testSharing(server) {
     expect(await seqs({ stream: "common", after: 998 })).toEqual([999, 1000, 1001]);
   });
 
-  test("a deleted session leaves no row in any table, and its reader finds it empty", async () => {
+  test("a deleted session leaves no row in any table, and its reader is told so", async () => {
     const url = await server.createSchema();
     const storage = postgresStorage(url);
     const writer = await open(storage);
@@ -76,12 +76,15 @@ export function testSharing(server) {
     unwrap(await storage.delete("s"));
     expect(await tablesWithRows(url)).toEqual(["belay_format"]);
     unwrap(await append(await open(storage), 0));
-    expect(await readAll(reader)).toEqual([]);
+    expect(await reader.read({ limit: 1 })).toMatchObject(failure("session_not_found"));
   });
 }
 
 export async function tablesWithRows(url) {
-  const tables = await sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()");
+  const tables = await sql(
+    url,
+    "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename <> 'belay_pool'",
+  );
   const selects = tables.map(({ tablename }) => `SELECT '${tablename}' AS name FROM ${tablename}`);
   return (await sql(url, selects.join(" UNION "))).map(({ name }) => name);
 }

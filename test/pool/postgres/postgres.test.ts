@@ -1,6 +1,6 @@
 import { connectPool } from "belay-harness/worker";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { skipPostgres, startPostgres } from "../support/postgres.js";
+import { skipPostgres, startPostgres } from "../../support/postgres.js";
 import { testCommands } from "./cli.js";
 import { testFailures } from "./failures.js";
 import { testRequests } from "./requests.js";
@@ -8,7 +8,7 @@ import { testRequests } from "./requests.js";
 // The failures mostly wait, so they start first and the rest run meanwhile, all on one server.
 vi.setConfig({ maxConcurrency: 12 });
 
-describe.skipIf(true || skipPostgres)("a pool of workers", { timeout: 150_000 }, () => {
+describe.skipIf(skipPostgres)("a pool of workers", { timeout: 150_000 }, () => {
   const postgres = {} as Awaited<ReturnType<typeof startPostgres>>;
   beforeAll(async () => void Object.assign(postgres, await startPostgres()));
   afterAll(() => postgres.stop());

@@ -5,15 +5,14 @@ import { fileURLToPath } from "node:url";
 import { Session } from "belay-harness";
 import { postgresStorage } from "belay-harness/postgres";
 import { connectPool, startWorker } from "belay-harness/worker";
-import { eventually, sandbox } from "../support/cli.js";
-import { sql } from "../support/postgres.js";
-import { application } from "./app.mjs";
+import { eventually, sandbox } from "../../support/cli.js";
+import { application } from "../app.mjs";
 
-export const APP = fileURLToPath(new URL("app.mjs", import.meta.url));
+export const APP = fileURLToPath(new URL("../app.mjs", import.meta.url));
 
-/** A pool on a database of its own, which ends with the test. */
-export async function poolRig(context, postgres) {
-  const store = await postgres.createDatabase();
+/** A pool on a new store, or a golden one of `format`, which ends with the test. `alone`, it has its own database. */
+export async function poolRig(context, postgres, { alone = false, format = 0 } = {}) {
+  const store = await (alone ? postgres.createDatabase() : postgres.createSchema({ format }));
   const dir = mkdtempSync(join(tmpdir(), "belay-pool-"));
   const pool = await connectPool(store);
   const workers = [];
@@ -56,13 +55,6 @@ export async function poolRig(context, postgres) {
     },
     /** A worker in a process of its own. */
     spawn: (...args) => cli.start(["worker", "--app", APP, ...args]),
-    /** Has lapsed jobs offered again after one second, not five. */
-    hurry: () => sql(store, "UPDATE belay_jobs.queue SET expire_seconds = 1"),
-    /** Waits until the workers have dealt with every request. */
-    drained: () =>
-      eventually(async () =>
-        context.expect(await sql(store, "SELECT body FROM belay_requests WHERE outcome IS NULL")).toEqual([]),
-      ),
     async read(id, look) {
       const session = await Session.open(postgresStorage(store), id, { readOnly: true });
       return look(session).finally(() => session.close());

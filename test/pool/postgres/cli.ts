@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { sandbox } from "../support/cli.js";
-import { sql } from "../support/postgres.js";
-import { providerServer } from "../support/provider-server.js";
+import { sandbox } from "../../support/cli.js";
+import { sql } from "../../support/postgres.js";
+import { providerServer } from "../../support/provider-server.js";
 
 const PASSWORD = "correct-horse";
 
@@ -24,7 +24,8 @@ export function testCommands(postgres) {
     const [, callId] = /belay submit --approve (\S+) --lane side --session s --store "\$STORE_URL"/.exec(asked.stderr);
     const steered = await submit("--steer", "Be brief", "--run-id", "i", "--json");
     expect(JSON.parse(steered.stdout)).toEqual({ session: "s", lane: "side", runId: "r", id: "i" });
-    expect(await submit("--approve", callId, "--wait")).toMatchObject({ status: 0, stdout: "All done\n" });
+    const approved = await submit("--approve", callId, "--wait");
+    expect(approved, approved.stderr).toMatchObject({ status: 0, stdout: "All done\n" });
     expect(cli.read("proof.txt")).toBe("ran\n");
 
     worker.process.kill("SIGTERM");
@@ -38,19 +39,20 @@ export function testCommands(postgres) {
 
   test("input for an idle lane prints its id, and an abort of an unknown run fails", async (context) => {
     const cli = sandbox(context);
-    cli.env.BELAY_STORE = postgres.url;
+    cli.env.BELAY_STORE = await postgres.createSchema();
     const submit = (...args) => cli.run(["submit", "--session", "idle", ...args]);
     expect(await submit("--abort", "--run-id", "nope")).toMatchObject({
       status: 2,
       stdout: "",
       stderr: expect.stringContaining('no run "nope"'),
     });
+    await submit("Hello", "--lane", "other");
     expect(await submit("--steer", "Hi", "--run-id", "i")).toMatchObject({ status: 0, stdout: "i\n" });
   });
 
   test("a worker with no model, or a submit that asks for two things, stops at once", async (context) => {
     const cli = sandbox(context);
-    cli.env.BELAY_STORE = postgres.url;
+    cli.env.BELAY_STORE = await postgres.createSchema();
     const [worker, submit] = await Promise.all([cli.run(["worker"]), cli.run(["submit", "--abort", "--resume"])]);
     expect(worker).toMatchObject({ status: 1, stderr: expect.stringContaining("There is no model") });
     expect(submit).toMatchObject({ status: 2, stderr: expect.stringContaining("Give only one of") });

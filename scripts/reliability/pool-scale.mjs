@@ -1,0 +1,193 @@
+// Checks a pool at the sizes that it promises, each in processes of its own. It prints what it measured.
+//   npm run build && node scripts/reliability/pool-scale.mjs sqlite|postgres [killed|crowd|idle]...
+import assert from "node:assert/strict";
+import { execFile, fork } from "node:child_process";
+import { once } from "node:events";
+import { appendFileSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { createJiti } from "jiti";
+import { AgentHarness, openStore, Session, startPool, textOf } from "../../dist/index.js";
+import { scriptedModel } from "../../dist/testing.js";
+
+const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+const idsOf = (length, from = 0) => Array.from({ length }, (_, at) => `session-${from + at}`);
+const since = (start) => Math.round(performance.now() - start);
+
+/** A pool whose prompt "do pay pay" calls those tools in turn. `pay` has an effect, and `ask` needs approval. */
+function poolOn(store, pay = () => {}) {
+  const model = scriptedModel(({ messages }) => {
+    const step = (messages.length + 1) / 2;
+    const name = textOf(messages[0].content).split(" ")[step];
+    return name ? { toolCalls: [{ name, args: { step } }] } : "Done";
+  });
+  const harness = (session) => {
+    const execute = async ({ step }) => (await pay(session.id, step)) ?? "ok";
+    const tool = { description: "A tool", parameters: { type: "object" }, execute };
+    const tools = [
+      { ...tool, name: "pay" },
+      { ...tool, name: "ask", needsApproval: true },
+    ];
+    return AgentHarness.create({ session, model, tools });
+  };
+  return startPool({ store, harness });
+}
+
+const submit = (pool, ids, prompt) => Promise.all(ids.map((id) => pool.lane(id).submit(prompt, { runId: "run" })));
+
+async function assertCompleted(pool, ids) {
+  const outcomes = await Promise.all(ids.map((id) => pool.lane(id).run("run").wait()));
+  assert.deepEqual(new Set(outcomes.map(({ status }) => status)), new Set(["completed"]));
+  return outcomes;
+}
+
+/** What runs in a child process. Each gives what it measured. */
+const roles = {
+  async victim(store, ledger) {
+    let payments = 0;
+    const pool = await poolOn(store, async (id, step) => {
+      appendFileSync(ledger, `${id} ${step}\n`);
+      await accepted;
+      if (++payments === 2500) process.kill(process.pid, "SIGKILL");
+      await sleep(Math.random() * 200);
+    });
+    const accepted = submit(pool, idsOf(1000), "do pay pay pay pay pay pay pay pay pay pay");
+    await new Promise(() => {});
+  },
+
+  async successor(store, ledger) {
+    const start = performance.now();
+    const pool = await poolOn(store, (id, step) => appendFileSync(ledger, `${id} ${step}\n`));
+    const outcomes = await assertCompleted(pool, idsOf(1000));
+    await pool.close();
+    return { ms: since(start), uncertain: outcomes.filter(({ uncertain }) => uncertain).length };
+  },
+
+  /** No tool returns until all 10,000 have started. */
+  async crowd(store) {
+    const ids = idsOf(10_000);
+    let [started, allStarted] = [0];
+    const together = new Promise((resolve) => (allStarted = resolve));
+    const pool = await poolOn(store, () => {
+      if (++started === ids.length) allStarted();
+      return together;
+    });
+    const start = performance.now();
+    await Promise.all((await submit(pool, ids, "do pay")).map((run) => run.wait()));
+    const ms = since(start);
+    await assertCompleted(pool, ids);
+    await pool.close();
+    assert.equal(started, ids.length);
+    return { ms, peakMb: Math.round(process.resourceUsage().maxRSS / 1024) };
+  },
+
+  /** Leaves `count` sessions idle, and ten more waiting for an approval. */
+  async fill(store, count) {
+    const pool = await poolOn(store);
+    const finish = async (ids, prompt) => Promise.all((await submit(pool, ids, prompt)).map((run) => run.wait()));
+    await finish(idsOf(10, -10), "do ask");
+    for (let from = 0; from < count; from += 2000) await finish(idsOf(Math.min(2000, count - from), from), "hello");
+    await pool.close();
+  },
+
+  async query(store) {
+    const figures = {};
+    const time = async (name, work) => {
+      const start = performance.now();
+      const result = await work();
+      figures[name] = since(start);
+      return result;
+    };
+    const pool = await time("startMs", () => poolOn(store));
+    assert.equal((await time("sessionsMs", () => pool.sessions({ limit: 50 }))).sessions.length, 50);
+    assert.equal((await time("pendingMs", () => pool.pending())).items.length, 10);
+    await pool.close();
+    await time("commandMs", () => promisify(execFile)(process.execPath, [CLI, "sessions", "--store", store]));
+    return figures;
+  },
+};
+
+async function inChild(role, ...args) {
+  const child = fork(fileURLToPath(import.meta.url), [role, ...args]);
+  let figures;
+  child.on("message", (message) => (figures = message));
+  const [code, signal] = await once(child, "close");
+  assert.ok(role === "victim" ? signal === "SIGKILL" : code === 0, `${role} ended with ${signal ?? code}`);
+  return figures;
+}
+
+const checks = {
+  /** A process with 1,000 runs under way is killed, and the next only starts a pool. */
+  async killed({ newStore, dir }) {
+    const [store, ledger] = [await newStore(), join(dir, "ledger")];
+    await inChild("victim", store, ledger);
+    const figures = await inChild("successor", store, ledger);
+    const effects = readFileSync(ledger, "utf8").trim().split("\n");
+    assert.equal(new Set(effects).size, effects.length, "an effect happened twice");
+    const storage = await openStore(store);
+    for (const id of idsOf(1000)) {
+      const session = await Session.open(storage, id, { readOnly: true });
+      const ends = (await session.records()).filter(({ type }) => type === "operation_finished");
+      assert.equal(ends.length, 1, `${id} has ${ends.length} outcomes`);
+      await session.close();
+    }
+    return { ...figures, effects: effects.length };
+  },
+
+  /** 10,000 sessions run at once. */
+  async crowd({ newStore, countConnections }) {
+    const store = await newStore();
+    let [connections, figures] = [0];
+    const running = inChild("crowd", store).then((measured) => (figures = measured));
+    while (countConnections && !figures) {
+      connections = Math.max(connections, await countConnections(store));
+      await Promise.race([running, sleep(200)]);
+    }
+    assert.ok(connections <= 10, `it used ${connections} connections`);
+    return { ...(await running), ...(countConnections && { connections }) };
+  },
+
+  /** Starting and listing cost the same with 100,000 idle sessions as with 100. */
+  async idle({ newStore }) {
+    const figures = {};
+    for (const count of [100, 100_000]) {
+      const store = await newStore();
+      await inChild("fill", store, count);
+      const samples = [];
+      for (let round = 0; round < 5; round++) samples.push(await inChild("query", store));
+      const least = (name) => [name, Math.min(...samples.map((sample) => sample[name]))];
+      figures[count] = Object.fromEntries(Object.keys(samples[0]).map(least));
+    }
+    for (const [name, ms] of Object.entries(figures[100])) {
+      assert.ok(figures[100_000][name] < 2 * ms + 20, `${name} grew: ${JSON.stringify(figures)}`);
+    }
+    return figures;
+  },
+};
+
+if (process.send) {
+  const [role, ...args] = process.argv.slice(2);
+  process.send((await roles[role](...args)) ?? {}, () => process.disconnect());
+} else {
+  const [kind, ...names] = process.argv.slice(2);
+  assert.ok(kind === "sqlite" || kind === "postgres", "Name a store: sqlite or postgres.");
+  const { sql, startPostgres } = await createJiti(import.meta.url).import("../../test/support/postgres.ts");
+  const dir = mkdtempSync(join(tmpdir(), "belay-scale-"));
+  const postgres = kind === "postgres" ? await startPostgres() : undefined;
+  const others = `SELECT FROM pg_stat_activity
+    WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()`;
+  const place = postgres
+    ? { newStore: postgres.createDatabase, countConnections: async (store) => (await sql(store, others)).length }
+    : { newStore: () => `sqlite:${join(mkdtempSync(join(dir, "store-")), "agent.db")}` };
+  try {
+    for (const name of names.length > 0 ? names : Object.keys(checks)) {
+      console.log(name, JSON.stringify(await checks[name]({ ...place, dir })));
+    }
+  } finally {
+    await postgres?.stop();
+    rmSync(dir, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,166 @@
+import { texts } from "../../adapters/storage/postgres/arrays.js";
+import { IS_FREE } from "../../adapters/storage/postgres/schema.js";
+import type { Server } from "../../adapters/storage/postgres/server.js";
+import type { SessionServer } from "../backend.js";
+import { Wakeup } from "../wakeup.js";
+import { disconnectFrozen } from "./frozen.js";
+import { type Jobs, keyOf } from "./jobs.js";
+import type { PostgresMailbox } from "./mailbox.js";
+import type { Peers, WorkerCalls } from "./peers.js";
+import { Sweep } from "./sweep.js";
+
+/** New jobs are announced. Only those whose time has come are found by looking. */
+const POLL_MS = 250;
+const MOST_JOBS = 250;
+const SWEEP_MS = 1000;
+/** A sweep costs more the more sessions are running, so a slow one is followed by a longer rest, up to this. */
+const LONGEST_SWEEP_MS = 5000;
+
+const SESSIONS = {
+  name: "belay_job_sessions",
+  text: `SELECT id, ${IS_FREE} FROM unnest($1::text[]) key JOIN belay_sessions ON id_hash = decode(key, 'hex')`,
+};
+
+type Served = { dueAt: number } | "failed";
+
+/** What the loop works with. */
+export interface Parts {
+  server: Server;
+  jobs: Jobs;
+  mailbox: PostgresMailbox;
+  peers: Peers;
+  report(problem: unknown, session?: string): void;
+}
+
+/** Takes jobs while its worker has room, and has the worker serve their sessions. */
+export class JobLoop implements WorkerCalls {
+  /** By session, the calls of `serve` that make up one spell of serving it. */
+  readonly #serving = new Map<string, Promise<Served>[]>();
+  /** Those spells, with all that follows from them. */
+  readonly #unfinished = new Set<Promise<void>>();
+  readonly #wakeup = new Wakeup();
+  readonly #sweepWakeup = new Wakeup();
+  readonly #loops: Promise<unknown>;
+  /** Jobs may be waiting for room. */
+  #isFull = false;
+  #isStopped = false;
+
+  constructor(
+    private readonly parts: Parts,
+    private readonly worker: SessionServer,
+  ) {
+    parts.peers.join(this);
+    this.#loops = Promise.all([this.#takeJobs(), this.#sweep()]);
+  }
+
+  wake(): void {
+    this.#wakeup.signal();
+  }
+
+  mail(session?: string): void {
+    for (const id of session === undefined ? [...this.#serving.keys()] : [session]) {
+      if (this.worker.holds(id)) this.#serve(id);
+    }
+  }
+
+  show(session: string): void {
+    this.worker.show(session);
+  }
+
+  drop(session: string): void {
+    this.worker.drop(session).catch((error) => this.parts.report(error, session));
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    this.#wakeup.signal();
+    this.#sweepWakeup.signal();
+    await this.#loops;
+    while (this.#unfinished.size > 0) await Promise.all(this.#unfinished);
+    this.parts.peers.worker = undefined;
+  }
+
+  async #takeJobs(): Promise<void> {
+    while (!this.#isStopped) {
+      const most = Math.min(this.worker.room, MOST_JOBS);
+      this.#isFull = most <= 0;
+      try {
+        const keys = most > 0 ? await this.parts.jobs.take(most) : [];
+        if (keys.length > 0) await this.#answer(keys);
+        if (keys.length > 0 && keys.length === most) continue;
+      } catch (error) {
+        this.parts.report(error);
+      }
+      await this.#wakeup.wait(POLL_MS);
+    }
+  }
+
+  /** The job of a session that has been deleted finds nothing. */
+  async #answer(keys: string[]): Promise<void> {
+    const { server, peers } = this.parts;
+    const values = [texts([...new Set(keys)])];
+    for (const [json, isFree] of await server.read((connection) =>
+      connection.query<[string, boolean]>(SESSIONS, values),
+    )) {
+      const id: string = JSON.parse(json);
+      if (this.worker.holds(id) || (isFree && this.worker.room > 0)) this.#serve(id);
+      else if (isFree) await this.#callAgain(id, 0);
+      // Its sender may have died before it could say so.
+      else peers.tellWorkers("mail", id);
+    }
+  }
+
+  #serve(id: string): void {
+    const calls = this.#serving.get(id);
+    if (calls) return void calls.push(this.#call(id));
+    const done = this.#serveToEnd(id)
+      .catch((error) => this.parts.report(error, id))
+      .finally(() => this.#unfinished.delete(done));
+    this.#unfinished.add(done);
+  }
+
+  async #serveToEnd(id: string): Promise<void> {
+    const { mailbox, peers } = this.parts;
+    const endTracking = mailbox.track(id);
+    const wasWatched = peers.isWatched(id);
+    const calls = [this.#call(id)];
+    this.#serving.set(id, calls);
+    let served: Served = "failed";
+    for (const call of calls) served = await call;
+    this.#serving.delete(id);
+    if (this.#isFull) this.wake();
+    // A watcher may have come too late to be shown the session, and the last holder may have died unheard.
+    if (!wasWatched) peers.publish(id, { type: "changed" });
+    // The worker has reported a failure, and the sweep offers the session again.
+    if (served === "failed") return endTracking(false);
+    const { dueAt } = served;
+    await Promise.all([endTracking(true), dueAt < Infinity && this.#callAgain(id, dueAt)]);
+  }
+
+  #call(id: string): Promise<Served> {
+    return this.worker.serve(id).then(
+      (dueAt = Infinity) => ({ dueAt }),
+      () => "failed",
+    );
+  }
+
+  async #callAgain(id: string, at: number): Promise<void> {
+    await this.parts.jobs.send({ key: keyOf(id), name: `${at}`, at });
+    if (at <= Date.now()) this.parts.peers.announceJobs();
+  }
+
+  async #sweep(): Promise<void> {
+    const { server, jobs, peers, report } = this.parts;
+    const sweep = new Sweep(server, jobs);
+    while (!this.#isStopped) {
+      const began = performance.now();
+      try {
+        for (const name of await disconnectFrozen(server)) report(`${name} has frozen, and was disconnected.`);
+        if (await sweep.run()) peers.announceJobs();
+      } catch (error) {
+        report(error);
+      }
+      await this.#sweepWakeup.wait(Math.min(SWEEP_MS + 20 * (performance.now() - began), LONGEST_SWEEP_MS));
+    }
+  }
+}

@@ -1,0 +1,133 @@
+import { batched } from "../../adapters/storage/batched.js";
+import { byInput, texts } from "../../adapters/storage/postgres/arrays.js";
+import { Connection, isRefusalOfRow } from "../../adapters/storage/postgres/connection.js";
+import { Reconnecting } from "../../adapters/storage/postgres/reconnecting.js";
+import { hashOf, type NewRequest, requestChecksum, storing } from "../../adapters/storage/postgres/requests.js";
+import { hash, NO_SYNC } from "../../adapters/storage/postgres/schema.js";
+import type { Server } from "../../adapters/storage/postgres/server.js";
+import { refusals } from "../../adapters/storage/refusals.js";
+import type { Letter, Mailbox } from "../backend.js";
+import { conflictOf, digestOf, identityOf, type Request } from "../request.js";
+import type { Jobs } from "./jobs.js";
+
+const OF_SESSION = `session = (SELECT number FROM belay_sessions WHERE id_hash = ${hash("q.id")})`;
+
+const READ = {
+  name: "belay_letters",
+  text: `SELECT at, letter.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS q (id, known, at), LATERAL (
+    SELECT number, body, checksum FROM belay_requests
+    WHERE ${OF_SESSION} AND number <> ALL (known::bigint[]) ORDER BY number
+  ) letter`,
+};
+type Row = [at: number, number: number, body: string, checksum: number];
+
+/** The requests that were there first, where they differ from those just sent. */
+const RIVALS = {
+  name: "belay_rivals",
+  text: `SELECT at, body FROM unnest($1::text[], $2::text[], $3::integer[]) WITH ORDINALITY AS q (id, identity, checksum, at),
+    LATERAL (SELECT body FROM belay_requests r WHERE ${OF_SESSION} AND r.identity = q.identity AND r.checksum <> q.checksum LIMIT 1) rival`,
+};
+
+// Neither needs a sync: if it is lost, the session is merely looked at once more.
+const REMOVE = {
+  name: "belay_remove_letters",
+  text: `WITH removed AS (DELETE FROM belay_requests WHERE number = ANY ($1::bigint[])) ${NO_SYNC}`,
+};
+const MARK_SEEN = {
+  name: "belay_see_letters",
+  text: `WITH marked AS (UPDATE belay_requests SET seen = true WHERE number = ANY ($1::bigint[]) AND NOT seen) ${NO_SYNC}`,
+};
+
+/**
+ * The table of requests, for all of a process's sessions at once. A letter is unseen until a worker has taken it in and then
+ * let its session go in good order. Until then it makes its session due, whatever has become of its job.
+ */
+export class PostgresMailbox implements Mailbox {
+  readonly #writer: Reconnecting<{ connection: Connection }>;
+  /** By session that is being served, the letters that its worker has said it has, and has not removed. */
+  readonly #taken = new Map<string, Set<string>>();
+
+  constructor(
+    private readonly server: Server,
+    private readonly jobs: Jobs,
+  ) {
+    this.#writer = new Reconnecting(async () => ({ connection: await Connection.open(server.url) }));
+  }
+
+  /** Stores a request and its job, both or neither. */
+  async send(session: string, request: Request): Promise<void> {
+    const create = request.kind === "prompt";
+    const identity = hashOf(session, request.lane, ...identityOf(request));
+    const letter = { session, identity, body: JSON.stringify(request), create };
+    let stored = await this.#send(letter);
+    // The session was deleted between the statement that would have created it and the next.
+    if (!stored && create) stored = await this.#send(letter);
+    if (!stored) throw refusals.notFound(session, this.#writer.current?.connection.place ?? "the store");
+    if (stored.rival && digestOf(JSON.parse(stored.rival)) !== digestOf(request)) throw conflictOf(request);
+  }
+
+  async read(session: string, except: readonly string[] = []): Promise<Letter[]> {
+    for (const id of except) this.#taken.get(session)?.add(id);
+    return (await this.#rows({ session, except })).map(([, number, body, checksum]) => {
+      if (checksum !== requestChecksum(session, body)) throw refusals.corrupt(session, "a request fails its checksum");
+      return { id: `${number}`, request: JSON.parse(body) };
+    });
+  }
+
+  async remove(session: string, ids: readonly string[]): Promise<void> {
+    for (const id of ids) this.#taken.get(session)?.delete(id);
+    if (ids.length > 0) await this.#remove(ids);
+  }
+
+  /** Notes which letters a session's worker takes in from now on. The function ends that, and may mark them as seen. */
+  track(session: string): (markSeen: boolean) => Promise<void> {
+    const taken = new Set<string>();
+    this.#taken.set(session, taken);
+    return async (markSeen) => {
+      this.#taken.delete(session);
+      if (markSeen && taken.size > 0) await this.#markSeen([...taken]);
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.#writer.close();
+  }
+
+  readonly #send = batched<NewRequest, { rival?: string } | undefined>(
+    async (letters) => {
+      const rivalParameters = [
+        texts(letters.map(({ session }) => JSON.stringify(session))),
+        texts(letters.map(({ identity }) => identity)),
+        `{${letters.map(({ session, body }) => requestChecksum(session, body))}}`,
+      ];
+      const sessions = letters.map(({ session }) => session);
+      const [, found = [], rivals = []] = await this.jobs.sendWithin(sessions, (insertJobs) =>
+        this.#writer.use(({ connection }) =>
+          connection.transaction([...storing(letters), [RIVALS, rivalParameters], insertJobs]),
+        ),
+      );
+      const [exists, rivalAt] = [new Set(found.flat()), new Map(rivals as [number, string][])];
+      return letters.map((_, at) => (exists.has(at + 1) ? { rival: rivalAt.get(at + 1) } : undefined));
+    },
+    { bytes: ({ body }) => body.length, divisible: isRefusalOfRow },
+  );
+
+  readonly #rows = batched<{ session: string; except: readonly string[] }, Row[]>(
+    async (reads) => {
+      const ids = texts(reads.map(({ session }) => JSON.stringify(session)));
+      const known = texts(reads.map(({ except }) => `{${except}}`));
+      return byInput(reads, await this.server.read((connection) => connection.query<Row>(READ, [ids, known])));
+    },
+    { divisible: isRefusalOfRow },
+  );
+
+  readonly #remove = this.#changing(REMOVE);
+  readonly #markSeen = this.#changing(MARK_SEEN);
+
+  #changing(statement: typeof REMOVE) {
+    return batched<readonly string[]>(
+      async (ids) => void (await this.#writer.use(({ connection }) => connection.query(statement, [`{${ids}}`]))),
+      { divisible: isRefusalOfRow },
+    );
+  }
+}

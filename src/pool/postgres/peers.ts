@@ -1,0 +1,179 @@
+import type { Server } from "../../adapters/storage/postgres/server.js";
+import type { Notice } from "../notice.js";
+import { Channel } from "./channel.js";
+import { WatchedLogs } from "./watched-logs.js";
+
+/** A watch is announced again this often, and forgotten after three times as long, in case its process has died. */
+const RENEW_MS = 10_000;
+/** Every process hears every outcome, so a longer one is left for its waiters to read from the log. */
+const LONGEST_TEXT = 16_000;
+
+const CHANGED: Notice = { type: "changed" };
+
+/** What the processes of a pool tell each other. */
+type Message =
+  | { kind: "notice"; session: string; notice: Notice }
+  // `watch` asks to be shown the session; `renew` only says that the watch goes on.
+  | { kind: "watch" | "renew" | "unwatch" | "mail" | "drop"; session: string }
+  // `jobs`: there are new ones. `hello`: a worker has joined. `gap`: the sender was cut off for a while.
+  | { kind: "jobs" | "hello" | "gap" };
+
+/** What this process's worker is asked to do, by this process or another. */
+export interface WorkerCalls {
+  /** There are new jobs. */
+  wake(): void;
+  /** A session has a new letter, or without one, any may have. */
+  mail(session?: string): void;
+  show(session: string): void;
+  drop(session: string): void;
+}
+
+interface Listener {
+  hear(notice: Notice): void;
+  watch: boolean;
+}
+
+/** The processes of a pool, this one included: who listens to which session, and what they ask of each other's workers. */
+export class Peers {
+  worker: WorkerCalls | undefined;
+  readonly #channel: Channel<Message>;
+  readonly #listeners = new Map<string, Set<Listener>>();
+  /** By session, the other processes that watch it, and when each last said so. */
+  readonly #watchers = new Map<string, Map<string, number>>();
+  readonly #watchedHere: WatchedLogs;
+  #renewing: NodeJS.Timeout | undefined;
+
+  constructor(server: Server, channel: string) {
+    this.#watchedHere = new WatchedLogs(server, (session) => this.#tellListeners(session, CHANGED));
+    this.#channel = new Channel(server.url, channel, {
+      onMessage: (message, sender) => this.#receive(message, sender),
+      onGap: () => this.#tellAll({ kind: "gap" }),
+    });
+  }
+
+  async connect(): Promise<void> {
+    await this.#channel.connect();
+    this.#renewing = setInterval(() => this.#renew(), RENEW_MS).unref();
+  }
+
+  /** Makes this process a worker, which must know what is being watched. */
+  join(worker: WorkerCalls): void {
+    this.worker = worker;
+    this.#channel.send({ kind: "hello" });
+  }
+
+  announceJobs(): void {
+    this.#tellAll({ kind: "jobs" });
+  }
+
+  /** Tells every worker that a session has a letter, or that it must let the session go. */
+  tellWorkers(kind: "mail" | "drop", session: string): void {
+    this.#tellAll({ kind, session });
+  }
+
+  isWatched(session: string): boolean {
+    return this.#watchers.has(session) || this.#watchedHere.has(session);
+  }
+
+  publish(session: string, notice: Notice): void {
+    const message = { kind: "notice", session, notice } as const;
+    const isLong = notice.type === "outcome" && notice.outcome.text.length > LONGEST_TEXT;
+    if (isLong) this.#channel.send({ ...message, notice: CHANGED });
+    else if (!isForWatchers(notice) || this.#watchers.has(session)) this.#channel.send(message);
+    this.#tellListeners(session, notice);
+  }
+
+  listen(session: string, hear: Listener["hear"], watch: boolean): () => void {
+    const listener = { hear, watch };
+    const listeners = this.#listeners.get(session) ?? new Set();
+    this.#listeners.set(session, listeners.add(listener));
+    if (watch) {
+      this.#watchedHere.add(session);
+      this.#askToShow(session);
+    }
+    return () => {
+      if (!listeners.delete(listener)) return;
+      if (listeners.size === 0) this.#listeners.delete(session);
+      if (watch) this.#watchedHere.remove(session);
+      if (watch && !this.#watchedHere.has(session)) this.#channel.send({ kind: "unwatch", session });
+    };
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.#renewing);
+    this.#watchedHere.close();
+    return this.#channel.close();
+  }
+
+  #tellAll(message: Message): void {
+    this.#channel.send(message);
+    this.#receive(message, "");
+  }
+
+  #receive(message: Message, sender: string): void {
+    switch (message.kind) {
+      case "notice":
+        this.#tellListeners(message.session, message.notice);
+        break;
+      case "watch":
+      case "renew": {
+        const watchers = this.#watchers.get(message.session) ?? new Map<string, number>();
+        const mustShow = message.kind === "watch" || !watchers.has(sender);
+        this.#watchers.set(message.session, watchers.set(sender, performance.now()));
+        if (mustShow) this.worker?.show(message.session);
+        break;
+      }
+      case "unwatch":
+        this.#forget(message.session, sender);
+        break;
+      case "mail":
+        this.worker?.mail(message.session);
+        this.worker?.wake();
+        break;
+      case "drop":
+        this.worker?.drop(message.session);
+        break;
+      case "jobs":
+        this.worker?.wake();
+        break;
+      case "hello":
+        this.#renew();
+        break;
+      case "gap":
+        this.worker?.mail();
+        for (const session of [...this.#listeners.keys()]) this.#tellListeners(session, CHANGED);
+        for (const session of this.#watchedHere.sessions) this.#askToShow(session);
+        break;
+      default:
+        message satisfies never;
+    }
+  }
+
+  #tellListeners(session: string, notice: Notice): void {
+    if (notice.type === "events") this.#watchedHere.heardFrom(session);
+    for (const { hear, watch } of [...(this.#listeners.get(session) ?? [])]) {
+      if (watch || !isForWatchers(notice)) hear(notice);
+    }
+  }
+
+  #askToShow(session: string): void {
+    this.#channel.send({ kind: "watch", session });
+    this.worker?.show(session);
+  }
+
+  #renew(): void {
+    for (const session of this.#watchedHere.sessions) this.#channel.send({ kind: "renew", session });
+    const stale = performance.now() - 3 * RENEW_MS;
+    for (const [session, watchers] of this.#watchers) {
+      for (const [sender, heardAt] of watchers) if (heardAt < stale) this.#forget(session, sender);
+    }
+  }
+
+  #forget(session: string, sender: string): void {
+    const watchers = this.#watchers.get(session);
+    watchers?.delete(sender);
+    if (watchers?.size === 0) this.#watchers.delete(session);
+  }
+}
+
+const isForWatchers = ({ type }: Notice) => type === "heads" || type === "events";

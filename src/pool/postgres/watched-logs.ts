@@ -1,0 +1,82 @@
+import { texts } from "../../adapters/storage/postgres/arrays.js";
+import { hash } from "../../adapters/storage/postgres/schema.js";
+import type { Server } from "../../adapters/storage/postgres/server.js";
+
+const POLL_MS = 500;
+
+const ENDS = {
+  name: "belay_ends",
+  text: `SELECT (SELECT number || ' ' || last_seq FROM belay_sessions WHERE id_hash = ${hash("q.id")})
+    FROM unnest($1::text[]) AS q (id)`,
+};
+
+interface Watched {
+  count: number;
+  /** Where its log ended when its watchers were last told to read it. */
+  end?: string | null;
+  /** Its holder has published something since the last look. */
+  isLive: boolean;
+}
+
+/** A harness outside the pool announces nothing. So one query looks at the logs of all the sessions watched here. */
+export class WatchedLogs {
+  readonly #watched = new Map<string, Watched>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly server: Server,
+    private readonly onChanged: (session: string) => void,
+  ) {}
+
+  get sessions(): string[] {
+    return [...this.#watched.keys()];
+  }
+
+  has(session: string): boolean {
+    return this.#watched.has(session);
+  }
+
+  add(session: string): void {
+    const watched = this.#watched.get(session) ?? { count: 0, isLive: false };
+    watched.count++;
+    this.#watched.set(session, watched);
+    this.#schedule();
+  }
+
+  remove(session: string): void {
+    const watched = this.#watched.get(session);
+    if (watched && --watched.count === 0) this.#watched.delete(session);
+  }
+
+  /** While its holder speaks, a session's log is left alone. */
+  heardFrom(session: string): void {
+    const watched = this.#watched.get(session);
+    if (watched) watched.isLive = true;
+  }
+
+  close(): void {
+    this.#watched.clear();
+    clearTimeout(this.#timer);
+  }
+
+  #schedule(): void {
+    if (this.#watched.size > 0) this.#timer ??= setTimeout(() => void this.#look(), POLL_MS).unref();
+  }
+
+  async #look(): Promise<void> {
+    const all = [...this.#watched];
+    const ids = texts(all.map(([session]) => JSON.stringify(session)));
+    // If the database is down, the next look will tell.
+    const ends = await this.server.read((connection) => connection.query<[string | null]>(ENDS, [ids])).catch(() => []);
+    for (const [at, [end]] of ends.entries()) {
+      const [session, watched] = all[at] as (typeof all)[number];
+      const isNews = !watched.isLive && end !== watched.end;
+      watched.isLive = false;
+      if (!isNews) continue;
+      watched.end = end;
+      this.onChanged(session);
+    }
+    this.#timer = undefined;
+    this.#schedule();
+  }
+}

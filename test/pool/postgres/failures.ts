@@ -1,0 +1,107 @@
+import { fileURLToPath } from "node:url";
+import { textOf } from "belay-harness";
+import { expect, test } from "vitest";
+import { chaos } from "../../../scripts/reliability/worker-chaos.mjs";
+import { eventually } from "../../support/cli.js";
+import { sql, startProxy } from "../../support/postgres.js";
+import { application } from "../app.mjs";
+import { poolRig } from "./fixtures.js";
+import { REPLY, streaming } from "./streaming-app.mjs";
+
+/** What a pool does when its workers die, freeze, leave or lose the database. */
+export function testFailures(postgres) {
+  test("a watcher follows a reply through the death of its worker, with no text lost or doubled", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const victim = rig.cli.start(["worker", "--app", fileURLToPath(new URL("streaming-app.mjs", import.meta.url))]);
+    let text = "";
+    const shown = [];
+    await rig.pool.watch("s", (event) => {
+      if (event.type === "message_update") text += event.assistantMessageEvent.delta;
+      else if (event.type === "snapshot") {
+        const [{ streaming = "", messages }] = event.snapshot.lanes;
+        text = textOf(messages[1]?.content ?? []) + streaming;
+      }
+      shown.push(text);
+    });
+    const run = await rig.pool.lane("s").submit("Hi");
+    await eventually(() => expect(text).toBe(REPLY.slice(0, 2).join("")));
+    victim.process.kill("SIGKILL");
+    await rig.worker({ harness: streaming(REPLY.length) });
+
+    expect((await run.wait()).text).toBe(REPLY.join(""));
+    await eventually(() => expect(text).toBe(REPLY.join("")));
+    expect(shown.filter((each) => !text.startsWith(each))).toEqual([]);
+    // The second worker's words came one by one, and not only with the finished reply.
+    expect(shown).toContain(REPLY.slice(0, 3).join(""));
+  });
+
+  test("a stopped worker loses its sessions, is fenced when it continues, and works on", async (context) => {
+    const rig = await poolRig(context, postgres, { alone: true });
+    const frozen = rig.spawn("--frozen-after", "3");
+    const run = await rig.pool.lane("s").submit("do hold pay");
+    await rig.started("hold");
+    frozen.process.kill("SIGSTOP");
+    const other = await rig.worker();
+    expect(await run.wait()).toMatchObject({ status: "completed", uncertain: [{ toolName: "hold" }] });
+    expect(rig.problems).toEqual([{ message: expect.stringContaining("has frozen") }]);
+    await other.stop();
+    rig.release();
+    frozen.process.kill("SIGCONT");
+    expect(await (await rig.pool.lane("s").submit("next")).wait()).toMatchObject({ text: "do hold pay | next" });
+    expect(rig.effects().map(({ name }) => name)).toEqual(["hold", "pay"]);
+  });
+
+  test("a worker whose network stalls signals its tool, and another finishes the run", async (context) => {
+    const rig = await poolRig(context, postgres, { alone: true });
+    const proxy = await startProxy(rig.store);
+    const faults = [];
+    const extensions = [(harness) => harness.subscribe((event) => event.type === "fault" && faults.push(event))];
+    await rig.worker({ store: proxy.url, frozenAfterMs: 3000, harness: application(rig.dir, { extensions }) });
+    context.onTestFinished(proxy.stop);
+    const run = await rig.pool.lane("s").submit("do hold pay");
+    await rig.started("hold");
+    proxy.stall();
+    await rig.worker();
+    expect(await run.wait()).toMatchObject({ status: "completed", uncertain: [{ toolName: "hold" }] });
+    await eventually(() => expect(faults).toHaveLength(1));
+    expect(rig.effects().map(({ name }) => name)).toEqual(["hold", "pay"]);
+  });
+
+  test("losing its lock, again and again, counts against no run", async (context) => {
+    const rig = await poolRig(context, postgres, { alone: true });
+    await rig.worker({ harness: application(rig.dir, { retry: { maxAttempts: 9 } }) });
+    const run = await rig.pool.lane("s").submit("do hold_safely");
+    const cut = `SELECT pg_terminate_backend(pid) FROM pg_locks, belay_sessions
+      WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND (classid::bigint << 32 | objid::bigint) = owner`;
+    for (let round = 1; round <= 6; round++) {
+      await rig.started("hold_safely", round);
+      expect(await sql(rig.store, cut)).toHaveLength(1);
+    }
+    rig.release();
+    expect(await run.wait()).toMatchObject({ status: "completed" });
+  });
+
+  test("on SIGTERM a worker lets its tool finish, starts nothing new, and hands the run over", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const leaving = rig.spawn("--grace", "100");
+    const run = await rig.pool.lane("s").submit("do hold pay");
+    await rig.started("hold");
+    leaving.process.kill("SIGTERM");
+    await leaving.until(/Draining/);
+    await rig.worker();
+    rig.release();
+    expect(await leaving.done).toMatchObject({ status: 0, stderr: "The worker is ready.\nDraining.\n" });
+    expect(await run.wait()).toEqual({
+      status: "completed",
+      runId: run.runId,
+      text: "do hold pay",
+      usage: expect.anything(),
+    });
+    expect(rig.effects().map(({ pid }) => pid)).toEqual([leaving.process.pid, process.pid]);
+  });
+
+  test("under kills, stops, a stall and a database crash, each prompt has one outcome and no payment is made twice", async () => {
+    const report = await chaos({ workers: 2, sessions: 18, seed: 1, blows: ["kill", "lag", "freeze", "restart"] });
+    expect(report).toMatchObject({ prompts: 36, outcomes: 36, violations: [] });
+  });
+}
