@@ -1,9 +1,10 @@
 // syncs: traces the system calls of a run, and checks that the log is synced where a promise needs it, and only there.
+// No sync may be made on the thread of the event loop.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { AgentHarness, Session } from "belay-harness";
+import { AgentHarness, Session, unwrap } from "belay-harness";
 import { scriptedModel } from "belay-harness/testing";
 import { STORES, scratch } from "./stores.js";
 
@@ -50,7 +51,22 @@ async function work(store, dir) {
   mark("the outcome is reported");
   await harness.append("note");
   mark("a write is acknowledged");
+  // Enough for SQLite to start its log again. Closing and deleting do that too.
+  for (let count = 0; count < 6; count++) await harness.append("note", "x".repeat(1e6));
   await harness.close();
+  unwrap(await STORES[store](dir).delete("s"));
+}
+
+/** The traced calls in the order in which they returned. Each line starts with its thread's id. */
+function finishedCalls(trace) {
+  const started = new Map();
+  return trace.split("\n").flatMap((line) => {
+    const thread = Number.parseInt(line, 10);
+    if (line.includes(" resumed>")) return started.get(thread);
+    if (!line.endsWith("<unfinished ...>")) return line;
+    started.set(thread, line);
+    return [];
+  });
 }
 
 function check(store) {
@@ -63,17 +79,24 @@ function check(store) {
   const syncedPaths = new Set();
   let syncs = 0;
   let unsynced = false;
-  for (const line of readFileSync(trace, "utf8").split("\n")) {
+  const lines = finishedCalls(readFileSync(trace, "utf8"));
+  const loop = Number.parseInt(lines.find((line) => line.includes("MARK open")), 10);
+  for (const line of lines) {
     const [, call, path, text = ""] = /(\w+)\(\d+<([^>]*)>(?:, "(.*))?/.exec(line) ?? [];
-    const isLog = /(-wal|\.jsonl)$/.test(path);
-    if (call?.endsWith("sync")) syncedPaths.add(path);
+    const isLog = /store\/[^/]*(-wal|\.jsonl)$/.test(path);
+    if (call?.endsWith("sync")) {
+      assert.notEqual(Number.parseInt(line, 10), loop, `${path} was synced on the event loop.`);
+      syncedPaths.add(path);
+    }
     if (isLog && call.endsWith("sync")) [syncs, unsynced] = [syncs + 1, false];
     // After a sync, JSONL notes how far it reached. That line holds no item.
     else if (isLog && !text.startsWith('{\\"synced')) unsynced = true;
     const mark = /^MARK (.*?)"/.exec(text)?.[1];
-    if (mark === "open") assert.ok(syncedPaths.has(join(dir, "store")), "The store's directory was not synced.");
-    else if (mark) seen.push([mark, syncs]);
-    if (mark && mark !== "open" && syncs > 0) assert.ok(!unsynced, `A write is unsynced when ${mark}.`);
+    if (mark && mark !== "open") {
+      seen.push([mark, syncs]);
+      assert.ok(syncedPaths.has(join(dir, "store")), "The store's directory was not synced.");
+      if (syncs > 0) assert.ok(!unsynced, `A write is unsynced when ${mark}.`);
+    }
     if (mark) syncs = 0;
   }
   assert.deepEqual(seen, EXPECTED);

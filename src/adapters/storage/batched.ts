@@ -11,6 +11,8 @@ export interface BatchOptions<Input> {
   bytes?(input: Input): number;
   /** Whether a batch that failed so has left nothing behind, and may have failed for the sake of one call. */
   divisible(error: unknown): boolean;
+  /** Never has two batches under way. */
+  isSerial?: boolean;
 }
 
 interface Call<Input, Output> {
@@ -26,13 +28,14 @@ interface Call<Input, Output> {
  */
 export function batched<Input, Output = void>(
   run: (inputs: Input[]) => Promise<readonly Output[] | undefined>,
-  { bytes, divisible }: BatchOptions<Input>,
+  { bytes, divisible, isSerial }: BatchOptions<Input>,
 ): (input: Input) => Promise<Output> {
   const waiting: Call<Input, Output>[] = [];
   let running = 0;
   let scheduled = false;
 
-  const canStart = () => (running === 0 ? waiting.length > 0 : running === 1 && waiting.length >= LEAST_TO_OVERLAP / 2);
+  const canStart = () =>
+    running === 0 ? waiting.length > 0 : !isSerial && running === 1 && waiting.length >= LEAST_TO_OVERLAP / 2;
 
   function schedule(): void {
     if (scheduled || !canStart()) return;
@@ -44,7 +47,7 @@ export function batched<Input, Output = void>(
   }
 
   function take(): Call<Input, Output>[] {
-    const halve = running === 0 && waiting.length >= LEAST_TO_OVERLAP;
+    const halve = !isSerial && running === 0 && waiting.length >= LEAST_TO_OVERLAP;
     const most = Math.min(MOST_CALLS, halve ? Math.ceil(waiting.length / 2) : waiting.length);
     let count = 0;
     for (let size = 0; count < most && size < MOST_BYTES; count++) {

@@ -1,4 +1,4 @@
-import { accessSync, closeSync, constants, fsyncSync, mkdirSync, openSync, realpathSync, type Stats } from "node:fs";
+import { accessSync, closeSync, constants, fdatasync, mkdirSync, openSync, realpathSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf, SessionError } from "../../core/ports/index.js";
 
@@ -31,17 +31,24 @@ export function isWritable(path: string): boolean {
   }
 }
 
+/** Makes what was written to a file survive power loss, without blocking the thread. */
+export function syncFile(fd: number): Promise<void> {
+  return new Promise((resolve, reject) => fdatasync(fd, (error) => (error ? reject(error) : resolve())));
+}
+
 /** Makes the names in a directory survive power loss. */
-export function syncDirectory(dir: string): void {
+export async function syncDirectory(dir: string): Promise<void> {
   // Windows cannot open a directory for this, and NTFS journals names itself.
-  if (process.platform !== "win32") withFile(dir, "r", fsyncSync);
+  if (process.platform === "win32") return;
+  const fd = openSync(dir, "r");
+  await syncFile(fd).finally(() => closeSync(fd));
 }
 
 /** Creates a directory and its parents, for the owner alone and so that they survive power loss. */
-export function createDirectory(dir: string): void {
+export async function createDirectory(dir: string): Promise<void> {
   const first = mkdirSync(dir, { recursive: true, mode: 0o700 });
   if (first === undefined) return;
-  for (let made = dir; made.length >= first.length; made = dirname(made)) syncDirectory(dirname(made));
+  for (let made = dir; made.length >= first.length; made = dirname(made)) await syncDirectory(dirname(made));
 }
 
 /** Creates an empty file for the owner alone. One that exists is left alone. */

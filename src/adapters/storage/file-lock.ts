@@ -4,7 +4,7 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { messageOf, SessionError } from "../../core/ports/index.js";
-import { codeOf } from "./disk.js";
+import { codeOf, withFile } from "./disk.js";
 
 /** An offset and a length. macOS ignores it and locks the whole file. */
 export type Bytes = readonly [offset: number, length: number];
@@ -49,20 +49,28 @@ export function unlock(fd: number, bytes: Bytes): void {
   binding?.unlock(fd, ...supported(bytes));
 }
 
-/** Locks an empty file, creating it if need be, and gives the function that releases it. `undefined` if it is held. */
-export function lockFile(file: string): (() => void) | undefined {
+/** Whether someone holds an exclusive lock. Asking takes a shared one for a moment. */
+export function isLocked(fd: number, bytes: Bytes): boolean {
+  if (!tryLock(fd, bytes, "shared")) return true;
+  unlock(fd, bytes);
+  return false;
+}
+
+/** Whether a file is there, and someone holds an exclusive lock on any part of it. */
+export function isFileLocked(file: string): boolean {
+  try {
+    return withFile(file, "r", (fd) => isLocked(fd, WHOLE_FILE));
+  } catch (thrown) {
+    if (codeOf(thrown) === "ENOENT") return false;
+    throw thrown;
+  }
+}
+
+/** Creates an empty file, locks it, and gives the function that releases it. */
+export function lockFile(file: string): () => void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const fd = openSync(file, "a", 0o600);
-  let locked = false;
-  try {
-    locked = tryLock(fd, WHOLE_FILE);
-  } finally {
-    if (!locked) closeSync(fd);
-  }
-  if (!locked) return undefined;
-  return () => {
-    // A child process that is just starting shares the descriptor, so closing alone might release it late.
-    unlock(fd, WHOLE_FILE);
-    closeSync(fd);
-  };
+  if (tryLock(fd, WHOLE_FILE)) return () => closeSync(fd);
+  closeSync(fd);
+  throw new Error(`${file} is locked`);
 }

@@ -1,4 +1,5 @@
 import type { Range } from "./log-storage.js";
+import { countBelow, SortedTexts } from "./sorted.js";
 
 /** Finds a log's items by stream and by key, for stores that have no index of their own. It holds no bodies. */
 export class LogIndex {
@@ -6,8 +7,7 @@ export class LogIndex {
   end = 0;
   readonly #streams = new Map<string, number[]>();
   readonly #newest = new Map<string, number>();
-  #sortedKeys: string[] = [];
-  #newKeys: string[] = [];
+  readonly #keys = new SortedTexts();
 
   /** Notes the next item. */
   add(stream: string, key: string | undefined): void {
@@ -16,7 +16,7 @@ export class LogIndex {
     if (seqs) seqs.push(seq);
     else this.#streams.set(stream, [seq]);
     if (key === undefined) return;
-    if (!this.#newest.has(key)) this.#newKeys.push(key);
+    if (!this.#newest.has(key)) this.#keys.add(key);
     this.#newest.set(key, seq);
   }
 
@@ -33,30 +33,6 @@ export class LogIndex {
 
   /** The `seq` of the newest item of each key with this prefix. */
   latest(prefix: string): number[] {
-    const keys = this.#keys();
-    const seqs: number[] = [];
-    for (let at = countBelow(keys, prefix); keys[at]?.startsWith(prefix); at++) {
-      seqs.push(this.#newest.get(keys[at] as string) as number);
-    }
-    return seqs;
+    return this.#keys.withPrefix(prefix).map((key) => this.#newest.get(key) as number);
   }
-
-  /** Keys are put in order only when asked for, so that an append costs the same however many there are. */
-  #keys(): string[] {
-    if (this.#newKeys.length > 100) this.#sortedKeys = this.#sortedKeys.concat(this.#newKeys).sort();
-    else for (const key of this.#newKeys) this.#sortedKeys.splice(countBelow(this.#sortedKeys, key), 0, key);
-    this.#newKeys = [];
-    return this.#sortedKeys;
-  }
-}
-
-function countBelow<T extends string | number>(sorted: readonly T[], bound: T): number {
-  let low = 0;
-  let high = sorted.length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((sorted[middle] as T) < bound) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }

@@ -40,7 +40,7 @@ export interface Log {
 
 /** What is particular to one kind of store. Unlike a {@link Storage} it may throw, and it trusts its arguments. */
 export interface LogStore {
-  open(id: string, readOnly: boolean): Awaitable<Log>;
+  open(id: string, readOnly: boolean, create: boolean): Awaitable<Log>;
   list(): Awaitable<SessionInfo[]>;
   catalogue?(query: CatalogueQuery): Awaitable<CataloguePage>;
   delete(id: string): Awaitable<void>;
@@ -63,8 +63,8 @@ export function logStorage(store: LogStore): Storage {
   const catalogue = store.catalogue?.bind(store);
   return {
     ...(catalogue && { catalogue: (query) => attempt(() => catalogue(query)) }),
-    open: (id, { readOnly = false } = {}) =>
-      attempt(async () => handleOf(id, await store.open(id, readOnly), readOnly, attempt)),
+    open: (id, { readOnly = false, create = true } = {}) =>
+      attempt(async () => handleOf(id, await store.open(id, readOnly, create), readOnly, attempt)),
     list: () => attempt(() => store.list()),
     delete: (id) => attempt(() => store.delete(id)),
   };
@@ -84,7 +84,10 @@ function handleOf(id: string, log: Log, readOnly: boolean, attempt: Attempt): St
     if (items.some((item, index) => item.seq !== end + index + 1)) {
       throw refusals.fenced(id, `the batch is not numbered from ${end + 1} without a gap`);
     }
-    if (!items.every(({ stream, key = "", body }) => isName(stream) && isName(key) && !body.includes("\n"))) {
+    if (
+      !items.every(({ stream, key = "", body }) => isName(stream) && isName(key) && isBody(body)) ||
+      !isBody(summary?.body ?? "")
+    ) {
       const rule = "A stream or key must be well-formed text without control characters, and a body one line of JSON";
       throw new SessionError("storage_failed", `${rule}. Nothing of this batch was stored.`);
     }
@@ -117,4 +120,5 @@ function handleOf(id: string, log: Log, readOnly: boolean, attempt: Attempt): St
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const isName = (text: string) => !/[\0-\x1f]/.test(text) && text.isWellFormed();
+const isBody = (text: string) => !text.includes("\n") && text.isWellFormed();
 const clamp = (value: number) => Math.max(0, Math.min(Math.trunc(value), MAX_SEQ));

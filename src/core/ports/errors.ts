@@ -42,6 +42,7 @@ export class SessionError extends BelayError<
   | "entry_not_found"
   | "unsupported_format"
   | "not_a_store"
+  | "invalid_argument"
   | "storage_failed"
 > {
   override readonly name = "SessionError";

@@ -104,12 +104,15 @@ export interface Storage {
   /**
    * A writer creates the session if it is new and takes its lock, or fails at once with `session_locked`. The lock
    * must die with its process. A reader takes no lock, changes nothing, and fails with `session_not_found`.
+   * So may a writer with `create: false`.
    */
-  open(id: string, options?: { readOnly?: boolean }): Promise<Result<StorageHandle, SessionError>>;
+  open(id: string, options?: { readOnly?: boolean; create?: boolean }): Promise<Result<StorageHandle, SessionError>>;
   /** Every session, in any order. */
   list(): Promise<Result<SessionInfo[], SessionError>>;
   /** Optional: finds sessions by their summaries, at the cost of the matches. Without it, every session is read. */
   catalogue?(query: CatalogueQuery): Promise<Result<CataloguePage, SessionError>>;
+  /** Optional: keeps connected between sessions, until the returned function is called. For those who open many. */
+  hold?(): () => Promise<void>;
   /** Fails with `session_locked` while a writer has it, and with `session_not_found`. */
   delete(id: string): Promise<Result<void, SessionError>>;
 }

@@ -8,12 +8,7 @@ import {
   type StorageHandle,
   unwrap,
 } from "../../core/ports/index.js";
-
-interface Subject {
-  storage: Storage;
-  /** Opens a session, by default "s". It is closed when the check ends. */
-  open(id?: string, options?: { readOnly: boolean }): Promise<StorageHandle>;
-}
+import { CATALOGUE_CHECKS, type Subject } from "./catalogue.js";
 
 type Draft = [stream: string, key?: string, body?: string];
 
@@ -206,12 +201,13 @@ const CHECKS: Record<string, (subject: Subject) => Promise<void>> = {
 /**
  * The checks that every `Storage` must pass, for any test runner: `for (const { name, run } of checks) test(name, run)`.
  * `makeStorage` is called once for each check, and must give an empty store. The checks run in one process, so they
- * cannot show that a lock dies with its process or that a sync reaches the disk.
+ * cannot show that a lock dies with its process or that a sync reaches the disk. Those of the catalogue pass on a
+ * store that has none.
  */
 export function storageConformance(
   makeStorage: () => Storage | Promise<Storage>,
 ): { name: string; run(): Promise<void> }[] {
-  return Object.entries(CHECKS).map(([name, check]) => ({
+  return Object.entries({ ...CHECKS, ...CATALOGUE_CHECKS }).map(([name, check]) => ({
     name,
     async run() {
       const storage = await makeStorage();

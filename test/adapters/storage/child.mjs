@@ -38,6 +38,32 @@ const roles = {
     say("holding");
     await once(process.stdin.resume(), "end");
   },
+  async summarise() {
+    const handle = await open();
+    const dueAt = (dueAt) => ({
+      expectedSeq: 0,
+      sync: false,
+      summary: { state: "waiting", dueAt, needsPerson: false, body: "{}" },
+    });
+    must(await handle.append([], dueAt(1)));
+    say("due");
+    await once(process.stdin.resume(), "end");
+    must(await handle.append([], dueAt(2)));
+    process.kill(process.pid, "SIGKILL");
+  },
+  async crowd() {
+    const storage = storageAt(place);
+    const items = [{ seq: 1, stream: "main", body: "1" }];
+    const handles = await Promise.all(Array.from({ length: 10_000 }, (_, at) => storage.open(`s${at}`).then(must)));
+    await Promise.all(handles.map((handle) => handle.append(items, { expectedSeq: 0, sync: true }).then(must)));
+    say({ open: handles.length });
+  },
+  async migrate() {
+    say("starting");
+    await open();
+    say("migrated");
+    await once(process.stdin.resume(), "end");
+  },
   flood: () => write(Number.POSITIVE_INFINITY, JSON.stringify("x".repeat(3000))),
   async unprivileged() {
     // Loads better-sqlite3 while its files can still be read.

@@ -95,6 +95,16 @@ const BROKEN = [
     /plain text/,
     withHandle((inner) => ({ latest: (prefix) => inner.latest(prefix.replace(/%$/, "")) })),
   ],
+  [
+    "drops summaries",
+    /newest summary/,
+    withHandle((inner) => ({ append: (items, { summary: _, ...options }) => inner.append(items, options) })),
+  ],
+  [
+    "ignores a catalogue's cursor",
+    /pages/,
+    withStorage((inner) => ({ catalogue: ({ cursor: _, ...query }) => inner.catalogue(query) })),
+  ],
   ["never closes", /closed handle/, withHandle(() => ({ close: async () => ok() }))],
 ];
 

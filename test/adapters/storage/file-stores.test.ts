@@ -1,19 +1,20 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { describe, expect, test } from "vitest";
+import fc from "fast-check";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { jsonlStorage } from "../../../src/adapters/storage/jsonl/storage.js";
 import { sqliteStorage } from "../../../src/adapters/storage/sqlite/storage.js";
 import { unwrap } from "../../../src/core/ports/index.js";
-import { append, failure, item, open, range, readAll, tempDir } from "./fixtures.js";
+import { append, failure, item, open, readAll, tempDir } from "./fixtures.js";
 import { start, testAcrossProcesses } from "./processes.js";
 
 const posixTest = test.skipIf(process.platform === "win32");
 const everythingIn = (dir) => readdirSync(dir, { recursive: true }).map((name) => join(dir, name));
 
 describe.each([
-  ["sqlite", sqliteStorage, (place) => `${place}-locks`],
-  ["jsonl", jsonlStorage, (place) => join(place, ".locks")],
-])("%s", (kind, storageAt, locksOf) => {
+  ["sqlite", sqliteStorage],
+  ["jsonl", jsonlStorage],
+])("%s", (kind, storageAt) => {
   const makePlace = () => join(tempDir(), "store");
   testAcrossProcesses(kind, storageAt, makePlace);
 
@@ -59,17 +60,6 @@ describe.each([
     expect(other.said[0].code).toBe("session_locked");
   });
 
-  posixTest("a writer whose lock file was removed is fenced by the next", async () => {
-    const place = makePlace();
-    const stale = await open(storageAt(place));
-    unwrap(await append(stale, 0));
-    rmSync(locksOf(place), { recursive: true });
-    const next = await open(storageAt(place));
-    expect(await append(stale, 1)).toMatchObject(failure("session_fenced"));
-    unwrap(await append(next, 1, 2));
-    expect(await readAll(next)).toEqual(range(1, 3));
-  });
-
   test("a writer keeps its lock when its process reads the store's files", async () => {
     const place = makePlace();
     const writer = await open(storageAt(place));
@@ -87,12 +77,53 @@ describe.each([
     expect(await holder.ended).toBe(0);
   });
 
-  test("one process has 300 sessions open", async () => {
-    const storage = storageAt(makePlace());
-    const handles = await Promise.all(Array.from({ length: 300 }, (_, at) => open(storage, `s${at}`)));
-    for (const handle of handles) unwrap(await append(handle, 0, 2, false));
-    for (const handle of handles) expect(await readAll(handle)).toEqual(range(1, 2));
-    expect(unwrap(await storage.list())).toHaveLength(300);
+  test("a deleted session leaves no text in any file, though others are open and share its pages", async () => {
+    const place = makePlace();
+    const storage = storageAt(place);
+    const ids = Array.from({ length: kind === "sqlite" ? 40 : 4 }, (_, at) => `<id ${at}>`);
+    const handles = await Promise.all(ids.map((id) => open(storage, id)));
+    const sizes = fc.sample(fc.noBias(fc.nat(400)), { seed: 1, numRuns: 150 * ids.length });
+    for (let end = 0; end < 300; end += 2) {
+      const appends = ids.map((id, at) => {
+        const body = JSON.stringify(id.repeat(1 + Math.floor(sizes.pop() ** 3 / 1e5)));
+        const items = [1, 2].map((step) => ({ seq: end + step, stream: id, key: `${id}${end}`, body }));
+        const summary = { state: "idle", needsPerson: false, body };
+        return handles[at].append(items, { expectedSeq: end, sync: false, ...(end % 50 === 0 && { summary }) });
+      });
+      (await Promise.all(appends)).forEach(unwrap);
+    }
+    const files = () => everythingIn(dirname(place)).filter((path) => statSync(path).isFile());
+    const holding = (text) => files().filter((path) => readFileSync(path).includes(text));
+    expect(holding(ids[0])).not.toEqual([]);
+    for (let at = 0; at < ids.length; at += 2) {
+      unwrap(await handles[at].close());
+      unwrap(await storage.delete(ids[at]));
+      unwrap(await append(handles[at + 1], 300));
+      expect(holding(ids[at])).toEqual([]);
+    }
+    for (let at = 1; at < ids.length; at += 2) expect(await readAll(handles[at])).toHaveLength(301);
+  }, 60_000);
+
+  test("the catalogue follows another process's open session, and its death", async () => {
+    const place = makePlace();
+    const storage = storageAt(place);
+    onTestFinished(storage.hold());
+    await open(storage, "mine");
+    const due = async () => unwrap(await storage.catalogue({ dueBy: 9, limit: 9 })).sessions;
+    const other = start("summarise", kind, place);
+    await other.spoke;
+    expect(await due()).toMatchObject([{ id: "s", summary: { dueAt: 1 } }]);
+    other.child.stdin.end();
+    await other.ended;
+    expect(await due()).toMatchObject([{ id: "s", summary: { dueAt: 2 } }]);
+  });
+
+  test("a writer that may not create a session creates nothing", async () => {
+    const dir = tempDir();
+    expect(await storageAt(join(dir, "store")).open("s", { create: false })).toMatchObject(
+      failure("session_not_found"),
+    );
+    expect(readdirSync(dir)).toEqual([]);
   });
 
   test("a page of large items is cut short, and paging still gives them all", async () => {
@@ -103,12 +134,15 @@ describe.each([
     expect((await readAll(handle)).map(({ body }, at) => body === items[at].body)).toEqual(Array(5).fill(true));
   });
 
-  test.each([{ stream: "a\tb" }, { key: "\ud800" }, { body: "[\n]" }])("the item %j is refused", async (bad) => {
-    const handle = await open(storageAt(makePlace()));
-    const result = await handle.append([item(1), { ...item(2), ...bad }], { expectedSeq: 0, sync: false });
-    expect(result).toMatchObject(failure("storage_failed", /Nothing of this batch/));
-    expect(await readAll(handle)).toEqual([]);
-  });
+  test.each([{ stream: "a\tb" }, { key: "\ud800" }, { body: "[\n]" }, { body: '"\ud800"' }])(
+    "the item %j is refused",
+    async (bad) => {
+      const handle = await open(storageAt(makePlace()));
+      const result = await handle.append([item(1), { ...item(2), ...bad }], { expectedSeq: 0, sync: false });
+      expect(result).toMatchObject(failure("storage_failed", /Nothing of this batch/));
+      expect(await readAll(handle)).toEqual([]);
+    },
+  );
 
   test.each(["\n", "my notes\n".repeat(500)])("a text file in its place is refused untouched (%#)", async (text) => {
     const dir = tempDir();

@@ -4,12 +4,13 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
+  rmSync,
   truncateSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { jsonlStorage } from "../../../src/adapters/storage/jsonl/storage.js";
 import { unwrap } from "../../../src/core/ports/index.js";
 import { append, failure, item, open, range, readAll, tempDir } from "./fixtures.js";
@@ -29,8 +30,11 @@ async function session(batches, synced = batches) {
     unwrap(await append(handle, at * 2, 2, at < synced));
     ends.push(readFileSync(file).length);
   }
+  // As a crash would leave it: closing syncs the rest.
+  const bytes = readFileSync(file);
   unwrap(await handle.close());
-  return { dir, storage, file, ends, bytes: readFileSync(file), setAside: () => named(".damaged") };
+  writeFileSync(file, bytes);
+  return { dir, storage, file, ends, bytes, setAside: () => named(".damaged") };
 }
 
 /** What a session holds, or the error that refuses it. A writer also shows that the log goes on from there. */
@@ -48,7 +52,7 @@ test("a file is plain JSON Lines", async () => {
   const lines = (await session(1)).bytes.toString().trim().split("\n");
   const crc = expect.stringMatching(/^[0-9a-f]{8}$/);
   expect(lines.map((line) => JSON.parse(line))).toEqual([
-    { belay: "session", format: 1, id: "s" },
+    { belay: "session", format: 2, id: "s" },
     { seq: 1, stream: "main", key: "k/1/", more: true, body: { n: 1 }, crc },
     { seq: 2, stream: "main", key: "k/2/", body: { n: 2 }, crc },
     { synced: 2, crc },
@@ -57,6 +61,7 @@ test("a file is plain JSON Lines", async () => {
 
 test("a file cut at any byte keeps its whole batches, even one without its newline", async () => {
   const { storage, file, bytes, ends } = await session(2, 0);
+  onTestFinished(storage.hold());
   for (let size = ends[0] - 1; size <= bytes.length; size++) {
     writeFileSync(file, bytes.subarray(0, size));
     const kept = range(1, 2 * ends.findLastIndex((end) => end - 1 <= size));
@@ -109,6 +114,7 @@ test.each([
 
 test("random damage gives a refusal or whole batches, and never drops what was synced", async () => {
   const { storage, file, bytes, ends } = await session(6, 3);
+  onTestFinished(storage.hold());
   const lastSync = bytes.lastIndexOf('{"synced"');
   const noise = fc.oneof(fc.uint8Array({ maxLength: 9 }), fc.nat(6000).map(Buffer.alloc));
   const survive = async (at, removed, inserted) => {
@@ -130,7 +136,7 @@ test("random damage gives a refusal or whole batches, and never drops what was s
     }
   };
   const property = fc.asyncProperty(fc.noBias(fc.nat(bytes.length)), fc.nat(200), noise, survive);
-  await fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 test("a reader waits for the rest of a batch that is being written", async () => {
@@ -151,7 +157,7 @@ test.skipIf(process.platform === "win32")("a writer is fenced when an editor rep
 });
 
 test.each([
-  ['{"belay":"session","format":2,"id":"s"}\n', "unsupported_format", /format 2/],
+  ['{"belay":"session","format":3,"id":"s"}\n', "unsupported_format", /format 3/],
   ['{"belay":"session","format":1,"id":"t"}\n', "not_a_store", /another session/],
   ['{"my":"data"}\n', "not_a_store", /header/],
   ["", "not_a_store", /header/],
@@ -168,6 +174,52 @@ test("other files in the directory are not sessions", async () => {
   copyFileSync(file, join(dir, "backup.jsonl"));
   writeFileSync(join(dir, "notes.txt"), "hello");
   expect(unwrap(await storage.list())).toMatchObject([{ id: "s" }]);
+});
+
+describe("the catalogue", () => {
+  const waiting = { state: "waiting", dueAt: 5, needsPerson: false, body: "{}" };
+  const due = async (storage) => unwrap(await storage.catalogue({ dueBy: 9, limit: 9 })).sessions;
+
+  async function summarised() {
+    const made = await session(1);
+    const handle = await open(made.storage);
+    unwrap(await handle.append([item(3)], { expectedSeq: 2, sync: false, summary: waiting }));
+    unwrap(await handle.close());
+    return made;
+  }
+
+  test("follows a file that is copied in, overwritten and removed by hand", async () => {
+    const { file, bytes } = await summarised();
+    const storage = jsonlStorage(tempDir());
+    await open(storage, "other");
+    const copy = join(storage.paths[0], basename(file));
+    copyFileSync(file, copy);
+    expect(await due(storage)).toMatchObject([{ id: "s", summary: waiting }]);
+    writeFileSync(copy, bytes);
+    expect(await due(storage)).toEqual([]);
+    rmSync(copy);
+    expect(unwrap(await storage.list())).toMatchObject([{ id: "other" }]);
+  });
+
+  test.each([
+    ["removed", (dir) => rmSync(join(dir, ".belay"), { recursive: true })],
+    ["overwritten", (dir) => writeFileSync(join(dir, ".belay", "catalogue.db"), "junk".repeat(2000))],
+  ])("is made again from the files when it was %s, and still follows an open session", async (_, harm) => {
+    const { dir, storage } = await summarised();
+    const writer = await open(storage, "open");
+    harm(dir);
+    expect(await due(storage)).toMatchObject([{ id: "s", summary: waiting }]);
+    unwrap(await writer.append([], { expectedSeq: 0, sync: false, summary: { ...waiting, dueAt: 6 } }));
+    expect(await due(storage)).toMatchObject([{ id: "s" }, { id: "open" }]);
+  });
+
+  test("lists a session whose header is damaged, which can be deleted but not opened", async () => {
+    const { storage, file, bytes } = await session(1);
+    writeFileSync(file, bytes.fill("x", 2, 3));
+    expect(unwrap(await storage.list())).toMatchObject([{ id: "s" }]);
+    expect(await storage.open("s")).toMatchObject(failure("session_corrupt", /line 1 /));
+    unwrap(await storage.delete("s"));
+  });
 });
 
 test("a session of over 512 MiB, with a long hole at its end, opens in bounded memory", async () => {

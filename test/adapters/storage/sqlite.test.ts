@@ -1,14 +1,16 @@
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { memoryStorage } from "../../../src/adapters/storage/memory.js";
 import { sqliteStorage } from "../../../src/adapters/storage/sqlite/storage.js";
 import { loadDriver } from "../../../src/adapters/storage/sqlite-driver.js";
 import { unwrap } from "../../../src/core/ports/index.js";
 import { append, failure, open, range, readAll, tempDir } from "./fixtures.js";
 import { start } from "./processes.js";
+
+const posixTest = test.skipIf(process.platform === "win32");
 
 async function storeWith(count) {
   const dir = tempDir();
@@ -38,8 +40,8 @@ test("a directory is refused, and an empty file becomes a store", async () => {
 
 test("a newer format is refused by name", async () => {
   const { file } = await storeWith(1);
-  new Database(file).exec("PRAGMA user_version = 2").close();
-  expect(await sqliteStorage(file).open("s")).toMatchObject(failure("unsupported_format", /format 2/));
+  new Database(file).exec("PRAGMA user_version = 3").close();
+  expect(await sqliteStorage(file).open("s")).toMatchObject(failure("unsupported_format", /format 3/));
 });
 
 test("a file that was cut short is reported as damaged", async () => {
@@ -84,6 +86,57 @@ test.each(["PASSIVE", "TRUNCATE"])("another program's %s checkpoint does not dis
   expect(await readAll(writer)).toEqual(range(1, 4));
 });
 
+posixTest("a writer whose lock file was removed is fenced by the next, and no other session is", async () => {
+  const { file } = await storeWith(1);
+  const [stale, other] = [await open(sqliteStorage(file)), await open(sqliteStorage(file), "other")];
+  unwrap(await append(stale, 1));
+  rmSync(`${file}-locks`, { recursive: true });
+  await start("hold", "sqlite", file).spoke;
+  const [fenced, kept] = await Promise.all([append(stale, 2), append(other, 0)]);
+  expect(fenced).toMatchObject(failure("session_fenced", /taken it over/));
+  expect(kept.ok).toBe(true);
+  expect(await readAll(await open(sqliteStorage(file), "s", { readOnly: true }))).toEqual(range(1, 2));
+});
+
+posixTest(
+  "10,000 sessions are open at once with 256 descriptors, and leave no lock files",
+  async () => {
+    const file = join(tempDir(), "a.db");
+    const child = start("crowd", "sqlite", file, "", ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh"]);
+    await child.ended;
+    expect(child.said).toEqual([{ open: 10_000 }]);
+    expect(readdirSync(`${file}-locks`)).toEqual(["synced"]);
+  },
+  60_000,
+);
+
+test("another copy of this package in the process is a second writer", async () => {
+  const { file } = await storeWith(1);
+  await open(sqliteStorage(file));
+  vi.resetModules();
+  const copy = await import("../../../src/adapters/storage/sqlite/storage.js");
+  expect(await copy.sqliteStorage(file).open("s")).toMatchObject(failure("session_locked"));
+});
+
+test("a store that is held keeps its connection between sessions", async () => {
+  const { file } = await storeWith(1);
+  const storage = sqliteStorage(file);
+  const release = storage.hold();
+  unwrap(await (await open(storage)).close());
+  expect(existsSync(`${file}-wal`)).toBe(true);
+  await release();
+  expect(existsSync(`${file}-wal`)).toBe(false);
+});
+
+test("a backup with no write-ahead log is read as it is, and can be written", async () => {
+  const { dir, file } = await storeWith(2);
+  const backup = join(dir, "backup.db");
+  new Database(file).exec(`VACUUM INTO '${backup}'`).close();
+  const reader = await open(sqliteStorage(backup), "s", { readOnly: true });
+  unwrap(await append(await open(sqliteStorage(backup)), 2));
+  expect(await readAll(reader)).toEqual(range(1, 3));
+});
+
 test("an append waits for another connection's transaction without blocking the thread", async () => {
   const { file } = await storeWith(1);
   const handle = await open(sqliteStorage(file));
@@ -101,16 +154,18 @@ test("it answers as the memory store does, wherever its indexes have got to", as
   let sessions = 0;
   const agree = async (steps) => {
     const handles = [await open(storage, `s${sessions++}`), await open(memoryStorage())];
+    const reader = await open(storage, `s${sessions - 1}`, { readOnly: true });
     const both = async (call) => expect(await call(handles[0])).toEqual(await call(handles[1]));
     let end = 0;
     for (const [count, asked] of steps) {
       const items = range(end + 1, count).map((item) => ({
         ...item,
         stream: `s${item.seq % 3}`,
-        key: `k${item.seq % 41}`,
+        key: `k${(item.seq * 7) % 641}`.padEnd(40, "."),
       }));
-      await both((handle) => handle.append(items, { expectedSeq: end, sync: false }));
+      await both((handle) => handle.append(items, { expectedSeq: end, sync: count % 3 === 0 }));
       await both((handle) => handle.read(asked));
+      expect(await reader.read(asked)).toEqual(await handles[1].read(asked));
       await both(async (handle) => unwrap(await handle.latest("k1")).sort((a, b) => a.seq - b.seq));
       end += count;
     }

@@ -2,6 +2,7 @@ import { closeSync, fstatSync, openSync, readSync, type Stats, statSync } from "
 import { SessionError } from "../../../core/ports/index.js";
 import { isSameFile, isWritable } from "../disk.js";
 import { type Bytes, PAST_THE_END, tryLock, unlock } from "../file-lock.js";
+import { busy } from "./busy.js";
 
 // The places and layouts below are those of sqlite.org/fileformat2.html and sqlite.org/walformat.html.
 /** In the database. A connection that can lock these for itself takes itself for the last, and removes the log. */
@@ -11,6 +12,8 @@ const INDEX_IN_USE: Bytes = [128, 1];
 // macOS can lock only all of the index, which would stop every writer. Windows never drops SQLite's own lock.
 const LOCKS_INDEX = process.platform === "linux";
 const INDEX_HEADER_BYTES = 136;
+/** The index is made of blocks, each of which lists this many frames' pages. The header takes the place of the first. */
+const [BLOCK_BYTES, BLOCK_FRAMES] = [32768, 4096];
 const LOG_HEADER_BYTES = 32;
 const FRAME_HEADER_BYTES = 24;
 
@@ -32,9 +35,6 @@ interface OpenFile {
   fd: number;
   stats: Stats;
 }
-
-/** What `whenFree` waits out. */
-export const busy = () => Object.assign(new Error("database is locked"), { code: "SQLITE_BUSY" });
 
 export const replaced = (path: string) =>
   new SessionError(
@@ -71,7 +71,7 @@ export class StoreFiles {
       if (LOCKS_INDEX && !tryLock(this.#index.fd, INDEX_IN_USE, "shared")) throw busy();
       this.#seen = this.position();
       this.#attemptedAtFirst = this.#seen.attempted;
-      this.database.stats = fstatSync(this.database.fd);
+      this.acceptDatabase();
     } catch (thrown) {
       this.close();
       throw thrown;
@@ -79,8 +79,8 @@ export class StoreFiles {
   }
 
   /** Keeps other writers out until `unlock`, even if SQLite loses its own lock in the middle of a transaction. */
-  lock(): void {
-    if (!tryLock(this.log.fd, PAST_THE_END)) throw busy();
+  tryLock(): boolean {
+    return tryLock(this.log.fd, PAST_THE_END);
   }
 
   unlock(): void {
@@ -103,6 +103,43 @@ export class StoreFiles {
     };
   }
 
+  /** Whether the database holds all that the log does. */
+  isCopied(): boolean {
+    const { frames, copied } = this.position();
+    return copied === frames;
+  }
+
+  /** The numbers of the pages that the log has a frame for. */
+  pagesInLog(): Set<number> {
+    const pages = new Set<number>();
+    const block = new Uint32Array(BLOCK_FRAMES);
+    const first = INDEX_HEADER_BYTES / 4;
+    for (let at = first, end = first + this.position().frames; at < end; at++) {
+      const isNewBlock = at === first || at % BLOCK_FRAMES === 0;
+      if (isNewBlock) readSync(this.#index.fd, block, 0, block.byteLength, Math.floor(at / BLOCK_FRAMES) * BLOCK_BYTES);
+      pages.add(block[at % BLOCK_FRAMES] as number);
+    }
+    return pages;
+  }
+
+  /** What the header of a frame says, if the log is that long. They are counted from 1. */
+  frame(number: number, pageSize: number): { salt: number; checksum: number } | undefined {
+    const offset = LOG_HEADER_BYTES + (number - 1) * (FRAME_HEADER_BYTES + pageSize);
+    if (readSync(this.log.fd, this.#frame, 0, FRAME_HEADER_BYTES, offset) < FRAME_HEADER_BYTES) return undefined;
+    return { salt: this.#frame.readUInt32LE(8), checksum: this.#frame.readUInt32BE(16) };
+  }
+
+  /** As the log's own header has it. */
+  saltOfLog(): number {
+    readSync(this.log.fd, this.#frame.fill(0), 0, FRAME_HEADER_BYTES, 0);
+    return this.#frame.readUInt32LE(16);
+  }
+
+  /** Takes the database as it is now for sound, after this process has written to it. */
+  acceptDatabase(): void {
+    this.database.stats = fstatSync(this.database.fd);
+  }
+
   /** Throws if a write now could overwrite what another process has committed. Gives the position before the write. */
   checkBeforeWrite(): Position {
     // Whoever came after the index was replaced has another one, and writes to the same log.
@@ -114,9 +151,9 @@ export class StoreFiles {
   }
 
   /** Throws unless a process that starts now would find all that has been committed, since `before` and until then. */
-  check(before?: Position): void {
+  check(before?: Position, now = this.position()): void {
     // Another program's checkpoint can come between two of the looks, but hardly twice.
-    const changed = this.#changedFile(before) && this.#changedFile(before);
+    const changed = this.#changedFile(before, now) && this.#changedFile(before, this.position());
     if (changed) this.#lose(changed);
   }
 
@@ -130,17 +167,17 @@ export class StoreFiles {
   }
 
   /**
-   * Lets the connection fold the log into the database and remove it when it closes, should it be the last. Not if
-   * the files are no longer its own: it would remove another's log. But a log that is gone is saved that way.
+   * Lets the connection remove the log when it closes, should it be the last. Not if the log is still needed,
+   * or the files are no longer its own. But if the log is gone, closing saves what it held.
    */
-  allowFolding(): void {
+  allowRemovingLog(): void {
     const inPlace = ({ path, stats }: OpenFile) => isSameFile(statSync(path, { throwIfNoEntry: false }), stats);
     const onlyLogIsGone = () =>
       inPlace(this.database) &&
       inPlace(this.#index) &&
       !inPlace(this.log) &&
       !statSync(this.log.path, { throwIfNoEntry: false })?.size;
-    if (!this.areCurrent() && !onlyLogIsGone()) return;
+    if (!(this.areCurrent() ? this.isCopied() : onlyLogIsGone())) return;
     unlock(this.database.fd, CONNECTED);
     if (LOCKS_INDEX) unlock(this.#index.fd, INDEX_IN_USE);
   }
@@ -156,8 +193,7 @@ export class StoreFiles {
     return file;
   }
 
-  #changedFile(before?: Position): OpenFile | undefined {
-    const now = this.position();
+  #changedFile(before: Position | undefined, now: Position): OpenFile | undefined {
     for (const file of this.#opened) {
       const stats = statSync(file.path, { throwIfNoEntry: false });
       if (!isSameFile(stats, file.stats)) return file;
@@ -180,10 +216,7 @@ export class StoreFiles {
   }
 
   #holdsLastFrame({ frames, pageSize, checksum }: Position): boolean {
-    if (frames === 0) return true;
-    const offset = LOG_HEADER_BYTES + (frames - 1) * (FRAME_HEADER_BYTES + pageSize);
-    const read = readSync(this.log.fd, this.#frame, 0, FRAME_HEADER_BYTES, offset);
-    return read === FRAME_HEADER_BYTES && this.#frame.readUInt32BE(16) === checksum;
+    return frames === 0 || this.frame(frames, pageSize)?.checksum === checksum;
   }
 
   #lose({ path }: OpenFile): never {
