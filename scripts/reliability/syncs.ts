@@ -80,7 +80,10 @@ function check(store) {
   let syncs = 0;
   let unsynced = false;
   const lines = finishedCalls(readFileSync(trace, "utf8"));
-  const loop = Number.parseInt(lines.find((line) => line.includes("MARK open")), 10);
+  const loop = Number.parseInt(
+    lines.find((line) => line.includes("MARK open")),
+    10,
+  );
   for (const line of lines) {
     const [, call, path, text = ""] = /(\w+)\(\d+<([^>]*)>(?:, "(.*))?/.exec(line) ?? [];
     const isLog = /store\/[^/]*(-wal|\.jsonl)$/.test(path);

@@ -11,7 +11,7 @@ export const stores = (dir) => ({
 });
 
 /** The agent. With `hang`, whatever is told to hang does, so that closing the harness leaves it open. */
-export async function open(storage, { hang = false, effects = [] } = {}) {
+export async function open(storage, { hang = false, effects = [], now = () => 1_800_000_000_000 } = {}) {
   const stall = () => (hang ? new Promise(() => {}) : undefined);
   const usage = { input: 10, output: 2, cacheRead: 0, cacheWrite: 0, cost: 0.01 };
   let failures = 0;
@@ -34,7 +34,7 @@ export async function open(storage, { hang = false, effects = [] } = {}) {
       description: name,
       parameters: { type: "object" },
       ...options,
-      execute: () => effects.push(name) && answer(),
+      execute: (_, ctx) => effects.push(name) && answer(ctx),
     });
   const risky = tool("risky", { needsApproval: true });
   const tools = [
@@ -43,13 +43,20 @@ export async function open(storage, { hang = false, effects = [] } = {}) {
     tool("stuck", {}, stall),
     tool("doubtful", {}, () => toolResult({ content: "Timed out.", isError: true, uncertain: true })),
     tool("last", {}, () => toolResult({ content: "bye", terminate: true })),
+    tool("parcel", { replay: "steps" }, async (ctx) => {
+      await ctx.step("label", () => effects.push("label"));
+      await ctx.sleep(1000);
+      return ctx.step("refund", async () => effects.push("refund") && "refunded");
+    }),
+    tool("ask", { readOnly: true }, (ctx) => ctx.waitFor("reply", { schema: { type: "string" }, data: { q: 1 } })),
+    tool("later", { background: true, needsApproval: true }),
     subagent({ name: "helper", description: "helper", tools: [risky] }),
   ];
   const session = await Session.open(storage, "golden");
-  return { model, ...(await AgentHarness.create({ session, model, tools, retry: { baseDelayMs: 0 } })) };
+  return { model, ...(await AgentHarness.create({ session, model, tools, now, retry: { baseDelayMs: 0 } })) };
 }
 
-async function write(storage) {
+export async function write(storage) {
   const { harness, model } = await open(storage, { hang: true });
   const { session } = harness;
   const leaf = async (lane) => (await lane.snapshot()).leafId;
@@ -92,6 +99,14 @@ async function write(storage) {
   await leave("tool", (lane) => lane.prompt("call stuck"));
   await leave("compaction", (lane) => lane.prompt("go").then(() => lane.compact({ instructions: "HANG" })));
   await leave("navigation", (lane) => lane.navigateTree(null, { summarize: true, instructions: "HANG" }));
+  await leave("timer", (lane) => lane.prompt("call parcel", { context: { user: "u7" } }));
+  await leave("signal", (lane) =>
+    lane
+      .prompt("call ask")
+      .then(() => lane.signal("reply", 7))
+      .then(() => lane.resume()),
+  );
+  await leave("background", (lane) => lane.prompt("call later"));
   const step = await leave("step/é", (lane) => lane.prompt("HANG"));
   await Promise.all([step.steer("steer"), step.followUp("follow"), step.append("late")]);
   const aborting = await leave("aborting", (lane) => lane.prompt("call stuck"));

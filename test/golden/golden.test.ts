@@ -1,31 +1,32 @@
-// What format 1 stored must open whole, and resume, in every later version.
-import { cpSync, readFileSync } from "node:fs";
+// What a released format stored must open whole, and resume, in every later version.
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { lines, scratchDir } from "../support/rig.js";
 import { open, stores } from "./scenario.mjs";
 
-const typesIn = (file) =>
-  [...readFileSync(join(import.meta.dirname, "../../src/core/session", file), "utf8").matchAll(/type: "(\w+)"/g)].map(
-    ([, type]) => type,
-  );
+/** How many types of entry and of record each holds. */
+const TYPES = { 1: { entries: 7, records: 21 }, 2: { entries: 7, records: 25 } };
+const typesAmong = (items) => new Set(items.map(({ type }) => type)).size;
 
-describe.each(["sqlite", "jsonl"])("the golden %s store", (store) => {
+describe.each([
+  ["sqlite", 1],
+  ["jsonl", 1],
+  ["sqlite", 2],
+  ["jsonl", 2],
+])("the golden %s store of format %i", (store, format) => {
   async function golden() {
     const [dir, effects] = [scratchDir(), []];
-    cpSync(join(import.meta.dirname, "format-1"), dir, { recursive: true });
-    const opened = await open(stores(dir)[store], { effects });
+    cpSync(join(import.meta.dirname, `format-${format}`), dir, { recursive: true });
+    const opened = await open(stores(dir)[store], { effects, now: () => 1_800_000_002_000 });
     onTestFinished(() => opened.harness.close());
     return { ...opened, effects, session: opened.harness.session };
   }
 
-  test("holds every type of entry and record, and its facts", async () => {
+  test("holds its types of entry and record, and its facts", async () => {
     const { session } = await golden();
     const entries = await session.entries();
-    expect(new Set(entries.map(({ type }) => type))).toEqual(new Set(typesIn("entries.ts")));
-    expect(new Set((await session.records()).map(({ type }) => type))).toEqual(
-      new Set(typesIn("records.ts").filter((type) => type !== "tool_settled")),
-    );
+    expect({ entries: typesAmong(entries), records: typesAmong(await session.records()) }).toEqual(TYPES[format]);
     expect(entries[3].message.content).toEqual([
       { type: "text", text: "é 😀 \u2028 \ud800" },
       { type: "image", data: "AAAA", mimeType: "image/png" },
@@ -44,8 +45,13 @@ describe.each(["sqlite", "jsonl"])("the golden %s store", (store) => {
     const ended = {};
     for (const lane of suspended) {
       let outcome = await lane.resume({ budget: { turns: 9 } });
+      if (outcome.reason === "signal") outcome = await lane.signal("reply", "yes").then(() => lane.resume());
       if (outcome.pending) outcome = await lane.approve(outcome.pending[0].callId);
-      ended[lane.name] = [outcome.status, outcome.text, ...(outcome.uncertain ?? []).map((call) => call.toolName)];
+      ended[lane.name.replace(/^background\/.*/, "background")] = [
+        outcome.status,
+        outcome.text,
+        ...(outcome.uncertain ?? []).map((call) => call.toolName),
+      ];
     }
     expect(ended).toEqual({
       approval: ["completed", "Answer to: ok"],
@@ -57,8 +63,17 @@ describe.each(["sqlite", "jsonl"])("the golden %s store", (store) => {
       navigation: ["completed", ""],
       "step/é": ["completed", "Answer to: follow"],
       aborting: ["aborted", "", "stuck"],
+      ...(format === 2 && {
+        timer: ["completed", "Answer to: refunded"],
+        signal: ["completed", "Answer to: yes"],
+        background: ["completed", "ok"],
+      }),
     });
-    expect([effects, await harness.session.lanes({ open: true })]).toEqual([["risky", "risky"], []]);
+    await Promise.all(harness.lanes().map((name) => name === "background" && harness.lane(name).waitForIdle()));
+    // A tool that waits runs again from its first line, but none of its steps does.
+    const again = format === 2 ? ["ask", "later", "parcel", "refund"] : [];
+    expect(effects.sort()).toEqual([...again, "risky", "risky"]);
+    expect(await harness.session.lanes({ open: true })).toEqual([]);
   });
 
   test("remembers its run ids, queue, once keys and uncertain calls", async () => {
