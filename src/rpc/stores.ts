@@ -38,6 +38,7 @@ function paced(storage: Storage, outbox: Outbox): Storage {
     list: () => storage.list(),
     catalogue: storage.catalogue?.bind(storage),
     delete: (id) => storage.delete(id),
+    hold: storage.hold?.bind(storage),
     async open(id, options) {
       const opened = await storage.open(id, options);
       if (!opened.ok) return opened;
