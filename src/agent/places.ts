@@ -10,6 +10,7 @@ export function defaultAgentDir(): string {
 }
 
 export const defaultStorePath = (agentDir: string) => join(agentDir, "sessions.db");
+export const settingsPath = (agentDir: string) => join(agentDir, "settings.json");
 
 /** The store that is used unless another is named. */
 export function defaultStorage(agentDir = defaultAgentDir()): Promise<Storage> {

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { check } from "../core/ports/check.js";
 import type { ExecutionEnv, FileSystem, Shell, Storage } from "../core/ports/index.js";
 import { ASK_USER, askUser } from "./ask-user.js";
-import { defaultAgentDir, defaultStorePath } from "./places.js";
+import { defaultAgentDir, defaultStorePath, settingsPath } from "./places.js";
 import { discoverResources, loadSkills, skillFolders } from "./resources/index.js";
 import type { Settings } from "./settings.js";
 
@@ -45,8 +45,9 @@ export async function openWorkplace(
     ? await discoverResources(env, options.files ? { skillDirs } : { home: homedir(), agentDir, skillDirs })
     : { ...(await loadSkills(env, skillDirs)), templates: [], instructions: [] };
   const readable = await skillFolders(env, resources.skills);
-  // The default store is hidden even when another is in use: it holds the user's other sessions.
-  const hidden = [...(storage?.paths ?? []), defaultStorePath(agentDir)];
+  // The default store is hidden even when another is in use: it holds the user's other sessions. The settings
+  // file names code to load.
+  const hidden = [...(storage?.paths ?? []), defaultStorePath(agentDir), settingsPath(agentDir)];
   /** By default, all that can be named. */
   const tools = (names: readonly string[] = [...BUILTIN_TOOL_NAMES, ASK_USER]) => [
     ...builtinTools(env, { names: names.filter((name) => name !== ASK_USER), readable, hidden }),

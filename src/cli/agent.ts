@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
 import { bareHarness } from "../agent/bare-harness.js";
 import { discard, storageOf } from "../agent/places.js";
+import { readSettings, type Settings, saveSettings } from "../agent/settings.js";
 import type { Lane } from "../core/lane/lane.js";
 import type { Storage } from "../core/ports/index.js";
 import { Session } from "../core/session.js";
@@ -34,13 +35,25 @@ export function settingsOf(options: Options) {
 
 /** Puts the command's agent on a session that is open already. If this rejects, the session is the caller's to close. */
 export async function equip(storage: Storage, session: Session, options: Options): Promise<CommandAgent> {
+  const { user = {} } = options;
+  const given = settingsOf(options);
+  if (options.user) {
+    const [{ withUserModel }, stored] = await Promise.all([import("./settings-file.js"), readSettings(session)]);
+    Object.assign(given.choice, withUserModel(given.choice, user, stored));
+    given.thinkingLevel ??= stored.thinking ?? user.thinking;
+  }
+  /** A file that is named twice is loaded once. */
+  const both = (usual: string[] = [], named: string[] = []) => [
+    ...usual.filter((file) => !named.some((other) => resolve(other) === file)),
+    ...named,
+  ];
   const agent = await createAgent(storage, session, {
-    ...settingsOf(options),
+    ...given,
     defaults: { tools: BUILTIN_TOOL_NAMES, discover: true },
     lane: options.lane,
     passEnv: options.env,
-    extensions: await loadExtensions(options.extension),
-    mcp: { configs: options.mcp, needsApproval: true },
+    extensions: await loadExtensions(both(options.extensions === false ? [] : user.extensions, options.extension)),
+    mcp: { configs: both(user.mcp, options.mcp), needsApproval: true },
     askConsent: !options.yes,
     requireKey: true,
   });
@@ -57,14 +70,24 @@ export async function isUnused(session: Session): Promise<boolean> {
   return (await session.records({ limit: 1 })).length === 0 && (await session.entries({ limit: 1 })).length === 0;
 }
 
-/** Lends `work` an agent on the session that the options name. A new one in which nothing happens is not left behind. */
-export async function withAgent<T>(options: Options, create: boolean, work: (agent: CommandAgent) => Promise<T>) {
+/**
+ * Lends `work` an agent on the session that the options name. A new one in which nothing happens is not left behind.
+ * `inherited` is for a new session that is to be set up like another.
+ */
+export async function withAgent<T>(
+  options: Options,
+  create: boolean,
+  work: (agent: CommandAgent) => Promise<T>,
+  inherited: Settings = {},
+) {
   const storage = await storageOf(options.store);
   const session = await Session.open(storage, options.session, { create });
-  const agent = await equip(storage, session, options).catch(async (error) => {
-    await discard(storage, session);
-    throw error;
-  });
+  const agent = await saveSettings(session, inherited, {})
+    .then(() => equip(storage, session, options))
+    .catch(async (error) => {
+      await discard(storage, session);
+      throw error;
+    });
   try {
     return await work(agent);
   } finally {

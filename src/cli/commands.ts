@@ -6,11 +6,14 @@ interface CommandEntry {
   usage: string;
   summary: string;
   options?: Option[];
+  /** A server does not, since what it runs must not depend on who starts it. */
+  usesSettingsFile?: boolean;
   /** The default export takes the options and then the arguments. It may return an exit status. */
   load(): Promise<{ default: (options: never, ...args: never[]) => Promise<unknown> }>;
 }
 
 const { store, session, existingSession, lane, json } = OPTION;
+const SOME_SESSION = [OPTION.anySession, OPTION.continue];
 const ON_LANE = [store, existingSession, lane, ...AGENT_OPTIONS, json];
 const GOING_ON = [...ON_LANE, OPTION.wait];
 
@@ -19,31 +22,46 @@ export const COMMANDS: CommandEntry[] = [
   {
     usage: "run [prompt...]",
     summary: "run a prompt, from the arguments or stdin",
-    options: [store, session, lane, ...AGENT_OPTIONS, ...PROMPT_OPTIONS, ...BUDGET_OPTIONS, OPTION.wait, json],
+    options: [
+      store,
+      session,
+      OPTION.continue,
+      lane,
+      ...AGENT_OPTIONS,
+      ...PROMPT_OPTIONS,
+      ...BUDGET_OPTIONS,
+      OPTION.wait,
+      json,
+    ],
+    usesSettingsFile: true,
     load: () => import("./commands/run.js"),
   },
   {
     usage: "resume",
     summary: "go on with every suspended lane",
-    options: [...GOING_ON, ...BUDGET_OPTIONS],
+    options: [store, ...SOME_SESSION, lane, ...AGENT_OPTIONS, ...BUDGET_OPTIONS, OPTION.wait, json],
+    usesSettingsFile: true,
     load: () => import("./commands/resume.js"),
   },
   {
     usage: "approve [call]",
     summary: "let a waiting call run, and go on",
     options: [OPTION.args, OPTION.by, ...GOING_ON],
+    usesSettingsFile: true,
     load: () => import("./commands/approve.js"),
   },
   {
     usage: "deny [call]",
     summary: "refuse a waiting call, and go on",
     options: [new Option("--reason <text>", "what to tell the model"), OPTION.by, ...GOING_ON],
+    usesSettingsFile: true,
     load: () => import("./commands/deny.js"),
   },
   {
     usage: "signal <name> [value]",
     summary: "give a waiting call a value, as JSON or text, and go on",
     options: [OPTION.call, OPTION.signalId, ...GOING_ON],
+    usesSettingsFile: true,
     load: () => import("./commands/signal.js"),
   },
   {
@@ -67,7 +85,8 @@ export const COMMANDS: CommandEntry[] = [
   {
     usage: "chat",
     summary: "talk with the agent in a terminal",
-    options: [store, session, lane, ...AGENT_OPTIONS],
+    options: [store, session, OPTION.continue, lane, ...AGENT_OPTIONS],
+    usesSettingsFile: true,
     load: () => import("./commands/chat.js"),
   },
   {
@@ -87,7 +106,7 @@ export const COMMANDS: CommandEntry[] = [
   {
     usage: "show",
     summary: "print a session's conversation",
-    options: [store, existingSession, lane, json],
+    options: [store, ...SOME_SESSION, lane, json],
     load: () => import("./commands/show.js"),
   },
   {
@@ -100,6 +119,7 @@ export const COMMANDS: CommandEntry[] = [
     usage: "compact [instructions...]",
     summary: "summarise the older part of a conversation",
     options: GOING_ON,
+    usesSettingsFile: true,
     load: () => import("./commands/compact.js"),
   },
   {

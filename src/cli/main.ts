@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { COMMANDS } from "./commands.js";
-import { EXIT, reportError } from "./errors.js";
+import { EXIT, reportError, UsageError } from "./errors.js";
+import { OPTION, type Options } from "./options.js";
 import { exit, reserveStdout, watchOutput } from "./stdout.js";
 import { note } from "./terminal.js";
 
@@ -32,18 +34,35 @@ async function dispatch(argv: string[]): Promise<number> {
       subcommandTerm: (command) => `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
     })
     .exitOverride();
-  for (const { usage, summary, options = [], load } of COMMANDS) {
+  for (const { usage, summary, options = [], usesSettingsFile = false, load } of COMMANDS) {
     const command = program.command(usage).description(summary);
     for (const option of options) command.addOption(option);
     command.action(async () => {
-      const { extension, app } = command.opts();
-      if (extension || app) await reserveStdout();
+      const given = await completeOptions(command.opts(), usesSettingsFile);
+      if (options.includes(OPTION.anySession) && !given.session)
+        throw new UsageError("Give --session ID, or --continue.");
       const run = (await load()).default as (options: object, ...args: unknown[]) => Promise<number | undefined>;
-      status = (await run(command.opts(), ...command.processedArgs)) ?? status;
+      status = (await run(given, ...command.processedArgs)) ?? status;
     });
   }
   await program.parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
   return status;
+}
+
+/** Adds the settings file and the session of `--continue`. Stdout is reserved before any other file is opened. */
+async function completeOptions(given: Options & { app?: string; continue?: boolean }, usesSettingsFile: boolean) {
+  const options = { ...given };
+  if (usesSettingsFile) {
+    const { defaultAgentDir, settingsPath } = await import("../agent/places.js");
+    const file = settingsPath(defaultAgentDir());
+    if (existsSync(file)) options.user = (await import("./settings-file.js")).readUserSettings(file);
+  }
+  if (options.extension || options.app || options.user?.extensions?.length) await reserveStdout();
+  if (options.continue) {
+    const [{ storageOf }, { lastSession }] = await Promise.all([import("../agent/places.js"), import("./recent.js")]);
+    options.session = await lastSession(await storageOf(options.store), options.cwd);
+  }
+  return options;
 }
 
 /** A complaint about a mistyped option quotes its value. */

@@ -8,9 +8,12 @@ import type { JsonObject } from "../core/ports/messages.js";
 import { THINKING_LEVELS } from "../core/ports/model.js";
 import type { Budget } from "../core/session/records.js";
 import { UsageError } from "./errors.js";
+import type { UserSettings } from "./settings-file.js";
 
 /** The values of the options that commands share. */
 export interface Options {
+  /** From the settings file. */
+  user?: UserSettings;
   store?: string;
   session?: string;
   lane?: string;
@@ -128,6 +131,8 @@ export const OPTION = {
   ),
   session: valued("--session <id>", "the session (default: a new one)"),
   existingSession: valued("--session <id>", "the session, as `belay sessions` lists it").makeOptionMandatory(),
+  anySession: valued("--session <id>", "the session, as `belay sessions` lists it"),
+  continue: new Option("-c, --continue", "the newest session that worked in this directory").conflicts("session"),
   importedSession: valued("--session <id>", "the new session (default: the id in the file)"),
   lane: valued("--lane <name>", "the lane"),
   by: valued("--by <name>", "who answers, for the record"),

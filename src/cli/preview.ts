@@ -24,7 +24,15 @@ async function contentsOf(agent: CommandAgent, { toolName, args }: PendingCall):
   const title = `${toolName} ${JSON.stringify(path)}`;
   if (toolName === "bash" && typeof command === "string") return [`bash, in ${agent.settings.cwd}`, [`$ ${command}`]];
   if (toolName === "edit" && typeof oldText === "string" && typeof newText === "string") {
-    return [title, await difference(oldText, newText)];
+    const present = (await presentText(agent, String(path)).catch(() => undefined))?.replaceAll("\r\n", "\n");
+    const around = present?.split(oldText) ?? [];
+    // Where the passage is not there exactly once, the file's lines would only be a guess.
+    return [
+      title,
+      await (around.length === 2
+        ? difference(around.join(oldText), around.join(newText))
+        : difference(oldText, newText)),
+    ];
   }
   if (toolName === "write" && typeof path === "string" && typeof content === "string") {
     const present = await presentText(agent, path).catch(() => "");

@@ -1,9 +1,9 @@
 import { ASK_USER } from "../agent/ask-user.js";
-import { needsOnlyConsent } from "../agent/guards.js";
 import type { Lane } from "../core/lane/lane.js";
 import type { Outcome, PendingCall } from "../core/session/records.js";
 import { waitsForCaller } from "../core/state/wait.js";
 import { applyChoices, type CommandAgent, withAgent } from "./agent.js";
+import { allowAlways, allowanceFor, findAllowed } from "./allowances.js";
 import { commandLine } from "./command-line.js";
 import { EXIT, explain, reportError } from "./errors.js";
 import type { Options } from "./options.js";
@@ -108,16 +108,18 @@ export class Runner {
 
   /** Does the next thing that `--yes`, `--wait` or a user at a terminal can. Undefined if there is none. */
   async #goOn(lane: Lane, { suspension, question, hasResult }: Standing): Promise<Outcome | undefined> {
-    const { harness, options } = this.agent;
+    const { options } = this.agent;
     const { signal } = this.#stopped;
     if (hasResult) return lane.resume();
     const [call, ...others] = suspension?.pending ?? [];
-    const covered = options.yes && suspension?.pending?.find((it) => needsOnlyConsent(harness, it));
+    const covered = await findAllowed(this.agent, suspension?.pending);
     if (covered) return lane.approve(covered.callId);
     if (call) {
       await this.#show(call);
-      const choice = await askOnTerminal("Allow it?", ["yes", "no", "later"], signal);
-      if (choice === "yes") return lane.approve(call.callId);
+      const allowance = allowanceFor(this.agent, call);
+      const choice = await askOnTerminal("Allow it?", ["yes", "no", ...(allowance ? ["always"] : []), "later"], signal);
+      if (allowance && choice === "always") await allowAlways(this.agent, allowance);
+      if (choice === "yes" || choice === "always") return lane.approve(call.callId);
       if (choice === "no") return lane.deny(call.callId);
       for (const other of others) await this.#show(other);
     } else if (question) {

@@ -18,7 +18,7 @@ function attachmentLabel(block: ContentBlock): string {
 }
 
 /** An entry as safe lines for a person to read. A tool's result is cut to one line. */
-export function entryLines(entry: Entry): string[] {
+export function entryLines(entry: Entry, drawReply = safe): string[] {
   const aside = (text: string) => [dim(`[${oneLine(text, 200)}]`)];
   switch (entry.type) {
     case "message":
@@ -42,7 +42,7 @@ export function entryLines(entry: Entry): string[] {
     return message.content.flatMap((block) => {
       if (block.type === "toolCall") return dim(`→ ${describeCall({ toolName: block.name, args: block.args })}`);
       if (block.type === "providerTool") return dim(`→ ${safe(block.text)}`);
-      return block.type === "text" ? safe(block.text.trim()) : [];
+      return block.type === "text" ? drawReply(block.text.trim()) : [];
     });
   }
   const text = textOf(message.content) + message.content.map(attachmentLabel).join("");

@@ -47,15 +47,15 @@ describe.skipIf(!hasTmux).concurrent("in a terminal (needs tmux)", { timeout: 12
       bash("touch made"),
       "All \x1b[2Jdone.",
     ];
-    const cli = await agentSandbox(context, script, { files: { a: "red\n" } });
+    const cli = await agentSandbox(context, script, { files: { a: "red\nblue\n" } });
     const { sees, say, screen } = terminal(context, cli, ["run", "Go", ...cli.flags]);
-    await sees(/edit "a"\n {2}-red\n {2}\+green\nAllow it\?/);
+    await sees(/edit "a"\n {2}-red\n {2}\+green\n {3}blue\nAllow it\?/);
     say("y");
     await sees(/\$ touch made\nAllow it\?/);
     say("n");
     await sees(/exit 0/);
     expect(screen().match(/All .*done/g)).toEqual(["All \\u001b[2Jdone"]);
-    expect(["a", "made"].map(cli.read)).toEqual(["green\n", undefined]);
+    expect(["a", "made"].map(cli.read)).toEqual(["green\nblue\n", undefined]);
   });
 
   test.for([
@@ -159,6 +159,34 @@ describe.skipIf(!hasTmux).concurrent("in a terminal (needs tmux)", { timeout: 12
     say("1042");
     await sees(/Napping\..*Awake\./s);
     expect(cli.results()[0]).toBe("1042");
+  });
+
+  test("chat keeps typed text from a question, gives it back on an abort, and remembers what is allowed", async (context) => {
+    const script = [bash(SLOW), bash(SLOW), bash(`${SLOW}; touch chained`), "Fresh."];
+    const cli = await agentSandbox(context, script);
+    const { sees, say, press } = terminal(context, cli, ["chat", ...cli.flags]);
+    await sees(/context/);
+    say("Go");
+    await sees(/always for this command/);
+    say("a");
+    await sees(/Running bash/);
+    press("-l", "yes");
+    await sees(/› yes/);
+    cli.write("go", "");
+    await sees(/touch chained\nA question waits/);
+    expect(cli.read("starts")).toBe("started\nstarted\n");
+    press("Enter");
+    await sees(/Queued: yes\nAllow it\?/);
+    press("Escape");
+    await sees(/Aborted\.\n─+\n› yes/);
+    expect(cli.read("chained")).toBeUndefined();
+
+    press("C-c");
+    say("/new");
+    await sees(/Come back with.*\nSession \w{10}.* 0 tokens/s);
+    press("Up", "Up", "C-j", "again", "Enter");
+    await sees(/Fresh\./);
+    expect(cli.server.requests.at(-1).messages.map(({ text }) => text)).toEqual(["yes\nagain"]);
   });
 
   test("chat offers to resume what a crash left in this directory", async (context) => {

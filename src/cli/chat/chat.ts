@@ -1,14 +1,16 @@
 import { ASK_USER } from "../../agent/ask-user.js";
-import { needsOnlyConsent } from "../../agent/guards.js";
 import type { Lane } from "../../core/lane/lane.js";
+import { textOf } from "../../core/ports/index.js";
 import type { Outcome, PendingCall, Suspension } from "../../core/session/records.js";
 import type { CommandAgent } from "../agent.js";
+import { allowAlways, allowanceFor, findAllowed } from "../allowances.js";
 import { explain } from "../errors.js";
 import { preview } from "../preview.js";
 import { warningsOf } from "../report.js";
 import { sleepUntil, standingOf } from "../standing.js";
-import { note, oneLine, safe } from "../terminal.js";
+import { note } from "../terminal.js";
 import { describeWait } from "../waits.js";
+import { drawMarkdown } from "./markdown.js";
 import type { Controls, Screen } from "./screen.js";
 import type { SlashCommand } from "./slash-commands.js";
 import type { View } from "./view.js";
@@ -22,6 +24,7 @@ export class Chat implements Controls {
   #answer: ((text: string | undefined) => void) | undefined;
   /** Ends the wait for a wake time. */
   #sleep = new AbortController();
+  #isClosed = false;
   #wokeAt: number | undefined;
 
   constructor(
@@ -30,8 +33,17 @@ export class Chat implements Controls {
     readonly quit: () => void,
   ) {}
 
-  submit(text: string): void {
-    if (text) this.#take(text).catch((error) => this.#complain(error));
+  submit(text: string, isAnswer: boolean): void {
+    if (!text) return;
+    if (isAnswer && this.#answer && !text.startsWith("/")) return void this.#answer(text);
+    this.parts.screen.input.remember(text);
+    this.#take(text, isAnswer).catch((error) => this.#complain(error));
+  }
+
+  /** Starts nothing more. */
+  close(): void {
+    this.#isClosed = true;
+    this.#sleep.abort();
   }
 
   interrupt(key: "escape" | "ctrl-c"): void {
@@ -43,6 +55,7 @@ export class Chat implements Controls {
 
   /** Runs an operation to its end, with its questions, while the user goes on typing. */
   operate(start: () => ReturnType<SlashCommand["run"]>): void {
+    if (this.#isClosed) return;
     const { screen, view } = this.parts;
     this.#sleep.abort();
     this.#sleep = new AbortController();
@@ -65,8 +78,8 @@ export class Chat implements Controls {
     return answer;
   }
 
-  async #take(text: string): Promise<void> {
-    const { lane, screen, view } = this.parts;
+  async #take(text: string, isAnswer = false): Promise<void> {
+    const { lane, view } = this.parts;
     const [, name = "", rest = ""] = /^(\/[^\s/]+)(?:\s+(.*))?$/s.exec(text) ?? [];
     const command = this.commands.get(name);
     if (name && !command) throw new Error(`There is no command ${name}. /help lists them.`);
@@ -76,11 +89,10 @@ export class Chat implements Controls {
     }
     if (command && this.#working) throw new Error(`${name} must wait until this run ends. Esc aborts it.`);
     if (command) return this.operate(() => command.run(rest));
-    if (this.#answer) return this.#answer(text);
+    if (isAnswer && this.#answer) return this.#answer(text);
     if (!this.#working) return this.operate(() => lane.prompt(text).catch((error) => this.#handBack(text, error)));
     try {
-      await lane.steer(text);
-      screen.update({ activity: `Queued: ${oneLine(text, 60)}` });
+      await view.steer(text);
     } catch {
       // The run ended first, so this starts the next.
       await this.#working;
@@ -97,12 +109,14 @@ export class Chat implements Controls {
   /** Reports an outcome, and goes on for as long as there is a result to tell the model or a question to ask. */
   async #settle(first: Outcome | undefined): Promise<void> {
     const { agent, lane, screen } = this.parts;
-    for (let outcome = first; ; ) {
+    for (let outcome = first; !this.#isClosed; ) {
       screen.endStream();
       if (outcome) this.#report(outcome);
       const { suspension, question, hasResult } = await standingOf(agent.harness.session, lane.name);
       const [call] = suspension?.pending ?? [];
+      const allowed = await findAllowed(agent, suspension?.pending);
       if (hasResult) outcome = await lane.resume();
+      else if (allowed) outcome = await lane.approve(allowed.callId);
       else if (call) outcome = await this.#askApproval(call);
       else if (question) outcome = await this.#askQuestion(question);
       else return this.#wait(suspension);
@@ -111,23 +125,31 @@ export class Chat implements Controls {
 
   async #askApproval(call: PendingCall): Promise<Outcome | undefined> {
     const { agent, lane, screen } = this.parts;
-    const covered = agent.options.yes && needsOnlyConsent(agent.harness, call);
-    if (!covered) screen.say(await preview(agent, call));
-    const answer = covered ? "yes" : await this.ask("Allow it? y, n, or say what to do instead. Esc aborts.");
+    const allowance = allowanceFor(agent, call);
+    const always = allowance ? `a (always for this ${call.toolName === "bash" ? "command" : "tool"}), ` : "";
+    screen.say(await preview(agent, call));
+    const answer = await this.ask(`Allow it? y, n, ${always}or say what to do. Esc aborts.`);
     if (answer === undefined) return lane.abort();
+    if (/^a(lways)?$/i.test(answer)) {
+      // Without an answer the call is asked about again.
+      await (allowance ? allowAlways(agent, allowance) : note("This request needs an answer of its own.", "yellow"));
+      return undefined;
+    }
     return isYes(answer) ? lane.approve(call.callId) : lane.deny(call.callId, isNo(answer) ? undefined : answer);
   }
 
   async #askQuestion({ callId, text }: { callId: string; text: string }): Promise<Outcome | undefined> {
     const { lane, screen } = this.parts;
-    screen.say(safe(text));
+    screen.say(drawMarkdown(text));
     const answer = await this.ask("Type your answer. Esc aborts.");
     if (answer === undefined) return lane.abort();
     await lane.signal(ASK_USER, answer, { callId }).catch((error) => this.#handBack(answer, error));
     return lane.resume();
   }
 
-  #report(outcome: Outcome): void {
+  #report({ unconsumed = [], ...outcome }: Outcome): void {
+    const unread = unconsumed.flatMap(({ messages }) => messages.map(({ content }) => textOf(content)));
+    if (unread.length > 0) this.parts.screen.type(unread.join("\n"));
     for (const warning of warningsOf(outcome, (id, verdict) => `/settle ${id} ${verdict}`)) note(warning, "yellow");
     if (outcome.error) note(explain(outcome.error), "red");
     if (outcome.status === "aborted") note("Aborted.", "yellow");

@@ -3,6 +3,7 @@ import type { Lane } from "../../core/lane/lane.js";
 import type { Outcome } from "../../core/session/records.js";
 import { nameOf } from "../../core/setup/models.js";
 import type { CommandAgent } from "../agent.js";
+import { allowancesOf, setAllowances } from "../allowances.js";
 import { counted } from "../describe.js";
 import { count } from "../options.js";
 import { signalValue } from "../prompt.js";
@@ -22,7 +23,12 @@ export interface SlashCommand {
 }
 
 /** The built-in commands, then the skills and templates whose names are free. */
-export function slashCommands(agent: CommandAgent, lane: Lane, screen: Screen): Map<string, SlashCommand> {
+export function slashCommands(
+  agent: CommandAgent,
+  lane: Lane,
+  screen: Screen,
+  startOver: () => void,
+): Map<string, SlashCommand> {
   const commands = new Map<string, SlashCommand>();
   const add = (name: string, command: SlashCommand) => commands.has(`/${name}`) || commands.set(`/${name}`, command);
   const operation = (name: string, help: string, run: SlashCommand["run"]) => add(name, { help, run, operates: true });
@@ -60,12 +66,22 @@ export function slashCommands(agent: CommandAgent, lane: Lane, screen: Screen): 
     await lane.signal(name, signalValue(name, value));
     return (await standingOf(agent.harness.session, lane.name)).isOpen ? lane.resume() : undefined;
   });
+  add("allowed", {
+    help: "[clear] list what is always allowed in this session, or forget it",
+    async run(rest) {
+      if (rest && rest.toLowerCase() !== "clear") throw new Error("Write /allowed, or /allowed clear.");
+      if (rest) await setAllowances(agent, []);
+      note((await allowancesOf(agent)).join("\n") || "Nothing is always allowed.", "dim");
+    },
+  });
+  operation("new", "start a new session, set up like this one", startOver);
   add("exit", { help: "leave; an open run stays resumable (Ctrl-D)", run: () => screen.controls?.quit() });
   add("help", {
     help: "this list",
     run() {
       for (const [name, { help }] of commands)
         screen.say(`${bold(oneLine(name).padEnd(12))} ${dim(oneLine(help, 66))}`);
+      note("Ctrl-J, Alt-Enter or \\ and Enter begin a new line. ↑ recalls a message.", "dim");
     },
   });
 

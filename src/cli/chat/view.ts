@@ -16,6 +16,8 @@ const ASSUMED_WINDOW = 128_000;
 /** Puts a lane's events on the screen. */
 export class View {
   readonly #spent = noUsage();
+  /** What was typed during a run, by its id in the queue. */
+  readonly #queued = new Map<string, string>();
   #streamed = false;
 
   constructor(
@@ -35,12 +37,25 @@ export class View {
     this.screen.update({ status: [nameOf(ref), context, describeUsage(this.#spent), "/help"].join(" · ") });
   }
 
+  /** Steers the open run, and shows the text as queued until it leaves the queue. */
+  async steer(text: string): Promise<void> {
+    const id = crypto.randomUUID();
+    this.#queued.set(id, text);
+    await this.lane.steer(text, { id }).catch((error) => {
+      this.#queued.delete(id);
+      throw error;
+    });
+  }
+
   #show(event: HarnessEvent): void {
     const { screen } = this;
     const own = event.lane === this.lane.name;
     const work = (what: string) => screen.update({ activity: `${what}  (Enter steers, Esc aborts)` });
     if (event.type === "usage") addUsage(this.#spent, event.usage);
-    else if (event.type === "tool_start") work(`Running ${describeCall(event, 40)}`);
+    else if (own && event.type === "queue_update") {
+      const texts = event.queue.flatMap(({ id }) => this.#queued.get(id) ?? []);
+      screen.update({ queued: texts.map((text) => oneLine(`Queued: ${text}`)).join("\n") });
+    } else if (event.type === "tool_start") work(`Running ${describeCall(event, 40)}`);
     else if (event.type === "tool_update") work(`│ ${oneLine(lastLine(event.progress), 48)}`);
     else if (own && event.type === "turn_end") this.refresh().catch(() => {});
     else if (own && event.type === "message_start") {
