@@ -254,6 +254,17 @@ describe("a step", () => {
     expect(world.refunds).toHaveLength(2);
   });
 
+  test("cannot be settled once its approved repeat has begun", async () => {
+    const { world, tool } = shop({ label: failing(new Error("Timed out.")) });
+    const { harness } = await opened([tool], [PARCEL, PARCEL]);
+    const { pending, uncertain } = await harness.prompt("go");
+    expect((await harness.approve(pending[0].callId)).reason).toBe("signal");
+    await expect(harness.settle(uncertain[0].callId, { status: "not_run" })).rejects.toMatchObject({
+      code: "call_not_uncertain",
+    });
+    expect(world.labels).toHaveLength(2);
+  });
+
   test("whose refusal the tool has handled is not tried again by a repeat", async () => {
     const paid = [];
     const execute = async (_, ctx, start) => {
@@ -325,6 +336,7 @@ test.each([
     /"a" ran, but its result cannot be stored.*circular/,
   ],
   ["a function as a value", (ctx) => ctx.step("a", () => circular), /cannot be stored. It is a function/],
+  ["a wait inside a step", (ctx) => ctx.step("a", () => Promise.resolve().then(() => ctx.sleep(1))), /inside a step/],
   ["a negative sleep", (ctx) => ctx.sleep(-1), /must be a number of milliseconds.*is -1/],
   ["a sleep in words", (ctx) => ctx.sleep("3 days"), /must be a number of milliseconds.*is 3 days/],
   ["an invalid date", (ctx) => ctx.sleep(new Date("soon")), /valid Date/],

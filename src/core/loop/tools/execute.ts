@@ -25,6 +25,7 @@ export async function executeCall(scope: ToolScope, prepared: PreparedCall): Pro
   const { call, hold, settled } = prepared;
   // Whether an earlier start of this very call may have had its effect.
   const isReplay = call.started !== undefined && !settled;
+  const repeated = prepared.earlier && scope.claims.get(prepared.earlier.callId);
   try {
     effects.assertActive();
     const action = writeIntent(scope, prepared);
@@ -37,7 +38,7 @@ export async function executeCall(scope: ToolScope, prepared: PreparedCall): Pro
     await conclude(scope, prepared, answer);
   } catch (thrown) {
     if (thrown instanceof Aborted && !thrown.started && !isReplay && call.started) {
-      if (settled && prepared.earlier) scope.claims.markUncertain({ ...prepared.earlier, settled });
+      if (repeated && !scope.claims.get(repeated.callId)) scope.claims.markUncertain(repeated);
       restoreClaim(prepared);
       storeResult(scope, call, errorAnswer("Not run: the run was aborted."));
     }
@@ -60,7 +61,8 @@ function writeIntent({ journal, claims }: ToolScope, prepared: PreparedCall): Ac
   };
   if (idempotencyKey !== callId) intent.idempotencyKey = idempotencyKey;
   journal.record({ type: "tool_started", callId, toolName, ...intent });
-  if (earlier && settled) claims.forget(earlier.callId);
+  // A repeat takes over the steps of the earlier call, and with them whatever is uncertain about it.
+  if (earlier && (settled || claims.get(earlier.callId)?.steps)) claims.forget(earlier.callId);
   hold?.write({ ...identity, lane: journal.lane });
   journal.emit({ type: "tool_start", callId, toolName, args });
   return { type: "tool_call", lane: journal.lane, callId, toolName, args, readOnly };

@@ -17,6 +17,7 @@ import { compileSchema } from "../../values/schema.js";
 import { delegate } from "./delegate.js";
 import { identityOf, type PreparedCall, replayOf } from "./prepared.js";
 import type { ToolScope } from "./scope.js";
+import { isInsideStep, runAsStep } from "./step-tracker.js";
 import { type StepRequest, takeStep, UncertainStep } from "./steps.js";
 import { takeWait, type WaitRequest } from "./waits.js";
 
@@ -55,7 +56,10 @@ export class RunningTool {
       update: (progress) => {
         if (!task.over) journal.emit({ type: "tool_update", callId, toolName, progress: toJson(progress) });
       },
-      delegate: (child) => this.#track(() => delegate(scope, prepared.call, task, child)),
+      delegate: async (child) => {
+        this.#assertOutsideStep("ctx.delegate");
+        return this.#track(() => delegate(scope, prepared.call, task, child));
+      },
       step: (name, work, options) => this.#step(name, work, options) as never,
       sleep: (until) => this.#sleep(until),
       waitFor: (name, options) => this.#waitFor(name, options) as never,
@@ -84,7 +88,8 @@ export class RunningTool {
     const advice = "Give each its own, with a number in it if it is in a loop.";
     check(this.#use(stepKey(name)) === 1, `Two steps of this call are named ${JSON.stringify(name)}. ${advice}`);
     const { scope, prepared, task } = this;
-    return this.#withHistory((history) => takeStep(scope, prepared, history, task, { ...options, name, work }));
+    const request: StepRequest = { ...options, name, work: (step) => runAsStep(this, () => work(step)) };
+    return this.#withHistory((history) => takeStep(scope, prepared, history, task, request));
   }
 
   async #sleep(until: number | Date): Promise<void> {
@@ -130,7 +135,13 @@ export class RunningTool {
     return count;
   }
 
+  /** A suspension waits for the steps in flight, so a step that waited for one would never end. */
+  #assertOutsideStep(method: string): void {
+    check(!isInsideStep(this), `${method} cannot be used inside a step. Call it before or after the step.`);
+  }
+
   #assertReplayable(method: string): void {
+    this.#assertOutsideStep(method);
     const { tool } = this.prepared.ready;
     const advice = 'Put its effects in ctx.step and give it replay: "steps", or mark it readOnly or replay: "safe".';
     check(
