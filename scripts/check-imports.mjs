@@ -24,7 +24,8 @@ const MAY_IMPORT = {
   "rpc/": FRONT_END,
   "console/app/": ["console/log-page", "core/"],
   "console/": ["core/", "pool/"],
-  "cli/": [...FRONT_END, "console/", "rpc/", "testing/"],
+  "http/": [...FRONT_END, "console/", "rpc/protocol/"],
+  "cli/": [...FRONT_END, "console/", "http/", "rpc/", "testing/"],
   "entry/": [""],
 };
 

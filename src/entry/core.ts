@@ -1,5 +1,6 @@
 export { type CommandReply, type MemoryEnvOptions, memoryEnv } from "../adapters/env/memory.js";
 export { fallback } from "../adapters/models/fallback.js";
+export { type ProxyModelOptions, proxyModel } from "../adapters/models/proxy.js";
 export { memoryStorage } from "../adapters/storage/memory.js";
 export { type AskUserOptions, askUser } from "../agent/ask-user.js";
 export { type SubagentOptions, subagent } from "../agent/subagent.js";

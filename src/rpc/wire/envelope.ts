@@ -1,8 +1,6 @@
-import { inexactInteger } from "../../core/ports/index.js";
 import { isObject } from "../../core/ports/is-object.js";
+import { numberProblem, parseJson } from "../protocol/json.js";
 import { HEAD_BYTES } from "./framing.js";
-
-const MAX_DEPTH = 200;
 
 /** Any JSON-RPC message. */
 export interface Envelope {
@@ -23,28 +21,15 @@ export interface Flaw {
   isResponse?: boolean;
 }
 
-const utf8 = new TextDecoder("utf-8", { fatal: true });
 /** A larger number would come back rounded, as the id of another request. */
 export const isId = (id: unknown): id is string | number =>
   typeof id === "string" || (typeof id === "number" && Math.abs(id) <= Number.MAX_SAFE_INTEGER);
 
 /** Reads one frame. What is wrong with it is said without quoting it, since it may hold a key. */
 export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Flaw } {
-  // Checked on the bytes, since parsing millions of brackets would take seconds and gigabytes.
-  if (isTooDeep(body)) {
-    const message = `A message is nested over the limit of ${MAX_DEPTH} levels.`;
-    return { flaw: { code: "message_too_deep", message, ...identify(body) } };
-  }
-  let text: string;
-  let value: unknown;
-  try {
-    text = utf8.decode(body);
-    value = JSON.parse(text);
-  } catch (error) {
-    const place = / at position \d+/.exec(String(error))?.[0] ?? "";
-    const message = error instanceof SyntaxError ? `Invalid JSON${place}.` : "Invalid JSON: it is not UTF-8.";
-    return { flaw: { code: "invalid_json", message, ...identify(body) } };
-  }
+  const parsed = parseJson(body);
+  if ("flaw" in parsed) return { flaw: { ...parsed.flaw, ...identify(body) } };
+  const { value, text } = parsed;
   if (!isObject(value)) {
     const message = Array.isArray(value) ? "Batches are not taken: send each request alone." : "Not a JSON object.";
     return { flaw: { code: "invalid_request", message } };
@@ -58,11 +43,6 @@ export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Fl
   return { flaw: { code: "invalid_request", message, id, isResponse: isBare ? undefined : isResponse } };
 }
 
-function numberProblem(text: string): string | undefined {
-  const inexact = inexactInteger(text);
-  return inexact && `The integer ${inexact} is too large to stay exact. Send it as a string.`;
-}
-
 function requestProblem({ jsonrpc, id, method }: Record<string, unknown>): string | undefined {
   if (typeof method !== "string") return "A message needs a `method`, a `result` or an `error`.";
   if (jsonrpc !== "2.0") return '`jsonrpc` must be "2.0".';
@@ -72,21 +52,6 @@ function requestProblem({ jsonrpc, id, method }: Record<string, unknown>): strin
 function responseProblem({ result, error }: Record<string, unknown>): string | undefined {
   const isSound = error == null ? result !== undefined : isObject(error) && typeof error.message === "string";
   return isSound ? undefined : "A response needs a `result`, or an `error` with a `message`.";
-}
-
-const [QUOTE, BACKSLASH, OPEN, CLOSE] = [0x22, 0x5c, 0x7b, 0x7d];
-
-function isTooDeep(body: Buffer): boolean {
-  if (body.length <= MAX_DEPTH) return false;
-  for (let at = 0, depth = 0; at < body.length; at++) {
-    const byte = body[at] as number;
-    if (byte === QUOTE) {
-      for (at++; at < body.length && body[at] !== QUOTE; at++) if (body[at] === BACKSLASH) at++;
-      // A square bracket differs from its curly one in one bit.
-    } else if ((byte | 0x20) === CLOSE) depth--;
-    else if ((byte | 0x20) === OPEN && ++depth > MAX_DEPTH) return true;
-  }
-  return false;
 }
 
 /** Reads the members with which a message starts, so that whoever waits on a refused one is not left waiting. */

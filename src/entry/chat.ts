@@ -1,0 +1,1 @@
+export { type FollowedChat, type FollowOptions, followChat } from "../http/chat/follow.js";

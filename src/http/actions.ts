@@ -1,0 +1,120 @@
+import { ASK_USER } from "../agent/ask-user.js";
+import { refusal } from "../pool/addressing.js";
+import type { PoolLane, PoolRun } from "../pool/pool-lane.js";
+import type { PendingItem } from "../pool/queries.js";
+import { operationFields as fields, settleAnswerOf } from "../rpc/protocol/lane-methods.js";
+import { name } from "../rpc/protocol/shapes.js";
+import { type Method, method, type ParamsOf } from "../rpc/protocol/table.js";
+import type { Act, Grant } from "./authorize.js";
+import { type Call, isOn, type Route } from "./call.js";
+import { jsonResponse } from "./errors.js";
+import { servedOutcome } from "./without-context.js";
+
+const REFUSAL_WAIT_MS = 2000;
+
+type Fields = ReturnType<Method["params"]>;
+type Sent = PoolRun | { id: string } | undefined;
+
+/** One of the pool's methods, as a route. */
+interface Action<Shape extends Fields, Params = ParamsOf<Method<Shape>>> {
+  /** The method's parameters in JSON-RPC, less those that are the server's to give. */
+  params(): Shape;
+  act(params: Params): Pick<Act, "action" | "name">;
+  /** The kind of waiting call that `callId` names. */
+  answers?: PendingItem["kind"];
+  // biome-ignore lint/suspicious/noConfusingVoidType: some of the pool's methods return nothing
+  send(lane: PoolLane, params: Params, grant: Grant, call: Call): Promise<Sent | void>;
+}
+
+function action<Shape extends Fields>(path: string, { params, act, answers, send }: Action<Shape>): Route {
+  const schema = method("", () => ({ ...params(), lane: name.optional() }));
+  async function handle(call: Call): Promise<unknown> {
+    const waits = isOn(call.query(["wait"]).wait);
+    const { lane: given, ...rest } = (await call.body(schema)) as { lane?: string; callId?: string };
+    const { callId } = rest;
+    const isMeant = (item: PendingItem) => item.kind === answers && item.callId === callId;
+    const waiting = callId === undefined ? undefined : (await call.pending()).find(isMeant);
+    const lane = call.pool.lane(call.sessionId, given);
+    const about = { lane: waiting?.lane ?? lane.name, ...(waiting && { toolName: waiting.toolName }) };
+    const grant = await call.authorize({ ...act(rest as never), ...about });
+    if (waits) await call.authorize({ action: "read", lane: lane.name });
+    // The call may have come to wait since, but then `authorize` has not seen its tool.
+    if (!waiting && (answers === "approval" || answers === "uncertain")) {
+      await call.assertExists();
+      const code = answers === "approval" ? "approval_not_pending" : "call_not_uncertain";
+      throw refusal(lane.name, code, `has no call ${JSON.stringify(callId)} that waits for this answer.`);
+    }
+    const sent = (await send(lane, rest as never, grant, call)) ?? {};
+    if (!("runId" in sent)) return jsonResponse(sent, 202);
+    const run = sent as PoolRun;
+    if (waits) return servedOutcome(await run.wait({ signal: call.request.signal }));
+    return jsonResponse({ runId: run.runId }, 202);
+  }
+  return { method: "POST", path: `/sessions/:id/${path}`, handle };
+}
+
+/** Only the worker knows a tool's schema, so whether edited arguments fit is learnt by waiting a little for the run. */
+async function hearRefusal(run: PoolRun): Promise<void> {
+  const signal = AbortSignal.timeout(REFUSAL_WAIT_MS);
+  await run.wait({ signal }).catch((error) => signal.aborted || Promise.reject(error));
+}
+
+function without<Shape extends Fields, Key extends keyof Shape>(shape: Shape, key: Key): Omit<Shape, Key> {
+  const { [key]: _, ...rest } = shape;
+  return rest;
+}
+
+/** What a request can do to a lane. Each answers once its request is stored or, with `?wait`, with the run's outcome. */
+export const ACTION_ROUTES: Route[] = [
+  action("prompt", {
+    params() {
+      const { prompt, runId } = fields.prompt();
+      return { prompt, runId };
+    },
+    act: () => ({ action: "prompt" }),
+    send: (lane, { prompt, runId }, { context }) => lane.submit(prompt, { runId, context }),
+  }),
+  action("steer", {
+    params: () => without(fields.queue(), "context"),
+    act: () => ({ action: "prompt" }),
+    send: (lane, { prompt, id }, { context }) => lane.steer(prompt, { id, context }),
+  }),
+  action("approve", {
+    params: () => without(fields.approve(), "by"),
+    act: () => ({ action: "approve" }),
+    answers: "approval",
+    async send(lane, { callId, args }, { by }) {
+      const run = await lane.approve(callId, { args, by });
+      if (args) await hearRefusal(run);
+      return run;
+    },
+  }),
+  action("deny", {
+    params: () => without(fields.deny(), "by"),
+    act: () => ({ action: "approve" }),
+    answers: "approval",
+    send: (lane, { callId, reason }, { by }) => lane.deny(callId, reason, { by }),
+  }),
+  action("settle", {
+    params: () => without(fields.settle(), "by"),
+    act: () => ({ action: "settle" }),
+    answers: "uncertain",
+    send: (lane, { callId, step, ...answer }, { by }) => lane.settle(callId, settleAnswerOf(answer), { by, step }),
+  }),
+  action("signal", {
+    params: () => without(fields.signal(), "by"),
+    act: ({ name, callId }) => ({ action: name === ASK_USER && callId !== undefined ? "answer" : "signal", name }),
+    answers: "signal",
+    send: (lane, { name, value, id, callId }, { by }) => lane.signal(name, value, { id, callId, by }),
+  }),
+  action("resume", {
+    params: fields.resume,
+    act: () => ({ action: "resume" }),
+    send: (lane, { budget }, _, call) => call.assertExists().then(() => lane.resume({ budget })),
+  }),
+  action("abort", {
+    params: () => ({ runId: name.optional() }),
+    act: () => ({ action: "abort" }),
+    send: (lane, { runId }, _, call) => call.assertExists().then(() => lane.abort({ runId })),
+  }),
+];

@@ -1,0 +1,70 @@
+import type { SessionsQuery } from "../pool/queries.js";
+import { standing } from "../pool/wait.js";
+import { type Call, isOn, type Route, wholeNumber } from "./call.js";
+import { HttpError, jsonResponse } from "./errors.js";
+import { sessionEvents } from "./events.js";
+import { servedOutcome } from "./without-context.js";
+
+const PAGE = ["prefix", "limit", "cursor"] as const;
+
+/** The routes that read, and deletion. */
+export const QUERY_ROUTES: Route[] = [
+  {
+    method: "GET",
+    path: "/sessions",
+    async handle(call) {
+      const { state, ...given } = call.query([...PAGE, "state"]);
+      const page = await allowedPage(call, given);
+      return page ? call.pool.sessions({ ...page, state: state as SessionsQuery["state"] }) : { sessions: [] };
+    },
+  },
+  {
+    method: "GET",
+    path: "/pending",
+    async handle(call) {
+      const page = await allowedPage(call, call.query(PAGE));
+      return page ? call.pool.pending(page) : { items: [] };
+    },
+  },
+  { method: "GET", path: "/sessions/:id/runs/:runId", handle: runOutcome },
+  {
+    method: "GET",
+    path: "/sessions/:id/events",
+    async handle(call) {
+      const { messages = "true" } = call.query(["messages"]);
+      await call.authorize({ action: "read" });
+      return sessionEvents(call, isOn(messages));
+    },
+  },
+  {
+    method: "DELETE",
+    path: "/sessions/:id",
+    async handle(call) {
+      call.query([]);
+      await call.authorize({ action: "delete" });
+      if (!(await call.pool.delete(call.sessionId))) throw call.notFound();
+      return new Response(null, { status: 204 });
+    },
+  },
+];
+
+/** The page that was asked for, within the prefix that `authorize` allows. Undefined if the two have nothing in common. */
+async function allowedPage(call: Call, given: Partial<Record<(typeof PAGE)[number], string>>) {
+  const { prefix: allowed = "" } = await call.authorize({ action: "list" });
+  const { prefix: asked = "", cursor } = given;
+  const prefix = asked.startsWith(allowed) ? asked : allowed;
+  return prefix.startsWith(asked) ? { prefix, cursor, limit: wholeNumber("limit", given.limit) } : undefined;
+}
+
+async function runOutcome(call: Call): Promise<unknown> {
+  const { wait, lane: name } = call.query(["wait", "lane"]);
+  const lane = call.pool.lane(call.sessionId, name);
+  const runId = call.path.runId as string;
+  await call.authorize({ action: "read", lane: lane.name });
+  const target = { session: lane.session, lane: lane.name, runId };
+  const found = await call.read((session) => standing(session, target, call.connection.backend.mailbox));
+  if (!found) throw new HttpError("run_not_found", `The lane has no run ${JSON.stringify(runId)}.`);
+  if (found !== "open") return servedOutcome(found);
+  if (isOn(wait)) return servedOutcome(await lane.run(runId).wait({ signal: call.request.signal }));
+  return jsonResponse({ status: "running", runId }, 202);
+}
