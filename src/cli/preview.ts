@@ -23,7 +23,13 @@ async function contentsOf(agent: CommandAgent, { toolName, args }: PendingCall):
   const { command, path, content, oldText, newText } = args;
   const title = `${toolName} ${JSON.stringify(path)}`;
   if (toolName === "bash" && typeof command === "string") return [`bash, in ${agent.settings.cwd}`, [`$ ${command}`]];
-  if (toolName === "edit" && typeof oldText === "string" && typeof newText === "string") {
+  // A diff of one passage would hide what any further argument does.
+  if (
+    toolName === "edit" &&
+    Object.keys(args).length === 3 &&
+    typeof oldText === "string" &&
+    typeof newText === "string"
+  ) {
     const present = (await presentText(agent, String(path)).catch(() => undefined))?.replaceAll("\r\n", "\n");
     const around = present?.split(oldText) ?? [];
     // Where the passage is not there exactly once, the file's lines would only be a guess.
