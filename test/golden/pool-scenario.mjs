@@ -1,8 +1,11 @@
-// Adds a pool's requests to a golden PostgreSQL store, at every stage that one can be in: node pool-scenario.mjs URL.
+// Writes the golden PostgreSQL store, with a pool's requests at every stage that one can be in, into an empty database:
+//   node pool-scenario.mjs URL && ./dump-postgres.sh URL > format-N/postgres.sql
 import { setTimeout as sleep } from "node:timers/promises";
 import { AgentHarness, textOf } from "belay-harness";
+import { postgresStorage } from "belay-harness/postgres";
 import { scriptedModel } from "belay-harness/testing";
 import { connectPool, startWorker } from "belay-harness/worker";
+import { write } from "./scenario.mjs";
 
 /** With `hang`, the prompt "HANG" gets no reply. */
 export function goldenHarness({ hang = false } = {}) {
@@ -17,6 +20,7 @@ export function goldenHarness({ hang = false } = {}) {
 
 if (process.argv[1] === import.meta.filename) {
   const store = process.argv[2];
+  await write(postgresStorage(store));
   const pool = await connectPool(store);
   const worker = await startWorker({ store, harness: goldenHarness({ hang: true }) });
   const queued = pool.lane("queued");

@@ -3,7 +3,7 @@ import { prepareStore } from "../../adapters/storage/postgres/migrate.js";
 import { hashOf } from "../../adapters/storage/postgres/requests.js";
 import { FORMAT, formatOf } from "../../adapters/storage/postgres/schema.js";
 import { Server } from "../../adapters/storage/postgres/server.js";
-import { explainFailure, storageAt } from "../../adapters/storage/postgres/storage.js";
+import { explainFailure, postgresStorage } from "../../adapters/storage/postgres/storage.js";
 import { BelayError, SessionError } from "../../core/ports/index.js";
 import type { Backend } from "../backend.js";
 import { startHeartbeat, workerUrl } from "./frozen.js";
@@ -45,9 +45,10 @@ export async function openPostgresBackend(store: string, role?: WorkerRole): Pro
     await peers.connect();
     if (role) closers.push(startHeartbeat(server, role.frozenAfterMs));
 
+    const storage = postgresStorage(url);
     return {
-      storage: storageAt(url, { create: true }),
-      existing: storageAt(url, { create: false }),
+      storage,
+      existing: { ...storage, open: (id, options) => storage.open(id, { ...options, create: false }) },
       mailbox: {
         read: (session, except) => mailbox.read(session, except).catch(explain),
         remove: (session, ids) => mailbox.remove(session, ids).catch(explain),

@@ -41,8 +41,8 @@ export class JobLoop implements WorkerCalls {
   readonly #wakeup = new Wakeup();
   readonly #sweepWakeup = new Wakeup();
   readonly #loops: Promise<unknown>;
-  /** Jobs may be waiting for room. */
-  #isFull = false;
+  /** The last look took all the jobs that it could, so more may be waiting. */
+  #hasBacklog = false;
   #isStopped = false;
 
   constructor(
@@ -83,11 +83,11 @@ export class JobLoop implements WorkerCalls {
   async #takeJobs(): Promise<void> {
     while (!this.#isStopped) {
       const most = Math.min(this.worker.room, MOST_JOBS);
-      this.#isFull = most <= 0;
       try {
         const keys = most > 0 ? await this.parts.jobs.take(most) : [];
+        this.#hasBacklog = keys.length === most;
         if (keys.length > 0) await this.#answer(keys);
-        if (keys.length > 0 && keys.length === most) continue;
+        if (most > 0 && this.#hasBacklog) continue;
       } catch (error) {
         this.parts.report(error);
       }
@@ -128,7 +128,7 @@ export class JobLoop implements WorkerCalls {
     let served: Served = "failed";
     for (const call of calls) served = await call;
     this.#serving.delete(id);
-    if (this.#isFull) this.wake();
+    if (this.#hasBacklog) this.wake();
     // A watcher may have come too late to be shown the session, and the last holder may have died unheard.
     if (!wasWatched) peers.publish(id, { type: "changed" });
     // The worker has reported a failure, and the sweep offers the session again.
@@ -156,7 +156,7 @@ export class JobLoop implements WorkerCalls {
       const began = performance.now();
       try {
         for (const name of await disconnectFrozen(server)) report(`${name} has frozen, and was disconnected.`);
-        if (await sweep.run()) peers.announceJobs();
+        if (await sweep.run(this.#hasBacklog)) peers.announceJobs();
       } catch (error) {
         report(error);
       }

@@ -8,17 +8,20 @@ import type { Jobs } from "./jobs.js";
 const UNATTENDED = {
   name: "belay_unattended",
   text: `SELECT encode(id_hash, 'hex') FROM (
-    SELECT session FROM belay_catalogue WHERE due_at <= $1 UNION SELECT session FROM belay_requests WHERE NOT seen
+    SELECT session FROM belay_catalogue WHERE due_at <= $1 UNION SELECT session FROM belay_requests WHERE NOT seen AND $2
   ) due, LATERAL (SELECT id_hash, owner FROM belay_sessions WHERE number = due.session OFFSET 0) s WHERE ${IS_FREE}`,
 };
 
 /** A session that stays unattended, because no worker has room or each fails on it, gets another job this often. */
 const AGAIN_MS = 5000;
+/** While jobs are waiting, most unseen letters merely wait with them, so letters are swept only this often. */
+const LETTERS_IN_BACKLOG_MS = 30_000;
 
 /** Makes jobs for the sessions that are due and that nobody has. */
 export class Sweep {
   /** By key, when each of the sessions that the last run found was given a job. */
   #offered = new Map<string, number>();
+  #lettersSweptAt = performance.now();
 
   constructor(
     private readonly server: Server,
@@ -26,9 +29,13 @@ export class Sweep {
   ) {}
 
   /** Says whether it made any. */
-  async run(): Promise<boolean> {
-    const rows = await this.server.read((connection) => connection.query<[string]>(UNATTENDED, [Date.now()]));
+  async run(hasBacklog: boolean): Promise<boolean> {
     const now = performance.now();
+    const withLetters = !hasBacklog || now - this.#lettersSweptAt > LETTERS_IN_BACKLOG_MS;
+    if (withLetters) this.#lettersSweptAt = now;
+    const rows = await this.server.read((connection) =>
+      connection.query<[string]>(UNATTENDED, [Date.now(), withLetters]),
+    );
     const last = this.#offered;
     const keys = rows.map(([key]) => key).filter((key) => now - (last.get(key) ?? -AGAIN_MS) >= AGAIN_MS);
     await Promise.all(keys.map((key) => this.jobs.send({ key, name: "unattended" })));

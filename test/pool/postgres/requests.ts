@@ -118,7 +118,7 @@ export function testRequests(postgres) {
     expect(rig.effects()).toEqual([]);
   });
 
-  test.for([1])("the requests in the golden store of format %i go on", async (format, context) => {
+  test.for([1, 2])("the requests in the golden store of format %i go on", async (format, context) => {
     const rig = await poolRig(context, postgres, { format });
     await rig.worker({ harness: goldenHarness() });
     const textOf = async (session, runId, lane = "main") => (await rig.pool.lane(session, lane).run(runId).wait()).text;

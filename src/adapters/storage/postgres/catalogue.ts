@@ -1,12 +1,6 @@
-import {
-  type CataloguePage,
-  type CatalogueQuery,
-  SessionError,
-  type SessionInfo,
-  type SessionSummary,
-} from "../../../core/ports/index.js";
+import type { CataloguePage, CatalogueQuery, SessionInfo, SessionSummary } from "../../../core/ports/index.js";
+import { type Entry, pageOf, positionOf, sizeOf } from "../catalogue.js";
 import { seedOf, summaryChecksum } from "../checksum.js";
-import { MAX_SEQ } from "../log-storage.js";
 import type { Connection } from "./connection.js";
 import { hash, head } from "./schema.js";
 
@@ -38,7 +32,7 @@ export async function findSessions(
   table = "belay_catalogue",
 ): Promise<CataloguePage> {
   const { state, prefix, dueBy, needsPerson, unsummarised, cursor } = query;
-  const limit = Math.max(1, Math.min(Math.trunc(query.limit), MAX_SEQ));
+  const limit = sizeOf(query);
   const [column, order, beyond] = dueBy === undefined ? ["updated_at", "DESC", "<"] : ["due_at", "ASC", ">"];
   const conditions = ["true"];
   if (dueBy !== undefined) conditions.push(`due_at <= '${Number(dueBy)}'`);
@@ -63,18 +57,12 @@ export async function findSessions(
      FROM (${selects.join(" UNION ALL ")}) entry ${first}`,
   );
   const last = rows[limit - 1];
-  return { sessions: rows.map(entryOf), ...(last && { cursor: `${last[2]}_${last[3]}` }) };
+  return pageOf(rows.map(entryOf), last && [last[2], last[3]]);
 }
 
 /** A summary that fails its checksum is left out, as if there were none: the session's log has it too. */
-function entryOf([json, updatedAt, , , state, dueAt, needsPerson, body, checksum]: Row): CataloguePage["sessions"][0] {
+function entryOf([json, updatedAt, , , state, dueAt, needsPerson, body, checksum]: Row): Entry {
   const id: string = JSON.parse(json);
   const summary = state && { state, ...(dueAt !== null && { dueAt }), needsPerson, body };
   return summary && checksum === summaryChecksum(seedOf(id), summary) ? { id, updatedAt, summary } : { id, updatedAt };
-}
-
-function positionOf(cursor: string): string {
-  const [, position, session] = /^([-+.e\d]+)_(\d+)$/.exec(cursor) ?? [];
-  if (Number.isFinite(Number(position))) return `'${position}', ${session}`;
-  throw new SessionError("storage_failed", "That is not a cursor of this store. Pass the one from the last page.");
 }

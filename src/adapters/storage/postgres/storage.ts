@@ -16,17 +16,12 @@ import { noteUrl } from "./url.js";
  * package, and creates its tables on the first write. All the sessions of a process share two connections.
  */
 export function postgresStorage(url: string): Storage {
-  return noteUrl(storageAt(url, { create: true }), url);
-}
-
-/** Without `create`, a writer is refused a session that does not exist. */
-export function storageAt(url: string, { create }: { create: boolean }): Storage {
   async function using<T>(work: (server: Server) => Promise<T>): Promise<T> {
     const server = Server.hold(url);
     return work(server).finally(() => server.release());
   }
 
-  async function open(server: Server, id: string, readOnly: boolean): Promise<Log> {
+  async function open(server: Server, id: string, readOnly: boolean, create: boolean): Promise<Log> {
     const log = await (readOnly
       ? openReader(server, id)
       : server.owner.use((owner) => owner.open(new SessionLog(id, server.index), create)));
@@ -42,7 +37,7 @@ export function storageAt(url: string, { create }: { create: boolean }): Storage
   }
 
   const storage = logStorage({
-    open: (id, readOnly) => using((server) => open(server, id, readOnly)),
+    open: (id, readOnly, create) => using((server) => open(server, id, readOnly, create)),
     list: async () => (await query(listSessions, format1.listSessions)) ?? [],
     catalogue: async (wanted) =>
       (await query(
@@ -58,7 +53,7 @@ export function storageAt(url: string, { create }: { create: boolean }): Storage
       }),
     explain: explainFailure,
   });
-  return { ...storage, secrets: passwordsOf(url) };
+  return noteUrl({ ...storage, secrets: passwordsOf(url) }, url);
 }
 
 /** Words a failure of the driver or the server. */

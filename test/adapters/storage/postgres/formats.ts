@@ -110,17 +110,24 @@ export function testFormats(server) {
     expect(await contents(await open(postgresStorage(url), "golden"))).toEqual(before);
   });
 
-  test.each([1])("the golden store of format %i resumes every open run, and repeats no effect", async (format) => {
+  test.each([1, 2])("the golden store of format %i resumes every open run, and repeats no effect", async (format) => {
     const effects = [];
-    const { harness, suspended } = await openAgent(postgresStorage(await server.createSchema({ format })), { effects });
+    const { harness, suspended } = await openAgent(postgresStorage(await server.createSchema({ format })), {
+      effects,
+      now: () => 1_800_000_002_000,
+    });
     onTestFinished(() => harness.close());
-    expect(suspended).toHaveLength(9);
+    expect(suspended).toHaveLength(format === 1 ? 9 : 12);
     for (const lane of suspended) {
-      const { pending } = await lane.resume({ budget: { turns: 9 } });
+      const { pending, reason } = await lane.resume({ budget: { turns: 9 } });
+      if (reason === "signal") await lane.signal("reply", "yes").then(() => lane.resume());
       if (pending) await lane.approve(pending[0].callId);
     }
+    if (format === 2) await harness.lane("background").waitForIdle();
     expect(await harness.session.lanes({ open: true })).toEqual([]);
     await harness.prompt("call pay");
-    expect(effects).toEqual(["risky", "risky"]);
+    // A tool that waits runs again from its first line, but none of its steps does.
+    const again = format === 2 ? ["ask", "later", "parcel", "refund"] : [];
+    expect(effects.sort()).toEqual([...again, "risky", "risky"]);
   });
 }
