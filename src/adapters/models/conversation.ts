@@ -10,6 +10,7 @@ import type {
   ToolResultMessage,
 } from "../../core/ports/index.js";
 import type { Form } from "./form.js";
+import { memoize, startsWith } from "./memoize.js";
 import { shortId } from "./short-id.js";
 import { wireToolName } from "./tool-specs.js";
 
@@ -52,20 +53,43 @@ const TEXT_FILES = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml)$/;
 export const text = (words: string): TextBlock => ({ type: "text", text: words });
 const isBlank = (words: string) => !/\S/.test(words);
 
+/** By a conversation's first message, the work done on it so far. */
+const converters = new WeakMap<Message, { key: string; messages: Message[] } & ReturnType<typeof converter>>();
+
 /**
  * Makes any stored conversation one that the target accepts. What becomes of a message depends only on the messages
- * before it, so each request extends the last and prompt caches hit.
+ * before it. So each request extends the last: prompt caches hit, and only the new messages are converted.
  */
 export function toTurns(messages: readonly Message[], target: Target): { turns: Turn[]; notes: string[] } {
+  const [first] = messages;
+  const key = JSON.stringify([target.author, target.hasProviderTools, { ...target.form, room: undefined }]);
+  let known = first && converters.get(first);
+  if (!known || known.key !== key || !startsWith(messages, known.messages)) {
+    known = { key, messages: [], ...converter(target) };
+    if (first) converters.set(first, known);
+  }
+  for (const message of messages.slice(known.messages.length)) {
+    known.add(wellFormed(message));
+    known.messages.push(message);
+  }
+  const turns = known.turns.slice();
+  // A reply at the end would be read as the start of the answer, which most models refuse.
+  const last = messages.at(-1);
+  const paused = last?.role === "assistant" && last.stopReason === "pause" && turns.length > 0;
+  if (turns.at(-1)?.role !== "user" && !paused) turns.push({ role: "user", results: [], content: [text("Continue.")] });
+  return { turns, notes: known.notes.slice() };
+}
+
+/** Turns messages into turns, one by one. A turn that grows is replaced, so the same object is always the same turn. */
+function converter(target: Target) {
   const turns: Turn[] = [];
   const notes: string[] = [];
   const wireIds = new Map<string, string>();
   const usedIds = new Set<string>();
 
   function userTurn(): UserTurn {
-    const last = turns.at(-1);
-    if (last?.role === "user") return last;
-    const turn: UserTurn = { role: "user", results: [], content: [] };
+    const last = turns.at(-1)?.role === "user" ? (turns.pop() as UserTurn) : undefined;
+    const turn: UserTurn = { role: "user", results: last?.results.slice() ?? [], content: last?.content.slice() ?? [] };
     turns.push(turn);
     return turn;
   }
@@ -87,9 +111,8 @@ export function toTurns(messages: readonly Message[], target: Target): { turns: 
     });
     if (content.length === 0) return;
     if (turns.length === 0) userTurn().content.push(text("(The conversation begins.)"));
-    const last = turns.at(-1);
-    if (last?.role === "assistant") last.content.push(...content);
-    else turns.push({ role: "assistant", content });
+    const paused = turns.at(-1)?.role === "assistant" ? (turns.pop() as AssistantTurn).content : [];
+    turns.push({ role: "assistant", content: [...paused, ...content] });
   }
 
   function sendable(blocks: ContentBlock[]): ContentBlock[] {
@@ -114,7 +137,7 @@ export function toTurns(messages: readonly Message[], target: Target): { turns: 
     turn.results.push({ ...message, callId, toolName: wireToolName(message.toolName), content });
   }
 
-  for (const message of messages) {
+  function add(message: Message): void {
     if (message.role === "assistant") addReply(message);
     else if (message.role === "toolResult") addResult(message);
     else {
@@ -122,11 +145,8 @@ export function toTurns(messages: readonly Message[], target: Target): { turns: 
       userTurn().content.push(...(content.length > 0 ? content : [text("(empty message)")]));
     }
   }
-  // A reply at the end would be read as the start of the answer, which most models refuse.
-  const last = messages.at(-1);
-  const paused = last?.role === "assistant" && last.stopReason === "pause" && turns.length > 0;
-  if (turns.at(-1)?.role !== "user" && !paused) userTurn().content.push(text("Continue."));
-  return { turns, notes };
+
+  return { turns, notes, add };
 }
 
 /** The blocks of a reply that can go back. Reasoning goes only to its author, signed, and with something after it. */
@@ -174,20 +194,18 @@ function fileOrNote(file: FileBlock, target: Target): ContentBlock | string {
   return isTaken ? { ...file, mimeType } : `The file${named} was left out: this model does not take ${mimeType}.`;
 }
 
-/** The conversation for a server that has no place for calls and results. */
-export function withCallsAsText(turns: readonly Turn[]): Turn[] {
-  return turns.map((turn) => {
-    if (turn.role === "user") {
-      const results = turn.results.flatMap(({ toolName, content }) => [text(`Result of ${toolName}:`), ...content]);
-      return { role: "user", results: [], content: [...results, ...turn.content] };
-    }
-    const content = turn.content.flatMap((block) => {
-      if (block.type === "thinking") return [];
-      return text(block.type === "toolCall" ? `(I call ${block.name} with ${JSON.stringify(block.args)})` : block.text);
-    });
-    return { role: "assistant", content };
+/** A turn for a server that has no place for calls and results. */
+export const withCallsAsText = memoize((turn: Turn): Turn => {
+  if (turn.role === "user") {
+    const results = turn.results.flatMap(({ toolName, content }) => [text(`Result of ${toolName}:`), ...content]);
+    return { role: "user", results: [], content: [...results, ...turn.content] };
+  }
+  const content = turn.content.flatMap((block) => {
+    if (block.type === "thinking") return [];
+    return text(block.type === "toolCall" ? `(I call ${block.name} with ${JSON.stringify(block.args)})` : block.text);
   });
-}
+  return { role: "assistant", content };
+});
 
 /** An image or a file as a `data:` URL. */
 export const dataUrl = ({ mimeType, data }: ImageBlock | FileBlock): string => `data:${mimeType};base64,${data}`;

@@ -12,7 +12,7 @@ import { fallback } from "./fallback.js";
 import type { ModelLimits, RequestExtras } from "./options.js";
 import type { Protocol } from "./protocol.js";
 import { protocolModel } from "./protocol-model.js";
-import { fetchFor } from "./transport.js";
+import { fetchFor, sendingPieces } from "./transport.js";
 
 /** The environment variable from which each provider takes its key. */
 export const PROVIDER_KEY_VARIABLES = {
@@ -81,7 +81,7 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
   const endpoint = resolveEndpoint({ ...options, baseURL }, keyVariable);
   const hasKey = endpoint.apiKey || typeof options.apiKey === "function";
   const noKey = service && !hasKey && `There is no API key. Set ${keyVariable}.`;
-  let last: { connection: Connection; protocol: Protocol } | undefined;
+  let last: { apiKey: string | undefined; fetch: typeof fetch; protocol: Protocol } | undefined;
   const { deferred, ...model }: Model & { deferred: DeferredRequests } = protocolModel({
     ref: { provider, id },
     options,
@@ -91,9 +91,9 @@ export function getModel(provider: Provider, id: string, options: ModelOptions =
       if (noKey) throw new Error(noKey);
       const apiKey = await currentKey(options, endpoint);
       const fetch = options.fetch ?? (await fetchFor(endpoint.baseURL, ctx?.idleTimeoutMs));
-      if (!last || last.connection.apiKey !== apiKey || last.connection.fetch !== fetch) {
-        const connection = { ...endpoint, apiKey, fetch };
-        last = { connection, protocol: (await load()).connect(id, connection) };
+      if (!last || last.apiKey !== apiKey || last.fetch !== fetch) {
+        const connection = { ...endpoint, apiKey, fetch: sendingPieces(fetch, !options.fetch) };
+        last = { apiKey, fetch, protocol: (await load()).connect(id, connection) };
       }
       return last.protocol;
     },

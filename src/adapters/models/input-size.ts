@@ -1,20 +1,26 @@
 import type { ModelFailure } from "../../core/ports/index.js";
+import type { Turn } from "./conversation.js";
 import type { Tokens } from "./draft.js";
+import { memoize } from "./memoize.js";
 import type { WireRequest } from "./protocol.js";
 
-function textOf({ systemPrompt, turns }: WireRequest): string[] {
-  const blocks = turns.flatMap((turn) => [
-    ...(turn.role === "user" ? turn.results.flatMap(({ content }) => content) : []),
-    ...turn.content,
-  ]);
-  return [systemPrompt, ...blocks.flatMap((block) => (block.type === "text" ? block.text : []))];
+function textsOf(turn: Turn): string[] {
+  const blocks = [...(turn.role === "user" ? turn.results.flatMap(({ content }) => content) : []), ...turn.content];
+  return blocks.flatMap((block) => (block.type === "text" ? block.text : []));
 }
 
-const lengthOf = (texts: string[]) => texts.reduce((sum, text) => sum + text.length, 0);
+/** Adds up a measure of text over a request. Each turn is measured once. */
+function total(measure: (text: string) => number): (wire: WireRequest) => number {
+  const ofTurn = memoize((turn: Turn) => textsOf(turn).reduce((sum, text) => sum + measure(text), 0));
+  return ({ systemPrompt, turns }) => turns.reduce((sum, turn) => sum + ofTurn(turn), measure(systemPrompt));
+}
+
+const charsIn = total((text) => text.length);
+const wordsIn = total((text) => text.match(/\p{L}+/gu)?.length ?? 0);
 
 /** Roughly how many tokens a request has. */
 export function estimateInput(wire: WireRequest): number {
-  return Math.ceil((lengthOf(textOf(wire)) + JSON.stringify(wire.tools).length) / 4);
+  return Math.ceil((charsIn(wire) + JSON.stringify(wire.tools).length) / 4);
 }
 
 /**
@@ -23,12 +29,10 @@ export function estimateInput(wire: WireRequest): number {
  */
 export function cutPrompt(wire: WireRequest, { input, cacheRead, cacheWrite }: Tokens): ModelFailure | undefined {
   const read = input + cacheRead + cacheWrite;
-  const texts = textOf(wire);
-  if (read <= 1024 || lengthOf(texts) < read * 4) return undefined;
+  if (read <= 1024 || charsIn(wire) < read * 4) return undefined;
   const contextWindow = 2 ** Math.ceil(Math.log2(read));
-  const fillsWindow = contextWindow - read < 8 && lengthOf(texts) > read * 8;
-  const words = texts.reduce((sum, text) => sum + (text.match(/\p{L}+/gu)?.length ?? 0), 0);
-  if (!fillsWindow && words * 0.8 < read) return undefined;
+  const fillsWindow = contextWindow - read < 8 && charsIn(wire) > read * 8;
+  if (!fillsWindow && wordsIn(wire) * 0.8 < read) return undefined;
   const cure = "Give the server a larger window (for Ollama, set OLLAMA_CONTEXT_LENGTH), and pass it as contextWindow.";
   const message = `The server read only ${read} of about ${estimateInput(wire)} tokens, and cut the rest. ${cure}`;
   return { kind: "overflow", message, contextWindow };

@@ -23,6 +23,7 @@ import { Negotiator, type Rejection } from "./negotiator.js";
 import { checkOptions, type ModelLimits, type RequestExtras, withExtras } from "./options.js";
 import type { DeferredProtocol, Protocol, WireRequest } from "./protocol.js";
 import { readRefusal } from "./refusal.js";
+import { itemsOf } from "./request-body.js";
 import { splitThinkTags, thinkTagFilter } from "./think-tags.js";
 import { bindThinking } from "./thinking-binding.js";
 import { realToolNames } from "./tool-specs.js";
@@ -54,7 +55,7 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
 
   const askServer = async () => (await source.connect()).describe?.(AbortSignal.timeout(DESCRIBE_TIMEOUT_MS));
   const list = () => (listing ??= lookUp(ref.id, source.catalogue, options, askServer));
-  const bodyOf = (protocol: Protocol, wire: WireRequest) => withExtras(protocol.toBody(wire), options.body);
+  const fieldsOf = (protocol: Protocol, wire: WireRequest) => withExtras(protocol.toFields(wire), options.body);
 
   async function usageOf(draft: Draft, deferred: boolean): Promise<{ usage?: Usage }> {
     const { tokens, cost, searches } = draft;
@@ -105,7 +106,7 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
   async function stream(protocol: Protocol, wire: WireRequest, draft: Draft, ctx: ModelContext): Promise<void> {
     const tags = protocol.servesOpenModels && thinkTagFilter(ctx.update);
     const update: ModelContext["update"] = (delta) => (delta && tags ? tags.push(delta) : ctx.update(delta));
-    await protocol.generate(bodyOf(protocol, wire), draft, { signal: ctx.signal, update });
+    await protocol.generate(fieldsOf(protocol, wire), wire, draft, { signal: ctx.signal, update });
     if (protocol.bindsThinking?.(wire.form)) bindThinking(draft, wire);
     if (!tags) return;
     tags.flush();
@@ -122,7 +123,7 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
     return negotiator.send(request, {
       ctx,
       toWire: (asked, form) => toWire(asked, { ...form, ...fixed?.(protocol) }, protocol, source),
-      spell: (wire) => JSON.stringify(bodyOf(protocol, wire)),
+      spell: (wire) => JSON.stringify([fieldsOf(protocol, wire), itemsOf(wire, protocol.toItems)]),
       send: (wire) => exchange(ctx, (draft, inner) => send(protocol, wire, draft, inner)),
       async test(wire) {
         const result = await exchange({ signal: ctx.signal, update: () => ctx.update() }, async (draft, inner) => {
@@ -167,7 +168,7 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
           request,
           ctx,
           async (protocol, wire, _, { signal }): Promise<Handle> => {
-            const id = await jobsOf(protocol).submit(bodyOf(protocol, wire), signal);
+            const id = await jobsOf(protocol).submit(fieldsOf(protocol, wire), wire, signal);
             return { id, toolNames: realToolNames(request.tools) };
           },
           (protocol) => protocol.deferred?.form ?? {},

@@ -31,9 +31,12 @@ export interface Protocol {
   bindsThinking?(form: Form): boolean;
   /** Whether the server may be one that leaves `<think>` tags in the text, and cuts a long prompt unasked. */
   servesOpenModels?: boolean;
-  toBody(request: WireRequest): object;
+  /** The body of a request, apart from the conversation. */
+  toFields(request: WireRequest): object;
+  /** One turn of the conversation. Once `OPEN_TURNS` others follow it, it must stay the same. */
+  toItems(request: WireRequest, index: number): object[];
   /** Streams a reply into the draft, and sets its stop reason once it is complete. */
-  generate(body: object, draft: Draft, ctx: ModelContext): Promise<void>;
+  generate(fields: object, request: WireRequest, draft: Draft, ctx: ModelContext): Promise<void>;
   describe?(signal: AbortSignal): Promise<ServedFigures>;
   deferred?: DeferredProtocol;
 }
@@ -43,7 +46,7 @@ export interface DeferredProtocol {
   /** The form that a job must have. */
   form?: Form;
   /** Returns the job's id. */
-  submit(body: object, signal: AbortSignal): Promise<string>;
+  submit(fields: object, request: WireRequest, signal: AbortSignal): Promise<string>;
   /** Fills the draft if the job is done, and returns the job's error if it failed. */
   poll(id: string, draft: Draft, signal: AbortSignal): Promise<"pending" | "done" | ProviderError>;
   cancel(id: string, signal: AbortSignal): Promise<void>;

@@ -1,12 +1,15 @@
-import type { ModelRef, ModelRequest, ThinkingLevel } from "../../core/ports/index.js";
-import { text, toTurns, wellFormed, withCallsAsText } from "./conversation.js";
+import type { ModelRef, ModelRequest, ThinkingLevel, ToolSpec } from "../../core/ports/index.js";
+import { text, toTurns, type UserTurn, wellFormed, withCallsAsText } from "./conversation.js";
 import type { Form } from "./form.js";
+import { memoize } from "./memoize.js";
 import type { ModelLimits, RequestExtras } from "./options.js";
 import { enforceableSchema } from "./output-schema.js";
 import type { Protocol, WireRequest } from "./protocol.js";
 import { shortId } from "./short-id.js";
 import { dropUnboundThinking } from "./thinking-binding.js";
 import { toWireTool, withoutSchema } from "./tool-specs.js";
+
+const wireTool = memoize((tool: ToolSpec) => wellFormed(toWireTool(tool)));
 
 /** Makes a request one that a model accepts, in the given form. */
 export function toWire(
@@ -19,26 +22,28 @@ export function toWire(
   const offered = request.step === "assistant" ? providerTools : [];
   const target = { ...protocol.rules, form, author: model.ref, hasProviderTools: offered.length > 0 };
   const { turns: whole, notes } = toTurns(request.messages, target);
-  const turns = form.callsAsText ? withCallsAsText(whole) : whole;
-  const systemPrompt = /\S/.test(request.systemPrompt) ? request.systemPrompt : "";
-  if (systemPrompt && form.noSystemRole) turns[0]?.content.unshift(text(systemPrompt));
+  const turns = form.callsAsText ? whole.map(withCallsAsText) : whole;
+  const systemPrompt = /\S/.test(request.systemPrompt) ? request.systemPrompt.toWellFormed() : "";
+  const [first] = turns as [UserTurn];
+  if (systemPrompt && form.noSystemRole) turns[0] = { ...first, content: [text(systemPrompt), ...first.content] };
   const isLoose = (name: string) => form.noToolSchemas || form.looseTools?.includes(name);
   const ceilings = [request.maxTokens, limit ?? protocol.maxTokens, form.maxTokens, form.room, form.outputCap];
 
-  const wire = wellFormed<WireRequest>({
+  const wire: WireRequest = {
     systemPrompt: form.noSystemRole ? "" : systemPrompt,
     turns,
-    tools: request.tools.map(toWireTool).map((tool) => (isLoose(tool.name) ? withoutSchema(tool) : tool)),
+    tools: request.tools.map(wireTool).map((tool) => (isLoose(tool.name) ? withoutSchema(tool) : tool)),
     providerTools: offered,
     thinkingLevel: form.noThinkingLevel ? undefined : allowedLevel(request.thinkingLevel, form),
     maxTokens: Math.max(1, Math.floor(Math.min(...ceilings.filter((tokens) => tokens !== undefined)))),
-    outputSchema: request.outputSchema && !form.noOutputSchema ? enforceableSchema(request.outputSchema) : undefined,
+    outputSchema:
+      request.outputSchema && !form.noOutputSchema ? wellFormed(enforceableSchema(request.outputSchema)) : undefined,
     // Session ids are any text, and no business of the provider's.
     cacheKey: shortId(request.cacheKey),
     // A limit that the user set is never dropped.
     form: limit ? { ...form, noOutputLimit: false } : form,
     notes,
-  });
+  };
   return protocol.bindsThinking?.(form) ? dropUnboundThinking(wire) : wire;
 }
 

@@ -30,7 +30,10 @@ export interface ModelRequest {
   /** What the reply is for. */
   step: "assistant" | "compaction" | "branch_summary";
   systemPrompt: string;
-  /** Every call has its result directly after its reply, in call order. The rest is the adapter's to make valid. */
+  /**
+   * Every call has its result directly after its reply, in call order. The rest is the adapter's to make valid.
+   * A message never changes, so an adapter may keep what it has made of one.
+   */
   messages: readonly Message[];
   tools: readonly ToolSpec[];
   /** Absent: the provider's default. */

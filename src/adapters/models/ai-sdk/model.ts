@@ -51,8 +51,9 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
     maxTokens: 32_000,
     servesOpenModels: !isClaude && !isOpenAi,
     bindsThinking: (form) => isClaude && !takesBudget(languageModel.modelId, form),
-    toBody: (request) => withExtras(toCallOptions(request, { version, isClaude, isOpenAi }), settings),
-    async generate(body, draft, ctx) {
+    toItems: () => [],
+    toFields: (request) => withExtras(toCallOptions(request, { version, isClaude, isOpenAi }), settings),
+    async generate(body, _, draft, ctx) {
       try {
         const call = { ...(body as LanguageModelV3CallOptions), abortSignal: ctx.signal };
         const { stream } = await (languageModel as LanguageModelV3).doStream(call);

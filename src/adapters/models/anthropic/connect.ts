@@ -4,8 +4,10 @@ import { type Connection, clientOptions } from "../endpoint.js";
 import { readEvents } from "../event-stream.js";
 import type { DeferredProtocol, Protocol } from "../protocol.js";
 import { expired, ProviderError } from "../refusal.js";
+import { encodeBody, itemsOf } from "../request-body.js";
+import { withBody } from "../transport.js";
 import { assembler, readMessage } from "./reply.js";
-import { takesBudget, toParams } from "./request.js";
+import { takesBudget, toFields, toItems } from "./request.js";
 
 const BATCHES = "/v1/messages/batches";
 
@@ -24,14 +26,15 @@ export function connect(model: string, connection: Connection): Protocol {
     rules: { callId: /^[\w-]{1,64}$/, maxImageLength: 5 * 2 ** 20, mediaInResults: true },
     maxTokens: 64_000,
     bindsThinking: (form) => !form.allThinkingBack && !takesBudget(model, form),
-    toBody: (request) => toParams(model, request),
+    toFields: (request) => toFields(model, request),
+    toItems,
     async describe(signal) {
       const info = await client.get<Anthropic.ModelInfo>(`/v1/models/${encodeURIComponent(model)}`, { signal });
       return { contextWindow: info.max_input_tokens || undefined };
     },
-    async generate(params, draft, ctx) {
-      const body = { stream: true, ...params };
-      const response = await client.post("/v1/messages", { body, signal: ctx.signal }).asResponse();
+    async generate(fields, request, draft, ctx) {
+      const body = encodeBody({ stream: true, ...fields }, "messages", request, toItems);
+      const response = await client.post("/v1/messages", withBody(body, ctx.signal)).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },
     deferred: batches(client),
@@ -43,7 +46,8 @@ function batches(client: Anthropic): DeferredProtocol {
   return {
     // A batch is checked only when it runs, too late to try again without a schema that the model refuses.
     form: { noOutputSchema: true },
-    async submit(params, signal) {
+    async submit(fields, request, signal) {
+      const params = { ...fields, messages: itemsOf(request, toItems) };
       const body = { requests: [{ custom_id: "reply", params }] };
       return (await client.post<Batch>(BATCHES, { body, signal })).id;
     },

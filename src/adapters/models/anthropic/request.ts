@@ -16,15 +16,10 @@ const NO_TOOLS: Pick<Anthropic.MessageCreateParams, "tools" | "tool_choice"> = {
 /** Older models take a thinking budget in place of an effort. Those are known by name, as a batch cannot learn it. */
 export const takesBudget = (model: string, form: Form): boolean => form.thinkingBudget || BEFORE_CLAUDE_4_6.test(model);
 
-/** The body of a Messages request. */
-export function toParams(model: string, request: WireRequest): Anthropic.MessageCreateParamsNonStreaming {
+/** A Messages request, apart from its messages. */
+export function toFields(model: string, request: WireRequest): Omit<Anthropic.MessageCreateParams, "messages"> {
   const { systemPrompt, turns, outputSchema, form } = request;
   const cache = form.noCacheHints ? {} : CACHE;
-  const paired = pairedProviderCalls(turns);
-  const messages = turns.map((turn) => ({
-    role: turn.role,
-    content: turn.role === "user" ? fromUser(turn) : fromReply(turn, form, paired),
-  }));
   const tools = [
     ...request.tools.map(({ name, description, parameters }) => ({
       name,
@@ -33,10 +28,6 @@ export function toParams(model: string, request: WireRequest): Anthropic.Message
     })),
     ...(request.providerTools as readonly unknown[] as Anthropic.ToolUnion[]),
   ];
-  // One marker writes this request's prefix. The other reads the last one's, however many blocks lie between.
-  for (const { content } of messages.filter(({ role }) => role === "user").slice(-2)) {
-    Object.assign(content.at(-1) ?? {}, cache);
-  }
   const { thinking, effort } = thinkingOf(model, request);
   const format = outputSchema && ({ type: "json_schema", schema: outputSchema } as const);
   return {
@@ -48,8 +39,18 @@ export function toParams(model: string, request: WireRequest): Anthropic.Message
       : turns.some((turn) => turn.role === "user" && turn.results.length > 0) && NO_TOOLS),
     thinking,
     ...((effort || format) && { output_config: { effort, format } }),
-    messages,
   };
+}
+
+/** One turn, as a message. */
+export function toItems({ turns, form }: WireRequest, index: number): Anthropic.MessageParam[] {
+  const turn = turns[index] as Turn;
+  if (turn.role === "assistant")
+    return [{ role: "assistant", content: fromReply(turn, form, (id) => isPaired(id, turns, index)) }];
+  const content = fromUser(turn);
+  // Of the last two prompts, one's marker writes this request's prefix, and the other's reads the last request's.
+  if (index >= turns.length - 4 && !form.noCacheHints) Object.assign(content.at(-1) ?? {}, CACHE);
+  return [{ role: "user", content }];
 }
 
 function thinkingOf(
@@ -96,28 +97,27 @@ function toContentBlock(
 }
 
 /**
- * The ids of the provider's own calls that can go back. A result may come a reply later than its call, and an abort or
- * a compaction may part the two. A call at the very end is still to be run.
+ * Whether one of the provider's own calls can go back. Its result may come a reply later, and an abort or a compaction
+ * may part the two. A call at the very end is still to be run.
  */
-function pairedProviderCalls(turns: readonly Turn[]): Set<unknown> {
-  const [called, paired] = [new Set<unknown>(), new Set<unknown>()];
-  const lastInput = turns.findLastIndex((turn) => turn.role === "user" && turn.content.length > 0);
-  for (const [index, { content }] of turns.entries()) {
-    for (const block of content) {
-      if (block.type !== "providerTool") continue;
-      const { id, call, result } = block.providerData ?? {};
-      if (call) called.add(id);
-      if (called.has(id) && (result || (index > lastInput && index >= turns.length - 2))) paired.add(id);
-    }
-  }
-  return paired;
+function isPaired(id: unknown, turns: readonly Turn[], index: number): boolean {
+  const halves = turns
+    .slice(Math.max(0, index - 2), index + 3)
+    .flatMap(({ content }) => content.flatMap((it) => (it.type === "providerTool" ? [it.providerData ?? {}] : [])))
+    .filter((half) => half.id === id);
+  const isLast = index >= turns.length - 2 && !turns[index + 1]?.content.length;
+  return halves.some(({ call }) => call) && (isLast || halves.some(({ result }) => result));
 }
 
-function fromReply({ content }: AssistantTurn, form: Form, paired: Set<unknown>): Anthropic.ContentBlockParam[] {
+function fromReply(
+  { content }: AssistantTurn,
+  form: Form,
+  isPaired: (id: unknown) => boolean,
+): Anthropic.ContentBlockParam[] {
   const blocks = content.flatMap((block): Anthropic.ContentBlockParam | Anthropic.ContentBlockParam[] => {
     if (block.type === "toolCall") return { type: "tool_use", id: block.callId, name: block.name, input: block.args };
     const { signature = "", redacted, id, call, result } = block.providerData ?? {};
-    if (block.type === "providerTool" && paired.has(id)) {
+    if (block.type === "providerTool" && isPaired(id)) {
       return [call && { ...Object(call), input: block.args }, result].filter(Boolean);
     }
     if (block.type !== "thinking") return { type: "text", text: block.text };

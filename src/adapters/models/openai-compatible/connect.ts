@@ -4,8 +4,10 @@ import { type Connection, clientOptions } from "../endpoint.js";
 import { readEvents } from "../event-stream.js";
 import type { Protocol } from "../protocol.js";
 import { ProviderError } from "../refusal.js";
+import { encodeBody } from "../request-body.js";
+import { withBody } from "../transport.js";
 import { assembler } from "./reply.js";
-import { toParams } from "./request.js";
+import { toFields, toItems } from "./request.js";
 
 /** Keeps the whole body of an error. The SDK keeps only its `error` field, which many servers do not use. */
 class CompatibleClient extends OpenAI {
@@ -31,13 +33,15 @@ export function connect(model: string, connection: Connection): Protocol {
     rules: { callId: /^[!-~]{1,40}$/, maxImageLength: 20 * 2 ** 20, mediaInResults: false },
     maxTokens: 32_000,
     servesOpenModels: true,
-    toBody: (request) => toParams(model, request),
+    toFields: (request) => toFields(model, request),
+    toItems,
     async describe(signal) {
       const { data } = await client.get<{ data: { id: string }[] }>("/models", { signal });
       return figuresOf(data.find(({ id }) => id === model));
     },
-    async generate(body, draft, ctx) {
-      const response = await client.post("/chat/completions", { body, signal: ctx.signal }).asResponse();
+    async generate(fields, request, draft, ctx) {
+      const body = encodeBody(fields, "messages", request, toItems);
+      const response = await client.post("/chat/completions", withBody(body, ctx.signal)).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },
   };

@@ -1,6 +1,6 @@
 import type OpenAI from "openai";
 import type { ContentBlock, JsonObject } from "../../../core/ports/index.js";
-import { type AssistantTurn, dataUrl, fileName, joinText, type UserTurn } from "../conversation.js";
+import { type AssistantTurn, dataUrl, fileName, joinText, type Turn, type UserTurn } from "../conversation.js";
 import type { Form } from "../form.js";
 import type { WireRequest } from "../protocol.js";
 
@@ -9,10 +9,9 @@ type ChatMessage = OpenAI.ChatCompletionMessageParam;
 /** What Google documents for a call that Gemini did not sign. */
 const UNSIGNED = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
 
-/** The body of a streamed Chat Completions request, in the plainest form that says it. */
-export function toParams(model: string, request: WireRequest): OpenAI.ChatCompletionCreateParamsStreaming {
-  const { systemPrompt, turns, thinkingLevel: level, outputSchema, form } = request;
-  const messages = turns.flatMap((turn) => (turn.role === "user" ? fromUser(turn, form) : fromReply(turn, form)));
+/** A streamed Chat Completions request, apart from its messages. */
+export function toFields(model: string, request: WireRequest): Omit<OpenAI.ChatCompletionCreateParams, "messages"> {
+  const { thinkingLevel: level, outputSchema, form } = request;
   const tools = [...request.tools.map((tool) => ({ type: "function", function: tool })), ...request.providerTools];
   return {
     model,
@@ -28,8 +27,14 @@ export function toParams(model: string, request: WireRequest): OpenAI.ChatComple
       tools.length === 0 && {
         response_format: { type: "json_schema", json_schema: { name: "output", schema: outputSchema, strict: true } },
       }),
-    messages: systemPrompt ? [{ role: "system", content: systemPrompt }, ...messages] : messages,
   };
+}
+
+/** One turn, as messages. The system prompt goes before the first. */
+export function toItems({ systemPrompt, turns, form }: WireRequest, index: number): ChatMessage[] {
+  const turn = turns[index] as Turn;
+  const messages = turn.role === "user" ? fromUser(turn, form) : [fromReply(turn, form)];
+  return index === 0 && systemPrompt ? [{ role: "system", content: systemPrompt }, ...messages] : messages;
 }
 
 function fromUser({ results, content }: UserTurn, form: Form): ChatMessage[] {

@@ -3,8 +3,10 @@ import { type Connection, clientOptions } from "../endpoint.js";
 import { readEvents } from "../event-stream.js";
 import type { Protocol } from "../protocol.js";
 import { expired, ProviderError } from "../refusal.js";
+import { encodeBody, itemsOf } from "../request-body.js";
+import { withBody } from "../transport.js";
 import { assembler, readResponse } from "./reply.js";
-import { toParams } from "./request.js";
+import { toFields, toItems } from "./request.js";
 
 /** OpenAI's Responses API. */
 export function connect(model: string, connection: Connection): Protocol {
@@ -12,16 +14,22 @@ export function connect(model: string, connection: Connection): Protocol {
   return {
     rules: { callId: /^[\w-]{1,64}$/, maxImageLength: 20 * 2 ** 20, mediaInResults: true, pairedReasoning: true },
     maxTokens: 64_000,
-    toBody: (request) => toParams(model, request),
-    async generate(params, draft, ctx) {
-      const body = { stream: true, ...params };
-      const response = await client.post("/responses", { body, signal: ctx.signal }).asResponse();
+    toFields: (request) => toFields(model, request),
+    toItems,
+    async generate(fields, request, draft, ctx) {
+      const body = encodeBody({ stream: true, ...fields }, "input", request, toItems);
+      const response = await client.post("/responses", withBody(body, ctx.signal)).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },
     deferred: {
-      async submit(params, signal) {
+      async submit(fields, request, signal) {
         // Only a stored response can be fetched later.
-        const body = { ...params, background: true, store: true };
+        const body = {
+          ...fields,
+          input: itemsOf(request, toItems) as OpenAI.Responses.ResponseInput,
+          background: true,
+          store: true,
+        };
         return (await client.responses.create(body, { signal })).id;
       },
       async poll(id, draft, signal) {

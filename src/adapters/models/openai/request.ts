@@ -5,8 +5,8 @@ import type { WireRequest } from "../protocol.js";
 
 type Item = OpenAI.Responses.ResponseInputItem;
 
-/** The body of a Responses request. It is stateless: the provider keeps nothing, and reasoning travels encrypted. */
-export function toParams(model: string, request: WireRequest): OpenAI.Responses.ResponseCreateParamsNonStreaming {
+/** A Responses request, apart from its input. The provider keeps nothing, and reasoning travels encrypted. */
+export function toFields(model: string, request: WireRequest): OpenAI.Responses.ResponseCreateParamsNonStreaming {
   const { systemPrompt, providerTools, thinkingLevel: level, outputSchema, form } = request;
   const summary = form.noSummary ? undefined : "auto";
   const tools = [...request.tools.map((tool) => ({ type: "function", ...tool, strict: false })), ...providerTools];
@@ -24,11 +24,12 @@ export function toParams(model: string, request: WireRequest): OpenAI.Responses.
     ...(outputSchema && {
       text: { format: { type: "json_schema", name: "output", schema: outputSchema, strict: true } },
     }),
-    input: request.turns.flatMap(toItems),
   };
 }
 
-function toItems(turn: Turn): Item[] {
+/** One turn, as items of the input. */
+export function toItems({ turns }: WireRequest, index: number): Item[] {
+  const turn = turns[index] as Turn;
   if (turn.role === "assistant") return turn.content.map(toReplyItem);
   const items = turn.results.map(({ callId, content }): Item => {
     const output = content.some(({ type }) => type !== "text") ? content.map(toPart) : joinText(content);
