@@ -84,13 +84,24 @@ const roles = {
     return { ms, peakMb: Math.round(process.resourceUsage().maxRSS / 1024) };
   },
 
-  /** Leaves `count` sessions idle, and ten more waiting for an approval. */
+  /** Leaves ten sessions waiting for an approval, and `count` idle ones, which are copies of one to save time. */
   async fill(store, count) {
     const pool = await poolOn(store);
     const finish = async (ids, prompt) => Promise.all((await submit(pool, ids, prompt)).map((run) => run.wait()));
-    await finish(idsOf(10, -10), "do ask");
-    for (let from = 0; from < count; from += 2000) await finish(idsOf(Math.min(2000, count - from), from), "hello");
+    await Promise.all([finish(idsOf(10, -10), "do ask"), finish(["original"], "hello")]);
     await pool.close();
+    const storage = await openStore(store);
+    const original = (await storage.open("original", { readOnly: true })).value;
+    const items = (await original.read({ limit: 1000 })).value;
+    const [{ summary }] = (await storage.catalogue({ prefix: "original", limit: 1 })).value.sessions;
+    const copy = async (id) => {
+      const handle = (await storage.open(id)).value;
+      assert.ok((await handle.append(items, { expectedSeq: 0, sync: false, summary })).ok);
+      await handle.close();
+    };
+    for (let from = 0; from < count; from += 2000)
+      await Promise.all(idsOf(Math.min(2000, count - from), from).map(copy));
+    await original.close();
   },
 
   async query(store) {
