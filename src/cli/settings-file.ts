@@ -49,12 +49,13 @@ export function readUserSettings(file: string): UserSettings {
   const settings: Record<string, unknown> = {};
   const offsets = new Map<string, number>();
   for (const { offset, children } of tree?.children ?? []) {
-    const [name, value] = (children as Node[]).map(getNodeValue);
+    const [name, written] = (children as Node[]).map(getNodeValue);
     const key = (Object.keys(KEYS) as (keyof UserSettings)[]).find((known) => plain(known) === plain(name));
     if (!key)
       throw refuse(offset, `there is no key ${JSON.stringify(name)}. The keys are ${Object.keys(KEYS).join(", ")}.`);
     if (offsets.has(key)) throw refuse(offset, `"${key}" is there twice.`);
     offsets.set(key, offset);
+    const value = key === "thinking" && isText(written) ? written.trim().toLowerCase() : written;
     if (value === null) continue;
     if (!KEYS[key][0](value)) throw refuse(offset, `"${key}" must be ${KEYS[key][1]}.`);
     const pathOf = (given: string, index: number) => {

@@ -18,8 +18,11 @@ test.each([
 });
 
 test("a file as people save it reads like a clean one", () => {
-  expect(read('\ufeff{\r\n  // mine\r\n  "Model": "a/b",\r\n\r\n  "base_url": "http://localhost",\r\n}')).toEqual({
+  expect(
+    read('\ufeff{\r\n  // mine\r\n  "Model": "a/b", "thinking": "Low ",\r\n\r\n  "base_url": "http://localhost",\r\n}'),
+  ).toEqual({
     model: "a/b",
+    thinking: "low",
     baseUrl: "http://localhost",
   });
 });
