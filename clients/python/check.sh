@@ -11,6 +11,7 @@ if ! cmp -s pyproject.toml .venv/pyproject.toml; then
 fi
 .venv/bin/ruff check . ../../bench/wide
 .venv/bin/ruff format --check . ../../bench/wide
+.venv/bin/python scripts/generate_types.py --check
 .venv/bin/mypy
 .venv/bin/lint-imports --no-cache
 .venv/bin/python -m pytest --quiet "$@"

@@ -21,6 +21,8 @@ export interface Additions {
   extensions?: readonly Extension[];
   /** Offered beside the host's. */
   tools?: readonly Tool[];
+  /** MCP servers that all sessions share. */
+  sharedMcp?: AgentOptions["sharedMcp"];
 }
 
 /** A session's agent, as its host sees it. */
@@ -54,6 +56,7 @@ export class HostAgent {
     const agent = await createAgent(storage, session, {
       ...agentOptions(host, session.id, params),
       extensions: additions.extensions,
+      sharedMcp: additions.sharedMcp,
       ownTools: additions.tools,
       beforeExtensions(harness, { settings, models, workplace }) {
         tools = new SessionTools(host, harness, models, workplace.tools(), settings.tools);

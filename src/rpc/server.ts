@@ -39,7 +39,16 @@ export interface RpcServer {
 
 /** Serves the harness over JSON-RPC 2.0. Whoever can write to `input` can run any command. */
 export function serveRpc(options: RpcOptions): RpcServer {
-  checkFields("serveRpc", options, ["input", "output", "framing", "lane", "defaults", "extensions", "tools"]);
+  checkFields("serveRpc", options, [
+    "input",
+    "output",
+    "framing",
+    "lane",
+    "defaults",
+    "extensions",
+    "tools",
+    "sharedMcp",
+  ]);
   const { problem } = parseParams(METHODS["session/open"], options.defaults);
   if (problem) throw invalidArgument(`The defaults of serveRpc are not valid: ${problem}`);
   return new Server(options);

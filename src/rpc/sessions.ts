@@ -59,7 +59,9 @@ export class Sessions {
       throw new SessionError("session_locked", `Session ${JSON.stringify(sessionId)} is open already.`);
     }
     const storage = await this.stores.get(params);
-    const lease = await this.#leases.acquire(sessionId, () => Session.open(storage, sessionId, { readOnly }));
+    const lease = await this.#leases.acquire(sessionId, () =>
+      Session.open(storage, sessionId, { readOnly, create: params.create }),
+    );
     const { session } = lease.open;
     try {
       const create = () => HostAgent.create(this.host, storage, session, params, this.options);

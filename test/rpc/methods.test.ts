@@ -1,7 +1,8 @@
-import { AgentHarness, Session } from "belay-harness";
+import { AgentHarness, HOOK_NAMES, Session } from "belay-harness";
 import { openRpcDocument } from "belay-harness/rpc";
 import { expect, onTestFinished, test } from "vitest";
 import { CancellationTokenSource, ResponseError } from "vscode-jsonrpc/node";
+import { hookEvents } from "../../src/rpc/protocol/hook-events.js";
 import { reports } from "../../src/rpc/protocol/reports.js";
 import { EVENT_TYPES } from "../../src/rpc/protocol/shapes.js";
 import { eventually } from "../support/cli.js";
@@ -293,4 +294,29 @@ test("the host's repeat key says which calls are the same", async () => {
   });
   await host.open({ hostTools: [{ ...PAY, repeatKey: true }] });
   expect((await host.prompt()).pending).toMatchObject([{ args: { order: 1, note: "Again" } }]);
+});
+
+test("a host validates its own tool's arguments and fills in its defaults, before anyone is asked to approve", async () => {
+  const host = connect({
+    ...replies(["pay", { order: "" }], ["pay", { order: "José" }]),
+    "tool/validate": ({ args }) => (args.order ? { args: { cents: 5, ...args } } : { problem: "Name an order." }),
+  });
+  const parameters = { type: "object", properties: { order: { type: "string", pattern: "(?i)^\\w+$" } } };
+  await host.open({ hostTools: [{ name: "pay", parameters, validate: true, needsApproval: true }] });
+  expect((await host.prompt()).pending).toMatchObject([{ args: { order: "José", cents: 5 } }]);
+  expect((await host.results())[0]).toContain("Name an order.");
+});
+
+test("each hook is told what the reference says", async () => {
+  const script = replies(["pay"], "Done")["model/generate"];
+  const generate = (params) => (params.request.step === "assistant" ? script(params) : "Summary");
+  const host = connect({ "model/generate": generate, ...paid, "hook/run": () => null });
+  await host.open({ hostTools: [{ ...PAY, needsApproval: true }], hooks: HOOK_NAMES });
+  const [{ callId }] = (await host.prompt({ context: { user: "u7" } })).pending;
+  await host.call("lane/approve", { callId });
+  await host.call("lane/compact");
+  await host.call("lane/navigateTree", { entryId: null, summarize: true });
+  const asked = host.asked("hook/run");
+  expect(new Set(asked.map(({ hook }) => hook))).toEqual(new Set(HOOK_NAMES));
+  for (const { hook, event } of asked) expect(hookEvents(reports())[hook].parse(event)).toEqual(event);
 });

@@ -17,3 +17,14 @@ test("the OpenRPC document's references resolve, and its schemas tell good param
   const validator = new Validator({ ...params.find(({ name }) => name === "prompt").schema, ...document }, "2019-09");
   expect(["Hi", [{ type: "text" }]].map((prompt) => validator.validate(prompt).valid)).toEqual([true, false]);
 });
+
+test("every object and enum has a name of its own, so a code generator need number none", () => {
+  const unnamed = [];
+  const named = new Set(Object.values(document.components.schemas));
+  JSON.stringify(document, (key, value) => {
+    if (key !== "properties" && (value?.properties || value?.enum) && !named.has(value)) unnamed.push(value);
+    return value;
+  });
+  expect(unnamed).toEqual([]);
+  expect(Object.keys(document.components.schemas)).toEqual(expect.arrayContaining(["RunEndEvent", "UserMessage"]));
+});

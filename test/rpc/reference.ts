@@ -53,7 +53,19 @@ function describeMethod({ name, summary, params, result }) {
   return [...parts, notes.join("\n")].filter(Boolean).join("\n\n");
 }
 
-export function referencePage({ methods, components }) {
+/** The page shows a type that has no description of its own where it is used. */
+function inlined({ methods, components }) {
+  const inline = (_, value) => {
+    const { $ref } = value?.allOf?.[0] ?? value ?? {};
+    const type = $ref && components.schemas[$ref.split("/").at(-1)];
+    return type && !type.description ? { ...type, description: value.description } : value;
+  };
+  const described = Object.entries(components.schemas).filter(([, { description }]) => description);
+  return JSON.parse(JSON.stringify({ methods, components: { schemas: Object.fromEntries(described) } }, inline));
+}
+
+export function referencePage(document) {
+  const { methods, components } = inlined(document);
   const section = (title, side, isRequest) => [
     `## ${title}`,
     ...methods.filter((method) => method["x-handled-by"] === side && !!method.result === isRequest).map(describeMethod),

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -157,7 +158,7 @@ def test_a_tool_that_outlasts_its_server_leaves_no_task_pending():
         stuck = tool(lambda: os.kill(belay.pid, signal.SIGKILL) or release.wait(), name="stuck")
         with pytest.raises(ServerError):
             belay.open(model=script(("stuck", {})), tools=[stuck]).prompt("Go")
-        answering = belay._twin._connection._answering
+        answering = belay._twin._server.latest._answering
     release.set()
     assert answering == {}
 
@@ -176,3 +177,39 @@ session.wait_for_idle()
 """
     pid = int(subprocess.run([sys.executable, "-c", host], stdout=subprocess.PIPE).stdout)
     eventually(lambda: not is_running(pid))
+
+
+def test_after_the_server_dies_the_session_goes_on_with_its_later_tools_and_hooks_on_a_new_one():
+    seen = []
+
+    def die_before_the_effect(order: str):
+        os.kill(belay.pid, signal.SIGKILL)
+        # The effect is still on its way when the next server asks what became of the call.
+        time.sleep(1)
+        LEDGER.write_text(f"{LEDGER.read_text()}{order}\n")
+
+    LEDGER.touch()
+    with Belay(store=STORE) as belay:
+        session = belay.open(model=script(("refund", {"order": "1042"}), "Done."))
+        session.add_tool(tool(die_before_the_effect, name="refund", recover=recover))
+        session.set_hook("after_tool", lambda event: seen.append(event.tool_name))
+        with pytest.raises(ServerError):
+            session.prompt("Refund 1042", run_id="run")
+        run = session.stream("Refund 1042", run_id="run")
+        assert "".join(event.text for event in run) == "Done."
+        assert results(session) == ["Found in the ledger."]
+    assert LEDGER.read_text() == "1042\n"
+    assert seen == ["refund"]
+
+
+def test_a_session_in_memory_does_not_come_back_empty():
+    with Belay(store="memory") as belay:
+        session, pid = belay.open(model=script("Hello.")), belay.pid
+        events = session.events()
+        os.kill(pid, signal.SIGKILL)
+        with pytest.raises(ServerError):
+            list(events)
+        with pytest.raises(SessionError) as gone:
+            session.prompt("Hi")
+        assert gone.value.code == "session_not_found"
+        assert belay.open(model=script("Hello.")).prompt("Hi").text == "Hello."

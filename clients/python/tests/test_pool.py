@@ -2,6 +2,7 @@ import asyncio
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
@@ -13,9 +14,7 @@ from belay_harness import (
     AsyncBelay,
     Belay,
     HostModel,
-    ServerError,
     SessionError,
-    ToolContext,
     tool,
 )
 
@@ -33,7 +32,7 @@ def test_each_session_gets_its_own_agent_and_is_let_go_when_idle(belay):
     with belay.start_pool(agent) as pool:
         runs = [pool.lane(f"own-{number}").submit("Who?") for number in range(20)]
         assert [run.wait().text for run in runs] == [f"own-{number}" for number in range(20)]
-        eventually(lambda: not pool._twin._host.held)
+        eventually(lambda: not pool._twin._link.held)
         page = pool.sessions(prefix="own-", limit=15)
         rest = pool.sessions(prefix="own-", cursor=page.cursor)
         assert {(one.state, one.last_status) for one in page.sessions} == {("idle", "completed")}
@@ -106,30 +105,40 @@ def test_a_function_that_gives_no_agent_is_reported(belay):
     assert session_id == "broken"
 
 
-def test_after_the_server_is_killed_the_next_pool_finishes_every_run_and_repeats_no_effect(tmp_path):
-    store, paid, release = f"sqlite:{tmp_path / 'agent.db'}", [], threading.Event()
+@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGTERM])
+def test_a_pool_outlives_its_server_with_its_waits_and_watches_and_repeats_no_effect(tmp_path, death):
+    paid, release = [], threading.Event()
 
     def agent(session_id):
-        def pay(ctx: ToolContext):
+        def pay():
             paid.append(session_id)
             release.wait(60)
 
         return Agent(model=script(("pay", {}), "Done."), tools=[tool(pay)])
 
     ids = [f"customer-{number}" for number in range(12)]
-    with Belay(store=store) as belay:
+    with Belay(store=f"sqlite:{tmp_path / 'agent.db'}") as belay, ThreadPoolExecutor(len(ids)) as threads:
         pool = belay.start_pool(agent, concurrency=4)
-        runs = [pool.lane(id).submit("Pay", run_id="r") for id in ids]
+        waits = [threads.submit(pool.lane(id).submit("Pay").wait) for id in ids]
         eventually(lambda: len(paid) == 4)
-        os.kill(belay.pid, signal.SIGKILL)
-        eventually(lambda: not is_running(belay.pid))
-        cut_off = set(paid)
+        cut_off, pid = set(paid), belay.pid
+        watch = pool.watch(paid[0])
+        os.kill(pid, death)
+        eventually(lambda: not is_running(pid))
         release.set()
-        with pytest.raises(ServerError):
-            runs[0].wait()
-
-    with Belay(store=store) as belay:
-        pool = belay.start_pool(agent)
-        assert {pool.lane(id).run("r").wait().status for id in ids} == {"completed"}
+        assert {wait.result(60).status for wait in waits} == {"completed"}
         assert {item.session_id for item in pool.pending().items} == cut_off
+        assert next(event for event in watch if event.type == "snapshot").snapshot.session_id == paid[0]
     assert sorted(paid) == sorted(ids)
+
+
+def test_a_run_that_kills_every_server_is_given_up_on_and_the_pool_goes_on(tmp_path):
+    def generate(request, _):
+        if request.messages[0].content[0].text == "Die":
+            os.kill(belay.pid, signal.SIGKILL)
+        return "Alive."
+
+    with Belay(store=f"sqlite:{tmp_path / 'agent.db'}") as belay:
+        pool = belay.start_pool(Agent(model=HostModel(generate), retry={"max_attempts": 2}))
+        assert pool.lane("poison").submit("Die").wait(120).status == "failed"
+        assert pool.lane("other").submit("Hi").wait(60).text == "Alive."

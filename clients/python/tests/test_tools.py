@@ -35,6 +35,7 @@ def test_the_schema_comes_from_the_type_hints():
         "name": "ship",
         "description": "Ship it.",
         "repeatKey": True,
+        "validate": True,
         "parameters": {
             "type": "object",
             "additionalProperties": False,
@@ -274,3 +275,63 @@ def test_a_method_is_a_tool_of_its_object_and_its_context_may_be_optional(belay)
     assert results(session) == ["Tea from Oslo on main"]
     with pytest.raises(TypeError, match="from an object"):
         belay.open(model=script(), tools=[Shop.ship])
+
+
+@pytest.mark.parametrize(
+    ("hint", "given", "expected"),
+    [
+        (Annotated[str, Field(pattern=r"^\d{3}\-\d{4}$")], "555-1234", "555-1234"),
+        (Annotated[str, Field(pattern=r"(?i)^abc$")], "ABC", "ABC"),
+        (Annotated[str, Field(pattern=r"^\w+$")], "José", "José"),
+        (datetime.datetime, "2030-01-02T03:04:05", datetime.datetime(2030, 1, 2, 3, 4, 5)),
+        (datetime.time, "14:30", datetime.time(14, 30)),
+        (Annotated[int, Field(le=2**63 - 1, strict=True)], str(2**63 - 1), 2**63 - 1),
+        (Annotated[int, Field(ge=10**30)], str(10**30 + 1), 10**30 + 1),
+    ],
+)
+def test_what_pydantic_accepts_is_accepted(belay, hint, given, expected):
+    seen = []
+
+    def take(value: hint):
+        seen.append(value)
+
+    run(belay, take, {"value": given})
+    assert seen == [expected]
+
+
+def test_a_validators_message_reaches_the_model_before_anyone_is_asked_to_approve(belay):
+    def remind(due: Due, times: int = 2, note: str | None = None):
+        pass
+
+    model = script(("t", {"due": {"day": "1999-01-02"}}), ("t", {"due": {"day": "2030-01-02"}}))
+    session = belay.open(model=model, tools=[tool(remind, name="t", needs_approval=True)])
+    [call] = session.prompt("Go").pending
+    assert "due.day: Assertion failed" in results(session)[0]
+    assert call.args == {"due": {"day": "2030-01-02"}, "times": 2}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "Args:\n    order: Its number.\n    ctx: Unused.",
+        "Parameters\n----------\norder : str\n    Its number.",
+        ":param order: Its number.",
+    ],
+    ids=["Google", "NumPy", "Sphinx"],
+)
+def test_a_docstring_describes_the_arguments(arguments):
+    def refund(order: str, ctx: ToolContext):
+        pass
+
+    refund.__doc__ = f"Refund an order.\n\nIn full.\n\n{arguments}"
+    declared = tool(refund).declaration
+    assert declared["description"] == "Refund an order.\n\nIn full."
+    assert declared["parameters"]["properties"] == {"order": {"type": "string", "description": "Its number."}}
+
+
+def test_an_exception_is_logged_with_its_traceback_and_a_tool_error_is_not(belay, caplog):
+    run(belay, lambda: raises(ToolError("No such order.")))
+    assert caplog.text == ""
+    run(belay, lambda: raises(KeyError("order")), name="t")
+    assert "tool/execute t failed." in caplog.text
+    assert "in raises" in caplog.text

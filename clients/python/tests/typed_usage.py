@@ -5,7 +5,8 @@ from typing import Any
 
 from typing_extensions import assert_type
 
-from belay_harness import AsyncBelay, Belay, Event, Outcome, Session, ToolContext, tool
+from belay_harness import Agent, AsyncBelay, Belay, Outcome, Session, ToolContext, tool
+from belay_harness.types import BeforeToolEvent
 
 
 @dataclass
@@ -23,13 +24,26 @@ def count(text: str) -> int:
     return len(text)
 
 
+def guard(event: BeforeToolEvent) -> dict[str, Any] | None:
+    return {"block": {"reason": "No."}} if event.tool_name == "bash" else None
+
+
 def blocking() -> None:
     with Belay(store="memory") as belay:
         session = assert_type(belay.open("s", tools=[refund, count, "read"], budget={"turns": 3}), Session)
         assert_type(count("text"), int)
         assert_type(session.prompt("Hi", run_id="1"), Outcome[Any])
         assert_type(session.prompt("Hi", output_schema=Verdict).output, Verdict | None)
-        assert_type(next(session.stream("Hi")), Event)
+        event = next(session.stream("Hi"))
+        if event.type == "tool_start":
+            assert_type(event.tool_name, str)
+            print(event.tool_nmae)  # type: ignore[attr-defined]
+        for entry in session.get_branch():
+            if entry.type == "message" and entry.message.role == "toolResult":
+                assert_type(entry.message.is_error, bool)
+        belay.open(hooks={"before_tool": guard, "after_tool": lambda event: {"is_error": event.is_error}})
+        pool = belay.start_pool(lambda id: Agent(tools=[refund]))
+        assert_type(pool.lane("s").submit("Hi", output_schema=Verdict).wait().output, Verdict | None)
         assert_type(session.steer("Hi"), str)
         session.prompt("Hi", runId="1")  # type: ignore[call-arg]
 

@@ -26,7 +26,7 @@ export default async function rpc(options: Options & Pick<RpcOptions, "framing">
     lane: options.lane,
     defaults: { ...defined(choice), ...settings, store, sessionId, env, budget: budgetOf(options) },
     extensions,
-    tools: mcp.tools(),
+    sharedMcp: mcp,
   });
   const stop = () => {
     server.close().catch(() => {});

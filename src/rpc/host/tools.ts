@@ -10,6 +10,7 @@ import type { HostTool } from "../protocol/declarations.js";
 import { Execution } from "./execution.js";
 import { callKey, type Host } from "./host.js";
 import { dataOf } from "./port.js";
+import { hostParameters } from "./schema.js";
 
 /** A tool's `needsApproval`, with "callback" leaving it to the host. */
 export function approvalOf(host: Host, sessionId: string, { name, needsApproval }: HostTool): Tool["needsApproval"] {
@@ -42,7 +43,7 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
   return {
     name,
     description,
-    parameters,
+    parameters: declared.validate ? hostParameters(host, sessionId, name, parameters) : parameters,
     readOnly,
     replay: declared.replay,
     executionMode: declared.executionMode,

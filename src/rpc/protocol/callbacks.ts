@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { HOOK_NAMES } from "../../core/hooks/dispatch.js";
-import { agentFields, optional } from "./declarations.js";
+import { agentFields, HookName, optional } from "./declarations.js";
+import { hookEvents } from "./hook-events.js";
 import type { Reports } from "./reports.js";
 import {
   Content,
@@ -67,7 +67,17 @@ const ModelReply = named(
       ...ending,
     }),
     z.strictObject({
-      content: z.union([text, z.array(z.union([TextBlock, ThinkingBlock, ProviderToolBlock, z.object(callFields)]))]),
+      content: z.union([
+        text,
+        z.array(
+          z.union([
+            TextBlock,
+            ThinkingBlock,
+            ProviderToolBlock,
+            named("ReplyCall", "A call in a reply that has yet to be stored.", z.object(callFields)),
+          ]),
+        ),
+      ]),
       ...ending,
     }),
   ]),
@@ -102,6 +112,11 @@ export const CALLBACKS = {
         z.object({ status: z.literal(["not_run", "unknown"]) }),
       ]),
   ),
+  "tool/validate": method(
+    "Asks whether a call's arguments fit. Give them back, with any defaults, or tell the model what is wrong.",
+    proposal,
+    () => z.union([z.strictObject({ args: JsonObject }), z.strictObject({ problem: text })]),
+  ),
   "tool/once": method("Asks for a call's business key. In a session the tool takes effect once a key.", proposal, () =>
     z.union([text, z.number()]),
   ),
@@ -113,7 +128,7 @@ export const CALLBACKS = {
   "tool/needsApproval": method("Asks whether a call must wait for approval.", proposal, () => flag),
   "hook/run": method(
     "Runs a hook. Its event and result are the library's, and an error response is a throw.",
-    () => ({ ...session, hook: z.enum(HOOK_NAMES), event: z.looseObject({ lane: text, runId: text }) }),
+    (reports) => ({ ...session, hook: HookName, event: z.union(Object.values(hookEvents(reports))) }),
     () => JsonObject.nullable(),
   ),
   "host/systemPrompt": method(
@@ -237,10 +252,10 @@ export const NOTIFICATIONS = {
   })),
   "pool/event": method(
     "An event that follows the snapshot of a `pool/watch` or, after a gap, a snapshot that replaces all before it.",
-    ({ Event, SessionSnapshot }) => ({
+    ({ Event, SnapshotEvent }) => ({
       ...session,
       watchId: count,
-      event: z.union([Event, z.object({ type: z.literal("snapshot"), snapshot: SessionSnapshot })]),
+      event: z.union([Event, SnapshotEvent]),
     }),
   ),
   "pool/released": method("The pool has let go of a session, and needs its agent no longer.", () => session),

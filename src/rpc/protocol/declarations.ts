@@ -4,7 +4,11 @@ import { Budget, count, EVENT_TYPES, flag, JsonObject, name, named, names, Think
 
 // How a host declares a session: its model, its tools and the harness's options.
 
-const executionMode = z.enum(["parallel", "sequential"]);
+const executionMode = named(
+  "ExecutionMode",
+  "Whether the calls of a reply run side by side.",
+  z.enum(["parallel", "sequential"]),
+);
 const replay = z.enum(["never", "safe", "steps"]);
 const approvalTimeoutMs = count.describe("A request for approval is denied after this long.");
 const needsApproval = z
@@ -57,6 +61,7 @@ export const HostTool = named(
       needsApproval,
       approvalTimeoutMs,
       background: flag.describe("Lets the conversation go on meanwhile. The result comes later, as a message."),
+      validate: flag.describe("The host answers `tool/validate`, and `parameters` is only shown to the model."),
       recover: flag.describe("The host answers `tool/recover`."),
       once: flag.describe("The host answers `tool/once`."),
       repeatKey: flag.describe("The host answers `tool/repeatKey`."),
@@ -87,13 +92,14 @@ export const toolFields = optional({
 });
 export type ToolSet = z.infer<z.ZodObject<typeof toolFields>>;
 
-export const hooks = z.array(z.enum(HOOK_NAMES)).describe("The hooks for which the host gets `hook/run`.");
-export const events = z.array(z.enum(EVENT_TYPES));
+export const HookName = named("HookName", "One of the hooks.", z.enum(HOOK_NAMES));
+export const hooks = z.array(HookName).describe("The hooks for which the host gets `hook/run`.");
+export const events = z.array(named("EventType", "The `type` of an event.", z.enum(EVENT_TYPES)));
 
 export const storeFields = optional({
   store: name.describe("`sqlite:FILE`, `jsonl:DIR`, `postgres://…` or `memory`. Default: the server's."),
   hostAdapters: z
-    .array(z.enum(["storage", "fileSystem", "shell", "model"]))
+    .array(named("HostAdapter", "A port that a host can supply.", z.enum(["storage", "fileSystem", "shell", "model"])))
     .describe("The ports that the host supplies."),
 });
 export type StoreChoice = z.infer<z.ZodObject<typeof storeFields>>;
@@ -151,6 +157,7 @@ export const agentFields = {
 export const openFields = {
   ...optional({
     sessionId: name.describe("Any text. Default: a new id."),
+    create: flag.describe("With false, a session that does not exist is refused. Default: true."),
     readOnly: flag.describe("Takes no lock and makes no harness: only the methods that read a session work."),
   }),
   ...storeFields,

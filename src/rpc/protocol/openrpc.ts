@@ -5,6 +5,7 @@ import { METHODS, PROGRESS, PROTOCOL_VERSION } from "./methods.js";
 import { reports } from "./reports.js";
 import { NAMED } from "./shapes.js";
 import type { Method } from "./table.js";
+import { nameInnerTypes, nameType, pascalCase, SCHEMAS } from "./type-names.js";
 
 /** A JSON Schema. */
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
@@ -20,8 +21,6 @@ export interface OpenRpcMethod {
   "x-handled-by": "server" | "host";
 }
 
-const SCHEMAS = "#/components/schemas/";
-
 /** The whole protocol, in both directions, as an OpenRPC document. */
 export function openRpcDocument() {
   const tables: [Record<string, Method>, "server" | "host"][] = [
@@ -30,7 +29,6 @@ export function openRpcDocument() {
   ];
   const shapes = reports();
   const registry = z.registry<{ id: string }>();
-  for (const [shape, id] of NAMED) registry.add(shape, { id });
   const all = tables.flatMap(([table, side]) =>
     Object.entries(table).map(([name, entry]) => ({ name, side, ...entry })),
   );
@@ -39,8 +37,14 @@ export function openRpcDocument() {
       id: name,
     });
   }
+  for (const [shape, id] of NAMED) registry.add(shape, { id });
   const { schemas } = z.toJSONSchema(registry, { target: "draft-7", io: "input", uri: (id) => SCHEMAS + id });
 
+  const components: Record<string, JsonSchema> = {};
+  for (const id of NAMED.values()) {
+    const { $id: _, $schema: __, ...schema } = schemas[id] as JsonSchema;
+    components[id] = nameInnerTypes(schema, id, components);
+  }
   const methods = all.map(({ name, summary, side }): OpenRpcMethod => {
     const { params, result } = (schemas[name] as JsonSchema).properties as { params: JsonSchema; result?: JsonSchema };
     return {
@@ -51,22 +55,18 @@ export function openRpcDocument() {
         .map(([key, schema]) => ({
           name: key,
           required: !!params.required?.includes(key),
-          schema: schema as JsonSchema,
+          schema: nameType(schema as JsonSchema, pascalCase(`${name}/${key}`), components),
         }))
         // OpenRPC wants the required ones first.
         .sort((a, b) => Number(b.required) - Number(a.required)),
-      result: result && { name: "result", schema: result },
+      result: result && { name: "result", schema: nameType(result, pascalCase(`${name}/result`), components) },
       "x-handled-by": side,
     };
-  });
-  const components = [...NAMED.values()].sort().map((id): [string, JsonSchema] => {
-    const { $id: _, $schema: __, ...schema } = schemas[id] as JsonSchema;
-    return [id, schema];
   });
   return {
     openrpc: "1.3.2",
     info: { title: "Belay", version: manifest.version, "x-protocol-version": PROTOCOL_VERSION },
     methods,
-    components: { schemas: Object.fromEntries(components) },
+    components: { schemas: Object.fromEntries(Object.entries(components).sort(([a], [b]) => (a < b ? -1 : 1))) },
   };
 }

@@ -35,11 +35,23 @@ const WAIT_REASONS: { [Reason in Suspension["reason"]]: Reason } = {
 
 function build() {
   const leaf = text.nullable();
-  const step = z.enum(["assistant", "compaction", "branch_summary"]);
-  const stopReason = z.enum(["stop", "length", "refusal", "pause", "aborted"]);
-  const reason = z.enum(WAIT_REASONS);
+  const step = named(
+    "StepKind",
+    "What a request to a model is for.",
+    z.enum(["assistant", "compaction", "branch_summary"]),
+  );
+  const stopReason = named(
+    "StopReason",
+    "Why a reply ended.",
+    z.enum(["stop", "length", "refusal", "pause", "aborted"]),
+  );
+  const reason = named("WaitReason", "Why an operation is suspended.", z.enum(WAIT_REASONS));
   const status = z.enum(["completed", "failed", "aborted", "declined", "suspended"]);
-  const queue = z.enum(["steer", "followUp", "nextRun", "background"]);
+  const queue = named(
+    "QueueName",
+    "When queued input is read.",
+    z.enum(["steer", "followUp", "nextRun", "background"]),
+  );
   const why = z.enum(["manual", "threshold", "overflow"]);
   const call = { callId: text, toolName: text, args: JsonObject };
   const variant = <Type extends string, Fields extends z.ZodRawShape>(type: Type | Type[], fields: Fields) =>
@@ -94,7 +106,7 @@ function build() {
   const waiting = z.array(Wait).optional();
   const wakeAt = count.optional().describe("When time alone lets it go on, in Unix milliseconds.");
   const background = z
-    .array(z.object({ ...call, lane: text }))
+    .array(named("BackgroundCall", "A call that goes on beside the conversation.", z.object({ ...call, lane: text })))
     .optional()
     .describe("Open background calls.");
   const ErrorInfo = named(
@@ -127,7 +139,11 @@ function build() {
       stopReason: stopReason.optional().describe("There when the last reply was cut off or refused."),
     }),
   );
-  const settings = z.object({ model: ModelRef, thinkingLevel: ThinkingLevel, activeTools: names.nullable() }).partial();
+  const settings = named(
+    "Settings",
+    "The settings that a branch has changed.",
+    z.object({ model: ModelRef, thinkingLevel: ThinkingLevel, activeTools: names.nullable() }).partial(),
+  );
   const node = { id: text, parentId: leaf, seq: count, timestamp: count };
   const summary = { summary: text, notes: text, readFiles: names, modifiedFiles: names, skills: names };
   const Entry = named(
@@ -171,7 +187,7 @@ function build() {
     }),
   );
   const waits = z
-    .array(Wait.extend({ ...call, lane: text, openedAt: count, wakeAt }))
+    .array(named("OpenWait", "A wait, with its call.", Wait.extend({ ...call, lane: text, openedAt: count, wakeAt })))
     .optional()
     .describe("With those of its subagents and background calls.");
   const stored = {
@@ -203,7 +219,7 @@ function build() {
   const SessionSnapshot = named(
     "SessionSnapshot",
     "A session of a pool at one moment, with `main` as its first lane.",
-    z.object({ sessionId: text, lanes: z.array(z.object(view)) }),
+    z.object({ sessionId: text, lanes: z.array(named("LaneView", "A lane of a pool's session.", z.object(view))) }),
   );
   const ModelRequest = named(
     "ModelRequest",
@@ -271,7 +287,12 @@ function build() {
       variant("fault", { error: ErrorInfo, ...at }),
     ]),
   );
-  const Context = settings.extend({ messages });
+  const Context = named("Context", "What a model would see at a leaf.", settings.extend({ messages }));
+  const SnapshotEvent = named(
+    "SnapshotEvent",
+    "Follows a gap in a pool's watch, and replaces all before it.",
+    variant("snapshot", { snapshot: SessionSnapshot }),
+  );
   return {
     Action,
     Context,
@@ -284,6 +305,7 @@ function build() {
     Outcome,
     SessionSnapshot,
     Snapshot,
+    SnapshotEvent,
   };
 }
 

@@ -21,7 +21,8 @@ from ._errors import (
     ToolError,
     Uncertain,
 )
-from ._events import AsyncEvents, AsyncRun, AsyncWatch, Event
+from ._events import AsyncEvents, AsyncRun, AsyncWatch
+from ._hooks import Hooks
 from ._lane import AsyncLane
 from ._options import Budget, HookName, Model, ThinkingLevel
 from ._outcome import Call, Outcome, UncertainCall, Usage, Wait
@@ -29,6 +30,7 @@ from ._pool import AsyncPool
 from ._pool_lane import AsyncPoolLane, AsyncPoolRun
 from ._ports import FileSystem, HostModel, Progress, Shell, Storage, StorageHandle
 from ._session import AsyncSession
+from ._shape import Event
 from ._tools import Subagent, Tool, ToolContext, ToolResult, tool
 from ._waits import Recovery, Step
 
@@ -36,8 +38,8 @@ __all__ = [
     "Agent", "AgentHarnessError", "AsyncBelay", "AsyncEvents", "AsyncLane", "AsyncPool", "AsyncPoolLane",
     "AsyncPoolRun", "AsyncRun", "AsyncSession", "AsyncWatch", "Belay", "BelayError", "BranchSummaryError", "Budget",
     "Call", "CallStopped", "CompactionError", "Event", "Events", "ExecutionError", "FileError", "FileSystem",
-    "HookName", "HostModel", "Lane", "Model", "ModelError", "Outcome", "PendingItem", "PendingPage", "Pool", "PoolLane",
-    "PoolRun", "Progress", "Recovery", "RpcError", "Run", "ServerError", "Session", "SessionError", "SessionPage",
-    "SessionSummary", "Shell", "Step", "Storage", "StorageHandle", "Subagent", "ThinkingLevel", "Tool", "ToolContext",
-    "ToolError", "ToolResult", "Uncertain", "UncertainCall", "Usage", "Wait", "Watch", "tool",
+    "HookName", "Hooks", "HostModel", "Lane", "Model", "ModelError", "Outcome", "PendingItem", "PendingPage", "Pool",
+    "PoolLane", "PoolRun", "Progress", "Recovery", "RpcError", "Run", "ServerError", "Session", "SessionError",
+    "SessionPage", "SessionSummary", "Shell", "Step", "Storage", "StorageHandle", "Subagent", "ThinkingLevel", "Tool",
+    "ToolContext", "ToolError", "ToolResult", "Uncertain", "UncertainCall", "Usage", "Wait", "Watch", "tool",
 ]  # fmt: skip

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ._callbacks import AnyModel, Callbacks, Hook
-from ._connection import Json
+from ._callbacks import AnyModel, Callbacks
+from ._hooks import Hook, Hooks
 from ._options import HookName, PlainOptions, on_wire
 from ._ports import FileSystem, Shell, Soon
 from ._tools import AnyTool
+from ._values import Json
 
 
 class Agent(PlainOptions, total=False):
@@ -18,7 +19,7 @@ class Agent(PlainOptions, total=False):
     models: Sequence[AnyModel]
     """How to reach other models that the session has stored."""
     tools: Sequence[AnyTool]
-    hooks: Mapping[HookName, Hook]
+    hooks: Hooks | Mapping[HookName, Hook]
     system_prompt: str | Callable[[Json], Soon[str]]
     """A function is called before each request, with the `lane` and the run's `context`."""
     should_stop_after_turn: Callable[[Json], Soon[bool]]

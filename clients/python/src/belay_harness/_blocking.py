@@ -12,7 +12,8 @@ from ._loop import Loop, Twin, blocking
 from ._options import Input, RunOptions
 from ._outcome import Output
 from ._output import OutputSchema
-from ._pool import AgentSource, PoolOptions
+from ._pool import PoolOptions
+from ._pool_link import AgentSource
 from ._session import AsyncSession
 
 
@@ -119,7 +120,7 @@ class Session(Lane):
 
     def close(self, *, grace_ms: float | None = None) -> None:
         """Starts nothing new, gives running tools 10 seconds, and releases the session. Open runs stay resumable."""
-        if not self._twin._subscriptions.is_closed:
+        if not self._twin._link.is_closed and self._loop.close.alive:
             self._loop.run(lambda: self._twin.close(grace_ms=grace_ms))
 
 
@@ -145,7 +146,7 @@ class Belay(Twin):
 
     @property
     def pid(self) -> int:
-        """The server's process id."""
+        """The process id of the server or, while the next one starts, 0."""
         return self._twin.pid
 
     def open(self, id: str | None = None, **options: Unpack[OpenOptions]) -> Session:

@@ -4,9 +4,10 @@ from typing import Generic
 
 from typing_extensions import Self
 
-from ._events import AsyncEvents, AsyncRun, AsyncWatch, Event
+from ._events import AsyncEvents, AsyncRun, AsyncWatch, View
 from ._loop import Loop, Twin
 from ._outcome import Outcome, Output
+from .types import AnyEvent
 
 
 class Events(Twin):
@@ -17,7 +18,7 @@ class Events(Twin):
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Event:
+    def __next__(self) -> AnyEvent:
         if self._twin._must_wait:
             self._loop.run(self._twin._wait)
         return self._twin._take(StopIteration)
@@ -34,10 +35,10 @@ class Events(Twin):
             self._loop.run(self._twin.close)
 
 
-class Watch(Events):
+class Watch(Events, Generic[View]):
     """A `snapshot`, and then every later event, with no gap and no overlap."""
 
-    def __init__(self, loop: Loop, twin: AsyncWatch) -> None:
+    def __init__(self, loop: Loop, twin: AsyncWatch[View]) -> None:
         super().__init__(loop, twin)
         self.snapshot = twin.snapshot
 

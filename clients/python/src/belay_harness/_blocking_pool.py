@@ -13,6 +13,7 @@ from ._outcome import Outcome, Output
 from ._output import OutputSchema
 from ._pool import AsyncPool
 from ._pool_lane import AsyncPoolLane, AsyncPoolRun, SubmitOptions
+from .types import SessionSnapshot
 
 P = ParamSpec("P")
 
@@ -103,11 +104,11 @@ class Pool(Twin):
         """A lane of a session. Both are created by the first prompt that reaches them."""
         return PoolLane(self._loop, self._twin.lane(session_id, name))
 
-    def watch(self, session_id: str) -> Watch:
+    def watch(self, session_id: str) -> Watch[SessionSnapshot]:
         """A session's snapshot, and an iterator of its later events. After a gap comes an event of type `snapshot`."""
         return Watch(self._loop, self._loop.run(lambda: self._twin.watch(session_id)))
 
     def close(self, *, grace_ms: float | None = None) -> None:
         """Takes nothing new, and gives running tools 10 seconds. The next pool goes on with the open runs."""
-        if not self._twin._host.is_closed:
+        if not self._twin._link.is_closed:
             self._loop.run(lambda: self._twin.close(grace_ms=grace_ms))

@@ -7,23 +7,24 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-from ._connection import Connection, Json
+from ._connection import Connection
+from ._hooks import HOOK_EVENTS, Hook
 from ._options import HookName, Model, on_wire
 from ._output import problem_with
-from ._ports import FileSystem, HostModel, Progress, Shell, Soon, Storage, StorageHandle
+from ._ports import FileSystem, HostModel, Progress, Shell, Storage, StorageHandle
 from ._threads import invoke
 from ._tools import AnyTool, Child, Subagent, Tool, ToolContext, to_answer
+from ._values import Json, camel_case
 from ._waits import Execution, Recovery
+from .types import ModelRequest
 
-Hook = Callable[[Json], Soon[Json | None]]
 AnyModel = str | Model | HostModel
 
 
 class Callbacks:
     """Your side of one session."""
 
-    def __init__(self, connection: Connection, threads: Executor) -> None:
-        self.connection = connection
+    def __init__(self, threads: Executor) -> None:
         self.hooks: dict[HookName, Hook] = {}
         self.functions: dict[str, Callable[[Json], Any]] = {}
         self.file_system: FileSystem | None = None
@@ -62,35 +63,42 @@ class Callbacks:
             "subagents": [{**one.declaration, **self.declare_child(one.child)} for one in subagents],
         }
 
+    def has_steps(self, name: str) -> bool:
+        return self._tools[name].options.get("replay") == "steps"
+
     def declare_child(self, child: Child) -> Json:
         tools = self.declare_tools(child.get("tools", ()))
         tools["tools"] += [subagent["name"] for subagent in tools.pop("subagents")]
         model = self.declare_model(child["model"]) if "model" in child else None
         return on_wire({**child, **tools, "model": model})
 
-    async def answer(self, method: str, params: Json, cancelled: threading.Event) -> Any:
+    async def answer(self, connection: Connection, method: str, params: Json, cancelled: threading.Event) -> Any:
         port, name = method.split("/")
         run = partial(invoke, self._threads)
         if port == "tool":
-            return await self._answer_tool(name, params, cancelled)
+            return await self._answer_tool(connection, name, params, cancelled)
         if port == "hook":
-            return await run(partial(self.hooks[params["hook"]], params["event"]))
+            result = await run(partial(self.hooks[params["hook"]], HOOK_EVENTS[params["hook"]](params["event"])))
+            return {camel_case(key): value for key, value in result.items()} if isinstance(result, Mapping) else result
         if method == "host/validate":
             return await run(partial(problem_with, self.types[params["id"]], params["value"]))
         if port == "model":
-            progress = Progress(self.connection, "model/update", params["streamId"], cancelled)
+            progress = Progress(connection, "model/update", params["streamId"], cancelled)
             function = getattr(self._models[params["model"]["id"]], name)
-            return await run(partial(function, params.get("request", params.get("handle")), progress))
+            subject = ModelRequest(params["request"]) if "request" in params else params.get("handle")
+            return await run(partial(function, subject, progress))
         if port == "shell" and self.shell is not None:
-            progress = Progress(self.connection, "shell/output", params["streamId"], cancelled)
+            progress = Progress(connection, "shell/output", params["streamId"], cancelled)
             return {"exitCode": await run(partial(self.shell, params["command"], progress))}
         if port == "fileSystem" and self.file_system is not None:
             return await self._answer_files(self.file_system, name, params)
         return await run(partial(self.functions[method], params))
 
-    async def _answer_tool(self, name: str, params: Json, cancelled: threading.Event) -> Any:
+    async def _answer_tool(self, connection: Connection, name: str, params: Json, cancelled: threading.Event) -> Any:
         tool = self._tools[params["name"]]
-        execution = Execution(self.connection, self._threads, self.types, params, cancelled)
+        if name == "validate":
+            return tool.validate(params["args"])
+        execution = Execution(connection, self._threads, self.types, params, cancelled)
         ctx = ToolContext(execution, self.declare_child) if "callId" in params else None
         options: Mapping[str, Any] = {**tool.options, "execute": tool.function}
         function = options.get({"needsApproval": "needs_approval", "repeatKey": "repeat_key"}.get(name, name))

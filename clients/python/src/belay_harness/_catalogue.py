@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from ._connection import Json
 from ._outcome import Usage, to_usage
-from ._values import time_of, to_datetime
+from ._values import Json, time_of, to_datetime
 
 SessionState = Literal["running", "waiting", "idle"]
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import json
-import logging
 import os
 import sys
 import threading
@@ -12,62 +11,47 @@ import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from ._errors import RpcError, ServerError, ToolError, from_wire, to_wire
-from ._values import to_json_text
-
-Json = dict[str, Any]
+from ._errors import LOG, RpcError, ServerError, ToolError, from_wire, log_failure, to_wire
+from ._values import Json, to_json_text
 
 _MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _EXIT_SECONDS = 10
-LOG = logging.getLogger("belay_harness")
 
 
 class Listener(Protocol):
     """Takes what the server sends unasked."""
 
-    def answer(self, method: str, params: Json, cancelled: threading.Event) -> Awaitable[Any]: ...
+    def answer(
+        self, connection: "Connection", method: str, params: Json, cancelled: threading.Event
+    ) -> Awaitable[Any]: ...
     def hear(self, method: str, params: Json) -> None: ...
     def lost(self, error: ServerError) -> None: ...
 
 
 class Connection:
-    """A running server. Only `notify_soon` may be called from another thread."""
+    """One server process. What is sent while it starts is kept. Other threads may call only `notify_soon`."""
 
-    def __init__(self, process: asyncio.subprocess.Process, listener: Listener) -> None:
-        assert process.stdin and process.stdout
-        self.process = process
+    def __init__(
+        self, command: Sequence[str], listener: Listener, env: Mapping[str, str], cwd: str | os.PathLike[str] | None
+    ) -> None:
         self.loop = asyncio.get_running_loop()
-        self._stdin = process.stdin
+        self.process: asyncio.subprocess.Process | None = None
+        self.error: ServerError | None = None
+        """Why nothing more can be sent."""
+        self.has_died = False
+        """Whether it ended without being asked to."""
         self._listener = listener
         self._ids = itertools.count(1)
+        self._early: list[bytes] = []
         self._waiting: dict[int, tuple[asyncio.Future[Any], Callable[[Any], Any] | None]] = {}
         self._answering: dict[int, tuple[asyncio.Task[None], threading.Event]] = {}
-        self._error: ServerError | None = None
-        self._reader = self.loop.create_task(self._read(process.stdout))
+        self.ended = self.loop.create_task(self._run(command, env, cwd))
         _LIVE.add(self)
-
-    @classmethod
-    async def start(
-        cls, command: Sequence[str], listener: Listener, env: Mapping[str, str], cwd: str | os.PathLike[str] | None
-    ) -> "Connection":
-        pipe = asyncio.subprocess.PIPE
-        try:
-            # In a session of its own, the server gets no Ctrl-C. It ends when its stdin closes, however we end.
-            process = await asyncio.create_subprocess_exec(
-                *command, stdin=pipe, stdout=pipe, env=env, cwd=cwd, limit=sys.maxsize // 4, start_new_session=True
-            )
-        except OSError as error:
-            raise ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}") from error
-        return cls(process, listener)
-
-    @property
-    def is_open(self) -> bool:
-        return self._error is None
 
     def request(self, method: str, params: Json, convert: Callable[[Any], Any] | None = None) -> "asyncio.Future[Any]":
         """Sends at once. `convert` sees the result before any later message. Cancelling the future ends the wait."""
-        if self._error:
-            raise ServerError(self._error.code, self._error.message)
+        if self.error:
+            raise ServerError(self.error.code, self.error.message)
         id = next(self._ids)
         self._send({"id": id, "method": method, "params": params})
         future = self.loop.create_future()
@@ -89,49 +73,74 @@ class Connection:
 
     async def close(self) -> None:
         """Closes the server's stdin, and waits for it to exit."""
-        self._error = self._error or ServerError("closed", "This client is closed.")
-        self._stdin.close()
+        self.error = self.error or ServerError("closed", "This client is closed.")
+        self._close_stdin()
         try:
-            await asyncio.wait([self._reader], timeout=_EXIT_SECONDS)
+            await asyncio.wait([self.ended], timeout=_EXIT_SECONDS)
         finally:
-            self._kill()
-        await self.process.wait()
+            self._signal(asyncio.subprocess.Process.kill)
+        if self.process:
+            await self.process.wait()
 
-    def _kill(self) -> None:
-        if self.process.returncode is None:
+    def _close_stdin(self) -> None:
+        if self.process and self.process.stdin:
+            self.process.stdin.close()
+
+    def _signal(self, send: Callable[[asyncio.subprocess.Process], None]) -> None:
+        if self.process and self.process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
-                self.process.kill()
+                send(self.process)
 
     def _send(self, message: Json) -> None:
         self._write(_encode(message))
 
     def _write(self, line: bytes) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.write(line)
+        if not self.process:
+            self._early.append(line)
+        elif self.process.stdin and not self.process.stdin.is_closing():
+            self.process.stdin.write(line)
 
-    async def _read(self, stdout: asyncio.StreamReader) -> None:
-        problem = "is no longer being listened to"
+    async def _run(self, command: Sequence[str], env: Mapping[str, str], cwd: str | os.PathLike[str] | None) -> None:
+        pipe = asyncio.subprocess.PIPE
         try:
-            while (line := await stdout.readline()).endswith(b"\n"):
-                self._receive(json.loads(line))
-            problem = f"exited with status {await self.process.wait()}"
-        except (ValueError, TypeError, AttributeError):
-            problem = f"printed {line[:80]!r}, which is not its protocol. Check the command that starts it"
-            self._kill()
+            # In a session of its own, the server gets no Ctrl-C. It ends when its pipes close, however we end.
+            self.process = await asyncio.create_subprocess_exec(
+                *command, stdin=pipe, stdout=pipe, env=env, cwd=cwd, limit=sys.maxsize // 4, start_new_session=True
+            )
+            self._write(b"".join(self._early))
+            self._early.clear()
+            if self.error:
+                self._close_stdin()
+            self._end(ServerError("server_gone", f"The Belay server {await self._read(self.process)}."), has_died=True)
+        except (OSError, ValueError) as error:
+            self._end(ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}"), True)
         except asyncio.CancelledError:
             # The loop is shutting down, so the server must not go on with its runs.
-            with contextlib.suppress(ProcessLookupError):
-                self.process.terminate()
+            self._signal(asyncio.subprocess.Process.terminate)
+            self._end(ServerError("server_gone", "The Belay server is no longer being listened to."), has_died=False)
             raise
-        finally:
-            self._stdin.close()
-            self._error = error = self._error or ServerError("server_gone", f"The Belay server {problem}.")
-            for future, _ in self._waiting.values():
-                if not future.done():
-                    future.set_exception(ServerError(error.code, error.message))
-            for id in list(self._answering):
-                self._cancel(id)
-            self._listener.lost(error)
+
+    async def _read(self, process: asyncio.subprocess.Process) -> str:
+        """Takes the server's messages, and then says what became of it."""
+        assert process.stdout
+        try:
+            while (line := await process.stdout.readline()).endswith(b"\n"):
+                self._receive(json.loads(line))
+        except (ValueError, TypeError, AttributeError, KeyError):
+            self._signal(asyncio.subprocess.Process.kill)
+            return f"printed {line[:80]!r}, which is not its protocol. Check the command that starts it"
+        return f"exited with status {await process.wait()}"
+
+    def _end(self, error: ServerError, has_died: bool) -> None:
+        self._close_stdin()
+        self.has_died = has_died and not self.error
+        self.error = error = self.error or error
+        for future, _ in self._waiting.values():
+            if not future.done():
+                future.set_exception(ServerError(error.code, error.message))
+        for id in list(self._answering):
+            self._cancel(id)
+        self._listener.lost(error)
 
     def _receive(self, message: Json) -> None:
         method, id = message.get("method"), message.get("id")
@@ -171,10 +180,11 @@ class Connection:
 
     async def _answer(self, id: int, method: str, params: Json, cancelled: threading.Event) -> None:
         try:
-            self._send({"id": id, "result": await self._listener.answer(method, params, cancelled)})
+            self._send({"id": id, "result": await self._listener.answer(self, method, params, cancelled)})
         except BaseException as error:
             if isinstance(error, GeneratorExit):
                 raise
+            log_failure(" ".join([method, params.get("name") or params.get("hook") or ""]).strip(), error)
             # If the whole loop is being cancelled, stdin closes first, and the call stays open for the next server.
             self.loop.call_soon(self._send, {"id": id, "error": to_wire(error)})
         finally:
@@ -194,9 +204,10 @@ _LIVE: "weakref.WeakSet[Connection]" = weakref.WeakSet()
 def _disown() -> None:
     """A forked child would hold each server's pipes open, and so keep it alive after we are gone."""
     for connection in _LIVE:
-        connection._error = ServerError("closed", "This client belongs to the parent process. Start another.")
-        for descriptor in (0, 1):
-            transport = connection.process._transport.get_pipe_transport(descriptor)  # type: ignore[attr-defined]
+        connection.error = ServerError("closed", "This client belongs to the parent process. Start another.")
+        connection.has_died = False
+        for descriptor in (0, 1) if connection.process else ():
+            transport = connection.process._transport.get_pipe_transport(descriptor)  # type: ignore[union-attr]
             pipe = transport and transport.get_extra_info("pipe")
             if pipe and not pipe.closed:
                 with open(os.devnull, "r+b") as nowhere:

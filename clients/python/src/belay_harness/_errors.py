@@ -1,8 +1,11 @@
 """What the server's refusals become, and what your code can raise to the server."""
 
 import asyncio
+import logging
 from collections.abc import Mapping
 from typing import Any, Literal
+
+LOG = logging.getLogger("belay_harness")
 
 
 class BelayError(Exception):
@@ -50,7 +53,7 @@ class UnknownOptionError(RpcError, TypeError):
 
 
 class ServerError(BelayError):
-    """The server could not be started, or has gone. Its open runs can be resumed on a new one."""
+    """The server could not be started, or died during the call. The next call starts another."""
 
 
 class ToolError(Exception):
@@ -111,3 +114,10 @@ def to_wire(error: BaseException) -> dict[str, Any]:
     is_ours = isinstance(error, BelayError | ModelError | ToolError | Uncertain)
     message = str(error) if is_ours else f"{type(error).__name__}: {error}"
     return {"code": -32000, "message": message, "data": data}
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """Only the message reaches the model, so the traceback is logged, unless the exception is an answer."""
+    is_answer = isinstance(error, BelayError | ModelError | ToolError | asyncio.CancelledError)
+    if not is_answer and not (what.startswith("fileSystem/") and type(error) in _FILE_CODES):
+        LOG.error("%s failed.", what, exc_info=error)

@@ -3,48 +3,32 @@
 import asyncio
 import collections
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Generic, cast
 
-from typing_extensions import Self
+from typing_extensions import Self, TypeVar
 
-from ._connection import Json
 from ._errors import RpcError
 from ._outcome import Outcome, Output
+from ._shape import shaped
+from ._values import Json
+from .types import AnyEvent, Snapshot
+
+View = TypeVar("View", default=Snapshot)
 
 _MAX_UNREAD = 100_000
 
 
-@dataclass(frozen=True)
-class Event:
-    """Something that happened on a lane. Its other fields are the protocol's: `event["toolName"]`."""
-
-    type: str
-    lane: str
-    data: Json
-
-    def __getitem__(self, name: str) -> Any:
-        return self.data[name]
-
-    @property
-    def text(self) -> str:
-        """The new piece of the reply's text, or "" if this event carries none."""
-        piece = self.data.get("assistantMessageEvent")
-        return piece["delta"] if piece and piece["type"] == "text_delta" else ""
-
-
-def to_event(wire: Json) -> Event:
-    # A pool's `snapshot` event is about every lane.
-    return Event(wire["type"], wire.get("lane", ""), wire)
+def to_event(wire: Json) -> AnyEvent:
+    return cast(AnyEvent, shaped(wire, AnyEvent))
 
 
 class AsyncEvents:
     """Events in order. It ends when it or its session is closed, and raises `ServerError` if the server goes."""
 
-    def __init__(self, wants: Callable[[Event], bool], on_close: Callable[[], object]) -> None:
+    def __init__(self, wants: Callable[[AnyEvent], bool] = lambda _: True) -> None:
         self._wants = wants
-        self._on_close = on_close
-        self._ready: collections.deque[Event] = collections.deque()
+        self._on_close: Callable[[], object] = lambda: None
+        self._ready: collections.deque[AnyEvent] = collections.deque()
         self._changed = asyncio.Event()
         self._is_ended = False
         self._error: BaseException | None = None
@@ -52,7 +36,7 @@ class AsyncEvents:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Event:
+    async def __anext__(self) -> AnyEvent:
         await self._wait()
         return self._take(StopAsyncIteration)
 
@@ -75,12 +59,12 @@ class AsyncEvents:
             self._changed.clear()
             await self._changed.wait()
 
-    def _take(self, end: type[Exception]) -> Event:
+    def _take(self, end: type[Exception]) -> AnyEvent:
         if self._ready:
             return self._ready.popleft()
         raise self._error or end
 
-    def _push(self, event: Event) -> None:
+    def _push(self, event: AnyEvent) -> None:
         if self._is_ended or not self._wants(event):
             return
         if len(self._ready) >= _MAX_UNREAD:
@@ -97,10 +81,12 @@ class AsyncEvents:
             self._on_close()
 
 
-class AsyncWatch(AsyncEvents):
+class AsyncWatch(AsyncEvents, Generic[View]):
     """A `snapshot`, and then every later event, with no gap and no overlap."""
 
-    snapshot: Json
+    def __init__(self, snapshot: View) -> None:
+        super().__init__()
+        self.snapshot = snapshot
 
 
 class AsyncRun(AsyncEvents, Generic[Output]):

@@ -7,25 +7,25 @@ from typing import Any, Literal, cast
 
 from typing_extensions import Unpack
 
-from ._callbacks import AnyModel, Callbacks
-from ._connection import Json
+from ._callbacks import AnyModel
 from ._errors import BelayError
-from ._events import AsyncRun, AsyncWatch, Event
+from ._events import AsyncRun, AsyncWatch
+from ._link import SessionLink
 from ._options import Budget, Input, RunOptions, ThinkingLevel, check_options, on_wire
 from ._outcome import Outcome, Output, to_outcome
 from ._output import OutputSchema, schema_of, to_typed_outcome
-from ._subscriptions import Subscriptions
+from ._shape import shaped
 from ._tools import settlement
+from ._values import Json
+from .types import Action, AnyEvent, Snapshot
 
 
 class AsyncLane:
     """A place in a session's tree where work happens, one operation at a time. Only `abort` aborts one."""
 
-    def __init__(self, session_id: str, name: str, callbacks: Callbacks, subscriptions: Subscriptions) -> None:
+    def __init__(self, link: SessionLink, name: str) -> None:
         self.name = name
-        self._session_id = session_id
-        self._callbacks = callbacks
-        self._subscriptions = subscriptions
+        self._link = link
 
     async def prompt(
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
@@ -40,12 +40,12 @@ class AsyncLane:
         run_id = options["run_id"] = options.get("run_id") or uuid.uuid4().hex
         lanes = {self.name}
 
-        def wants(event: Event) -> bool:
-            if event.data.get("parentLane") in lanes:
+        def wants(event: AnyEvent) -> bool:
+            if event.get("parentLane") in lanes:
                 lanes.add(event.lane)
-            return event.data.get("runId", run_id) == run_id if event.lane == self.name else event.lane in lanes
+            return event.get("runId", run_id) == run_id if event.lane == self.name else event.lane in lanes
 
-        run: AsyncRun[Output] = self._subscriptions.listen(AsyncRun, wants)
+        run: AsyncRun[Output] = self._link.listen(AsyncRun(wants))
         try:
             run._follow(self._start("prompt", output_schema, options, prompt=prompt))
         except BaseException:
@@ -151,7 +151,10 @@ class AsyncLane:
 
     async def set_model(self, model: AnyModel) -> None:
         """Changes the model of this branch."""
-        await self._ask("setModel", **self._callbacks.declare_model(model))
+        choice = self._link.callbacks.declare_model(model)
+        await self._ask("setModel", **choice)
+        others = [other for other in self._link.declared["models"] if other["model"] != choice["model"]]
+        self._link.declared["models"] = [*others, choice]
 
     async def set_thinking_level(self, thinking_level: ThinkingLevel) -> None:
         """Changes the thinking level of this branch."""
@@ -161,21 +164,27 @@ class AsyncLane:
         """Offers the model only these tools on this branch, or with None all of them."""
         await self._ask("setActiveTools", names=names)
 
-    async def snapshot(self) -> Json:
+    async def snapshot(self) -> Snapshot:
         """The lane as it is now."""
-        return cast(Json, await self._ask("snapshot"))
+        return Snapshot(await self._ask("snapshot"))
 
     async def watch(self) -> AsyncWatch:
         """A snapshot, and an iterator of every later event of this lane."""
-        return cast(AsyncWatch, await self._ask("watch", self._subscriptions.watches.begin))
+
+        def begin(wire: Json) -> AsyncWatch:
+            watch = AsyncWatch(Snapshot(wire["snapshot"]))
+            self._link.watches.add(wire["watchId"], watch)
+            return watch
+
+        return cast(AsyncWatch, await self._ask("watch", begin))
 
     async def wait_for_idle(self) -> None:
         """Returns when nothing is at work on the lane. A suspended operation may still be open."""
         await self._ask("waitForIdle")
 
-    async def peek_action(self) -> Json | None:
+    async def peek_action(self) -> Action | None:
         """In manual drive, waits for the next action and leaves it parked. None when none can follow."""
-        return cast(Json | None, await self._ask("peekAction"))
+        return cast(Action | None, shaped(await self._ask("peekAction"), Action))
 
     async def execute_action(self, result: object = None) -> None:
         """In manual drive, lets the next action happen. A `result` stands in for the reply or the tool's answer."""
@@ -186,11 +195,10 @@ class AsyncLane:
         return await self._drive("runToCompletion")
 
     def _ask(self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any) -> "asyncio.Future[Any]":
-        target = {"sessionId": self._session_id, "lane": self.name}
-        return self._callbacks.connection.request(f"lane/{method}", {**target, **params}, convert)
+        return self._link.request(f"lane/{method}", {"lane": self.name, **params}, convert)
 
     def _drive(self, method: str, /, **params: Any) -> "asyncio.Future[Outcome]":
-        types = self._callbacks.types
+        types = self._link.callbacks.types
         return self._ask(method, lambda wire: to_typed_outcome(wire, types.get(wire["runId"])), **on_wire(params))
 
     def _start(
@@ -200,6 +208,6 @@ class AsyncLane:
         params |= {**options, "output_schema": schema_of(schema)}
         if schema is not None and not isinstance(schema, Mapping):
             run_id = options.get("run_id") or uuid.uuid4().hex
-            self._callbacks.types[run_id] = schema
+            self._link.callbacks.types[run_id] = schema
             params |= {"run_id": run_id, "validate_output": True}
         return self._drive(method, **params)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypedDict
 
-from ._connection import Json
 from ._errors import UnknownOptionError
+from ._values import Json, camel_case
 
 Path = str | os.PathLike[str]
 Input = str | Json | Sequence[Json]
@@ -121,7 +121,6 @@ def on_wire(options: Mapping[str, Any]) -> Json:
     wire = {}
     for name, value in options.items():
         if value is not None:
-            first, *rest = name.split("_")
             is_nested = name in ("retry", "compaction", "price") and isinstance(value, Mapping)
-            wire[first + "".join(map(str.title, rest))] = on_wire(value) if is_nested else value
+            wire[camel_case(name)] = on_wire(value) if is_nested else value
     return wire

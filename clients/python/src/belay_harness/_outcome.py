@@ -6,9 +6,8 @@ from typing import Any, Generic, Literal
 
 from typing_extensions import Self, TypeVar
 
-from ._connection import Json
 from ._errors import AgentHarnessError, BelayError, from_wire
-from ._values import time_of
+from ._values import Json, time_of
 
 Output = TypeVar("Output", default=Any)
 

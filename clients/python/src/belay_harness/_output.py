@@ -1,13 +1,14 @@
 """Answers as instances of your types."""
 
+import contextlib
 import dataclasses
 import json
 from collections.abc import Mapping
 from typing import Any
 
-from ._connection import Json
 from ._errors import AgentHarnessError
 from ._outcome import Outcome, Output, to_outcome
+from ._values import Json, to_exact_json, with_large_integers
 
 OutputSchema = type[Output] | Mapping[str, Any] | None
 
@@ -18,15 +19,28 @@ def schema_of(schema: OutputSchema[Any]) -> Mapping[str, Any] | None:
         return schema
     from pydantic import TypeAdapter
 
-    return TypeAdapter(schema).json_schema()
+    return sendable(TypeAdapter(schema).json_schema())
+
+
+def sendable(schema: Json) -> Json:
+    """A bound such as 2**63 - 1 would be refused. The model is only shown the schema, so a near one will do."""
+    return dict(to_exact_json(schema, float))
 
 
 def parse(kind: type[Output], value: object) -> Output:
-    """A JSON value as an instance of a type. Raises `ValueError` if it does not fit."""
-    from pydantic import TypeAdapter
+    """A JSON value as an instance of a type. Raises `ValueError`, in words for a model, if it does not fit."""
+    from pydantic import TypeAdapter, ValidationError
 
+    validate = TypeAdapter(kind).validate_json
     # A strict type takes a date or an enum from JSON, but not from the string that JSON became.
-    return TypeAdapter(kind).validate_json(json.dumps(value))
+    try:
+        return validate(json.dumps(value))
+    except ValidationError as problem:
+        with contextlib.suppress(ValidationError):
+            if (numbers := with_large_integers(value)) != value:
+                return validate(json.dumps(numbers))
+        lines = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}".removeprefix(": ") for error in problem.errors())
+        raise ValueError("\n".join(lines)) from problem
 
 
 def problem_with(kind: type[Any], value: object) -> str | None:

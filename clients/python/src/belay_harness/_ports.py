@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
-from ._connection import Connection, Json
+from ._connection import Connection
+from ._values import Json
+from .types import ModelRequest
 
 T = TypeVar("T")
 Soon: TypeAlias = Awaitable[T] | T
@@ -33,14 +35,14 @@ class Progress:
 class HostModel:
     """A model that you run. A reply is a string, `{"text", "toolCalls"}` or `{"content", "stopReason", "usage"}`."""
 
-    generate: Callable[[Json, Progress], Soon[str | Json]]
+    generate: Callable[[ModelRequest, Progress], Soon[str | Json]]
     """Makes one attempt at a request. Raise `ModelError` to have it retried."""
     _: KW_ONLY
     id: str = "model"
     context_window: int | None = None
     priced: bool | None = None
     """Its usage comes with a `cost`, as a dollar budget needs."""
-    submit: Callable[[Json, Progress], Any] | None = None
+    submit: Callable[[ModelRequest, Progress], Any] | None = None
     """Starts a deferred request, and returns a handle in JSON for `poll` and `cancel`."""
     poll: Callable[[Any, Progress], Soon[Json]] | None = None
     """Returns `{"status": "pending"}`, `{"status": "done", "reply": …}` or `{"status": "failed", "failure": …}`."""

@@ -6,22 +6,24 @@ from typing import Any, cast
 
 from typing_extensions import Self
 
-from ._callbacks import Callbacks, Hook
-from ._connection import Json
 from ._events import AsyncEvents
+from ._hooks import Hook
 from ._lane import AsyncLane
+from ._link import SessionLink
 from ._options import HookName
 from ._outcome import Outcome, UncertainCall, to_outcome
-from ._subscriptions import Subscriptions
+from ._shape import shaped
 from ._tools import AnyTool, Tool
+from ._values import Json
+from .types import Context, Entry, LaneRecord, LaneStatus
 
 
 class AsyncSession(AsyncLane):
     """An open session. It is also its own `main` lane."""
 
-    def __init__(self, id: str, callbacks: Callbacks, forget: Callable[["AsyncSession"], None]) -> None:
-        super().__init__(id, "main", callbacks, Subscriptions(callbacks.connection, id))
-        self.id = id
+    def __init__(self, link: SessionLink, forget: Callable[[], object]) -> None:
+        super().__init__(link, "main")
+        self.id = link.id
         self.suspended: list[AsyncLane] = []
         """The lanes that had an operation to resume or abort when the session was opened."""
         self.problems: list[str] = []
@@ -37,7 +39,7 @@ class AsyncSession(AsyncLane):
 
     def lane(self, name: str) -> AsyncLane:
         """A lane by name. If there is none, its calls raise `lane_not_found`."""
-        return AsyncLane(self.id, name, self._callbacks, self._subscriptions)
+        return AsyncLane(self._link, name)
 
     async def create_lane(self, name: str, parent_entry_id: str | None = None) -> AsyncLane:
         """Makes a lane that goes on from an entry or, without one, starts an empty conversation."""
@@ -50,16 +52,17 @@ class AsyncSession(AsyncLane):
 
     def events(self) -> AsyncEvents:
         """Every lane's events from now on."""
-        return self._subscriptions.listen(AsyncEvents, lambda _: True)
+        return self._link.listen(AsyncEvents())
 
     async def set_hook(self, name: HookName, hook: Hook | None) -> None:
         """Sets or replaces one hook, or with None removes it."""
-        hooks = self._callbacks.hooks
+        hooks = self._link.callbacks.hooks
         if hook:
             hooks[name] = hook
         await self._call("setHooks", hooks=[other for other in hooks if hook or other != name])
         if not hook:
             hooks.pop(name, None)
+        self._link.declared["hooks"] = list(hooks)
 
     async def get_tools(self) -> list[Json]:
         """The name and description of each tool, active or not."""
@@ -67,39 +70,44 @@ class AsyncSession(AsyncLane):
 
     async def set_tools(self, tools: Sequence[AnyTool]) -> None:
         """Replaces the tools, from the next request on. Those of MCP servers and extensions stay."""
-        await self._call("setTools", **self._callbacks.declare_tools(tools))
+        declared = self._link.callbacks.declare_tools(tools)
+        await self._call("setTools", **declared)
+        self._link.declared |= declared
 
     async def add_tool(self, tool: Tool[..., Any]) -> None:
         """Adds one tool to the others."""
-        await self._call("addTool", lambda _: self._callbacks.declare_tools([tool]), tool=tool.declaration)
+        await self._call("addTool", lambda _: self._link.callbacks.declare_tools([tool]), tool=tool.declaration)
+        self._link.declared["hostTools"] = [*self._link.declared.get("hostTools", ()), tool.declaration]
 
-    async def get_entry(self, id: str) -> Json | None:
+    async def get_entry(self, id: str) -> Entry | None:
         """One entry of the tree."""
-        return cast(Json | None, await self._call("getEntry", entryId=id))
+        return cast(Entry | None, shaped(await self._call("getEntry", entryId=id), Entry))
 
-    async def get_branch(self, leaf_id: str | None = None, *, lane: str | None = None) -> list[Json]:
+    async def get_branch(self, leaf_id: str | None = None, *, lane: str | None = None) -> list[Entry]:
         """The entries from the root to a leaf, by default the lane's."""
-        return list(await self._call("getBranch", lane=lane, **({"leafId": leaf_id} if leaf_id else {})))
+        return list(
+            shaped(await self._call("getBranch", lane=lane, **({"leafId": leaf_id} if leaf_id else {})), list[Entry])
+        )
 
-    async def build_context(self, leaf_id: str | None = None, *, lane: str | None = None) -> Json:
+    async def build_context(self, leaf_id: str | None = None, *, lane: str | None = None) -> Context:
         """The `messages` that a model would see at a leaf, and the settings that hold there."""
-        return dict(await self._call("buildContext", lane=lane, **({"leafId": leaf_id} if leaf_id else {})))
+        return Context(await self._call("buildContext", lane=lane, **({"leafId": leaf_id} if leaf_id else {})))
 
     async def entries(
         self, *, lane: str | None = None, after: int | None = None, limit: int | None = None
-    ) -> list[Json]:
+    ) -> list[Entry]:
         """The tree's entries in the order written. `after` is a `seq`."""
-        return list(await self._call("entries", lane=lane, after=after, limit=limit))
+        return list(shaped(await self._call("entries", lane=lane, after=after, limit=limit), list[Entry]))
 
     async def records(
         self, *, lane: str | None = None, after: int | None = None, limit: int | None = None
-    ) -> list[Json]:
+    ) -> list[LaneRecord]:
         """The operation log in the order written."""
-        return list(await self._call("records", lane=lane, after=after, limit=limit))
+        return list(shaped(await self._call("records", lane=lane, after=after, limit=limit), list[LaneRecord]))
 
-    async def status(self, lane: str = "main") -> Json:
+    async def status(self, lane: str = "main") -> LaneStatus:
         """Where a lane stands, as far as has been stored."""
-        return dict(await self._call("status", lane=lane))
+        return LaneStatus(await self._call("status", lane=lane))
 
     async def get_outcome(self, run_id: str, lane: str = "main") -> Outcome | None:
         """The outcome of an operation that has finished."""
@@ -154,26 +162,30 @@ class AsyncSession(AsyncLane):
         """The entries, facts and lanes, for `import_session`."""
         pieces: list[Json] = []
         async with self._exporting:
-            self._callbacks.functions["export/write"] = lambda page: pieces.extend(page["pieces"])
+            self._link.callbacks.functions["export/write"] = lambda page: pieces.extend(page["pieces"])
             try:
                 await self._call("export", stream=True)
             finally:
-                del self._callbacks.functions["export/write"]
+                del self._link.callbacks.functions["export/write"]
         return pieces
 
     async def close(self, *, grace_ms: float | None = None) -> None:
         """Starts nothing new, gives running tools 10 seconds, and releases the session. Open runs stay resumable."""
-        if not self._subscriptions.is_closed:
-            closing = self._call("close", graceMs=grace_ms)
-            # Tools and hooks are answered until the server has let go, also if this wait is cancelled.
-            closing.add_done_callback(lambda _: self._end())
-            await asyncio.shield(closing)
+        if not self._link.is_held:
+            self._end()
+            return
+        closing = self._call("close", graceMs=grace_ms)
+        # Tools and hooks are answered until the server has let go, also if this wait is cancelled.
+        closing.add_done_callback(lambda _: self._end())
+        await asyncio.shield(closing)
 
     def _call(
         self, method: str, convert: Callable[[Any], Any] | None = None, /, **params: Any
     ) -> "asyncio.Future[Any]":
-        return self._callbacks.connection.request(f"session/{method}", {"sessionId": self.id, **params}, convert)
+        return self._link.request(f"session/{method}", params, convert)
 
-    def _end(self, error: BaseException | None = None) -> None:
-        self._forget(self)
-        self._subscriptions.end(error)
+    def _end(self) -> None:
+        if not self._link.is_closed:
+            self._link.is_closed = True
+            self._forget()
+            self._link.end_events()

@@ -23,11 +23,12 @@ from typing import (
 
 from typing_extensions import Unpack
 
-from ._connection import Json
+from ._docstring import read_docstring
 from ._errors import ToolError
 from ._options import ExecutionMode, Input, Model, ThinkingLevel, check_options, on_wire
+from ._output import parse, problem_with, sendable
 from ._ports import HostModel
-from ._values import to_exact_json, to_step_result
+from ._values import Json, to_exact_json, to_step_result
 from ._waits import Execution, Recovery, Waits
 
 P = ParamSpec("P")
@@ -169,6 +170,8 @@ class Tool(Generic[P, R]):
         self._arguments = create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
         self._names = [name.removeprefix("field_") for name in fields]
         self.declaration = self._declare()
+        properties = to_exact_json(self._arguments.model_json_schema())["properties"].items()
+        self._defaults = {name: field["default"] for name, field in properties if field.get("default") is not None}
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
         """Under `@tool`, a method is bound to its object as any other is."""
@@ -193,6 +196,13 @@ class Tool(Generic[P, R]):
         named = {name: value for name, value in values.items() if takes_all or name in wanted}
         return functools.partial(function, **{**contexts, **named})
 
+    def validate(self, args: Json) -> Json:
+        """The answer to `tool/validate`. Defaults are filled in, so that an approver sees what the tool will get."""
+        if problem := problem_with(self._arguments, args):
+            return {"problem": problem}
+        filled = {**args, **{name: value for name, value in self._defaults.items() if name not in args}}
+        return {"args": args if filled == args or problem_with(self._arguments, filled) else filled}
+
     def default_repeat_key(self, args: Json) -> str:
         """A default that is spelt out, or another spelling of a value, makes no other call."""
         with contextlib.suppress(ToolError, ValueError):
@@ -201,12 +211,13 @@ class Tool(Generic[P, R]):
 
     def _parse(self, args: Json) -> Any:
         try:
-            return self._arguments.model_validate_json(json.dumps(args))
+            return parse(self._arguments, args)
         except Exception as problem:
             raise ToolError(f"Not run: the arguments do not fit the tool's types. {problem}") from problem
 
     def _declare(self) -> Json:
-        options: Json = {"description": inspect.getdoc(self.function), **self.options, "name": self.name}
+        description, meanings = read_docstring(self.function)
+        options: Json = {"description": description, **self.options, "name": self.name}
         for name, meaning in (("needs_approval", "callback"), ("recover", True), ("once", True), ("repeat_key", True)):
             callback = options.get(name)
             if not callable(callback):
@@ -222,7 +233,9 @@ class Tool(Generic[P, R]):
         # Titles only repeat the names, and cost tokens in every request.
         for part in (schema, *schema["properties"].values()):
             part.pop("title", None)
-        return on_wire({**options, "parameters": schema, "repeat_key": True})
+        for name in schema["properties"].keys() & meanings.keys():
+            schema["properties"][name].setdefault("description", meanings[name])
+        return on_wire({**options, "parameters": sendable(schema), "repeat_key": True, "validate": True})
 
 
 def _is_context(hint: object) -> bool:

@@ -1,13 +1,23 @@
 """Python's values as the protocol has them, and back."""
 
+import functools
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from datetime import datetime, timezone
 from typing import Any
 
+Json = dict[str, Any]
+
 _LARGEST_EXACT = 2**53 - 1
 _LARGE_INTEGER = "$largeInteger"
+
+
+@functools.cache
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
 
 
 def _plain(value: object) -> Any:
@@ -32,6 +42,15 @@ def to_exact_json(value: object, spell: Callable[[str], object] = str) -> Any:
 def to_step_result(value: object) -> Any:
     """Only this client reads a step's result, so it can mark large integers and give them back as they were."""
     return to_exact_json(value, lambda digits: {_LARGE_INTEGER: digits})
+
+
+def with_large_integers(value: Any) -> Any:
+    """JSON with a number for each string of digits that a double would have rounded, as a model's integers arrive."""
+    if isinstance(value, dict):
+        return {key: with_large_integers(field) for key, field in value.items()}
+    if isinstance(value, list):
+        return [with_large_integers(item) for item in value]
+    return int(value) if isinstance(value, str) and re.fullmatch(r"-?[1-9][0-9]{15,99}", value) else value
 
 
 def from_step_result(result: object) -> Any:

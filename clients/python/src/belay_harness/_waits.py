@@ -13,13 +13,13 @@ from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from typing_extensions import Unpack
 
-from ._connection import Connection, Json
-from ._errors import CallStopped, RpcError, ToolError, to_wire
+from ._connection import Connection
+from ._errors import CallStopped, RpcError, ServerError, ToolError, log_failure, to_wire
 from ._options import check_options
 from ._outcome import Output
 from ._output import OutputSchema, parse, schema_of
 from ._threads import invoke
-from ._values import from_step_result, to_step_result, to_unix_ms
+from ._values import Json, from_step_result, to_step_result, to_unix_ms
 
 T = TypeVar("T")
 
@@ -65,14 +65,14 @@ class Execution:
     async def ask(self, method: str, params: Json) -> Any:
         if method in ("tool/sleep", "tool/waitFor"):
             await self._let_steps_finish()
-        response = self.connection.request(method, {"executionId": self.call["executionId"], **params})
         try:
+            response = self.connection.request(method, {"executionId": self.call["executionId"], **params})
             return await asyncio.shield(response)
         except asyncio.CancelledError:
             response.add_done_callback(self._decline)
             raise
-        except RpcError as error:
-            if error.code == "call_stopped":
+        except (RpcError, ServerError) as error:
+            if error.code == "call_stopped" or isinstance(error, ServerError):
                 raise CallStopped(error.message) from None
             raise
 
@@ -215,6 +215,7 @@ async def _take_turn(execution: Execution, turn: Json, function: Callable[[], An
         value = await execution.run(function)
         result = to_step_result(vars(value) if turn["status"] == "recover" else value)
     except Exception as error:
+        log_failure(f"A step of the tool {execution.call['name']}", error)
         try:
             return dict(await execution.ask("tool/stepResult", {"stepId": turn["stepId"], "error": to_wire(error)}))
         except ToolError:
