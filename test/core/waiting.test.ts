@@ -385,7 +385,7 @@ test.each([true, false])("no crash sends two labels or pays two refunds (the par
         },
       };
     },
-    { powerLoss: true, pairs: comes },
+    { powerLoss: true },
   );
   expect(histories).toBeGreaterThan(20);
 });
