@@ -1,4 +1,4 @@
-// Belay beside its rivals. Usage: node rivals.mjs [turns|lanes|sessions|cold|rpc]...
+// Belay beside its rivals. Usage: node rivals.mjs [turns|lanes|sessions|wire|cold|rpc]...
 import { megabytesIn, node, printTable, round, sideBySide, workload } from "./measure.mjs";
 
 // LangGraph's default channel, which stores the whole history at each step, is slower than its delta channel.
@@ -71,6 +71,17 @@ const groups = {
     const many = await measure(2000, 1);
     compare("2,000 sessions through `startPool` (ms)", many, "ms", pooled, rivals, 5);
     compare("The same, peak memory (MB)", many, "rssMb", pooled, rivals, 2);
+  },
+
+  // The AI SDK stores nothing, and Belay syncs in every turn.
+  async wire() {
+    for (const provider of ["anthropic", "openai", "openai-compatible"]) {
+      const measure = (subject, dir) => node(["wire.mjs", subject, provider, "500", dir], dir);
+      const results = await sideBySide(["belay", "ai-sdk"], measure);
+      compare(`500 turns over HTTP, \`${provider}\` (ms)`, results, "ms", "belay", ["ai-sdk"], 2);
+      compare("The same, CPU time (ms)", results, "cpuMs", "belay", ["ai-sdk"], 2);
+      compare("The same, peak memory (MB)", results, "rssMb", "belay", ["ai-sdk"], 2);
+    }
   },
 
   async cold() {
