@@ -50,10 +50,15 @@ export function scriptedModel(
 ): Model {
   const script = typeof replies === "function" ? replies : fromList(replies);
   const generate: Model["generate"] = async (request, ctx) => {
-    const reply = await script(request, ctx);
+    let hasStreamed = false;
+    const update: ModelContext["update"] = (delta) => {
+      hasStreamed ||= delta?.type === "text_delta";
+      ctx.update(delta);
+    };
+    const reply = await script(request, Object.assign(Object.create(ctx), { update }));
     if (typeof reply === "object" && "failure" in reply) return err(reply.failure);
     const text = typeof reply === "string" ? reply : "content" in reply ? textOf(reply.content) : reply.text;
-    if (text) ctx.update({ type: "text_delta", delta: text });
+    if (text && !hasStreamed) ctx.update({ type: "text_delta", delta: text });
     // The harness takes a reply in short as well as in full.
     return ok(reply as ModelReply);
   };
