@@ -225,7 +225,7 @@ export class HeldSession implements Hold {
       const { tries } = this.queue.lanes.get(lane) ?? {};
       if (id === undefined || !tries) continue;
       if (isBlameless && failure) this.pardons.push({ kind: "pardon", lane, id });
-      else if (isBlameless) await this.queue.add({ kind: "pardon", lane, id });
+      else if (isBlameless) this.queue.takeBack(lane, id);
       else if (!failure) this.queue.setTries(lane, { count: tries.count, problem: this.describe(this.#failure) });
     }
     if (this.#dispatchers.size > 0) this.announceChange();

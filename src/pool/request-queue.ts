@@ -4,6 +4,7 @@ import type { ErrorInfo, Outcome } from "../core/session/records.js";
 import type { SummaryKeeper } from "../core/session/summary.js";
 import { internalsOf, type Session } from "../core/session.js";
 import { listLanes } from "../core/state/checkpoint.js";
+import { recordLostLock } from "./pardon.js";
 import { type Control, conflictOf, digestOf, identityOf, isStart, type Request, type Start } from "./request.js";
 import { type LaneQueue, laneDueAt, planOf, type Tries, type Waiting } from "./schedule.js";
 
@@ -34,7 +35,10 @@ export class RequestQueue {
   readonly #freeSlots: number[] = [];
   #slots = 0;
 
-  private constructor(private readonly log: Log) {}
+  private constructor(
+    private readonly session: Session,
+    private readonly log: Log,
+  ) {}
 
   get summary(): SummaryKeeper {
     return this.log.summary;
@@ -42,7 +46,7 @@ export class RequestQueue {
 
   /** The queue of an open session. That of a read-only one is as it was at the first call. */
   static of(session: Session): Promise<RequestQueue> {
-    const queue = loaded.get(session) ?? new RequestQueue(internalsOf(session).log).#load();
+    const queue = loaded.get(session) ?? new RequestQueue(session, internalsOf(session).log).#load();
     loaded.set(session, queue);
     return queue;
   }
@@ -99,8 +103,9 @@ export class RequestQueue {
 
   /** Adds a request, unless it is known. A `letter` that it came in is kept while it waits, and holds a prompt's text. */
   async add(request: Request, letter?: string): Promise<void> {
-    if (request.kind === "pardon") this.#pardon(request.lane, request.id);
-    else if (request.kind === "unstarted") this.#end(request, { outcome: request.outcome });
+    if (request.kind === "pardon") {
+      if (this.takeBack(request.lane, request.id)) await recordLostLock(this.session, request.lane);
+    } else if (request.kind === "unstarted") this.#end(request, { outcome: request.outcome });
     else if (!(await this.knows(request))) this.#store(request, letter);
     this.adopt();
     if (letter === undefined) return;
@@ -162,6 +167,13 @@ export class RequestQueue {
     }
   }
 
+  /** Uncounts the try of this id, if it is still the lane's last. */
+  takeBack(lane: string, id: string): boolean {
+    const { count = 0, problem, id: last } = this.lanes.get(lane)?.tries ?? {};
+    if (last === id) this.setTries(lane, { count: count - 1, problem });
+    return last === id;
+  }
+
   /** A denial takes the place of an approval that no worker has been able to act on. */
   #overrules(request: Request, waiting: Waiting): boolean {
     const isDenial = request.kind === "answer" && !request.approved;
@@ -172,11 +184,6 @@ export class RequestQueue {
   #started(request: Request): Ending | undefined {
     const operation = this.summary.lanes.get(request.lane)?.operation;
     return isStart(request) && operation?.runId === request.runId ? { digest: operation.digest } : undefined;
-  }
-
-  #pardon(lane: string, id: string): void {
-    const tries = this.lanes.get(lane)?.tries;
-    if (tries?.id === id) this.setTries(lane, { ...tries, id: undefined, count: tries.count - 1 });
   }
 
   #store(request: Request<Start | Control>, letter: string | undefined): void {

@@ -80,19 +80,29 @@ test("a prompt waits for as long as the pool lacks what its session requires", a
   expect((await run.wait()).text).toBe("You said hello.");
 });
 
-test("losing its lock counts against no run", async () => {
-  const world = virtualWorld();
-  const make = clerk({ execute() {} });
-  const pool = await world.start({ harness: (session) => nap(4000).then(() => make(session)) });
-  const run = await pool.lane("s").submit("hello");
-  for (let round = 0; round < 8; round++) {
-    while (world.writers.size === 0) await world.pass(1000);
-    await world.pass(1000);
-    world.cutLocks();
-  }
-  await world.pass(2 * 60_000);
-  expect(await run.wait()).toMatchObject({ status: "completed" });
-});
+test.for(["the harness function", "a request", "a safe tool"])(
+  "losing its lock during %s counts against no run",
+  async (place) => {
+    const world = virtualWorld();
+    const slow = async (here) => here === place && nap(4000);
+    const model = scriptedModel(async ({ messages }) => {
+      await slow("a request");
+      return messages.length === 1
+        ? { toolCalls: [{ name: "work", args: { cents: 1 } }] }
+        : textOf(messages.at(-1).content);
+    });
+    const make = clerk({ replay: "safe", execute: () => slow("a safe tool").then(() => "Done") }, { model });
+    const pool = await world.start({ harness: (session) => slow("the harness function").then(() => make(session)) });
+    const run = await pool.lane("s").submit("go");
+    for (let round = 0; round < 8; round++) {
+      while (world.writers.size === 0) await world.pass(1000);
+      await world.pass(1000);
+      world.cutLocks();
+    }
+    await world.pass(2 * 60_000);
+    expect(await run.wait()).toMatchObject({ status: "completed", text: "Done" });
+  },
+);
 
 // A lane is sent a prompt that waits for a signal and an approval, and one behind it. The process dies before its
 // nth write, for every n, and the client repeats whatever was not acknowledged.

@@ -3,6 +3,7 @@ import { ACKNOWLEDGEMENT } from "../effects/sync.js";
 import { outcomeKey } from "../session/keys.js";
 import { errorInfo, type Outcome, type Suspension } from "../session/records.js";
 import { announceQueue, applyWrites, hasUnanswered } from "../state/queues.js";
+import { hasAttemptInFlight } from "../state/reduce.js";
 import { isForOpenRun, type Operation } from "../state/state.js";
 import { backgroundOf, outcomeOf } from "../state/status.js";
 import { isWaitOver } from "../state/wait.js";
@@ -42,8 +43,7 @@ export async function operate(scope: LoopScope, resumed: boolean): Promise<Outco
       } else if (thrown instanceof GaveUp) {
         journal.record({ type: "step_failed", error: errorInfo(thrown.error), remedy: "give_up" });
       } else if (!(thrown instanceof Aborted)) {
-        const isCutShort = op.step?.attempt && !op.step.retryAt && !op.deferred;
-        if (isCutShort && scope.effects.isClosing) journal.record({ type: "step_returned" });
+        if (hasAttemptInFlight(op) && scope.effects.isClosing) journal.record({ type: "step_returned" });
         throw thrown;
       }
     }

@@ -203,6 +203,8 @@ export type OperationRecordData =
   | ({ type: "step_failed"; error: ErrorInfo; usage?: Usage } & Remedy)
   // A graceful close cut the last attempt short, so it does not count.
   | { type: "step_returned" }
+  // The last writer lost its lock and did not crash, so the attempt and the starts that this cut short do not count.
+  | { type: "lock_lost" }
   | { type: "step_deferred"; model: ModelRef; handle: Json }
   // The summary of the first `offset` characters of a transcript.
   | { type: "summary_progress"; text: string; offset: number; usage?: Usage }

@@ -187,9 +187,11 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
     case "side_usage":
       break;
     case "step_returned":
-      expect(op.step, "an attempt was returned that had not been made");
-      if (op.step.kind !== "assistant") op.summaryRequests--;
-      op.step.attempt--;
+      returnAttempt(op);
+      break;
+    case "lock_lost":
+      if (hasAttemptInFlight(op)) returnAttempt(op);
+      for (const { started } of op.calls) if (started?.count) started.count--;
       break;
     case "step_deferred":
       delete op.outage;
@@ -268,6 +270,15 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       throw new Error(`the type ${JSON.stringify((record satisfies never as RecordData).type)} is unknown`);
   }
 }
+
+function returnAttempt(op: Operation): void {
+  expect(op.step, "an attempt was returned that had not been made");
+  if (op.step.kind !== "assistant") op.summaryRequests--;
+  op.step.attempt--;
+}
+
+export const hasAttemptInFlight = ({ step, deferred }: Operation) =>
+  Boolean(step?.attempt && !step.retryAt && !deferred);
 
 /** How many attempts a step of this kind has used. */
 export function attemptsAt(op: Operation, kind: string): number {

@@ -69,7 +69,7 @@ export function testFailures(postgres) {
 
   test("losing its lock, again and again, counts against no run", async (context) => {
     const rig = await poolRig(context, postgres, { alone: true });
-    await rig.worker({ harness: application(rig.dir, { retry: { maxAttempts: 9 } }) });
+    await rig.worker();
     const run = await rig.pool.lane("s").submit("do hold_safely");
     const cut = `SELECT pg_terminate_backend(pid) FROM pg_locks, belay_sessions
       WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND (classid::bigint << 32 | objid::bigint) = owner`;
