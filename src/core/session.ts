@@ -106,7 +106,7 @@ export class Session {
     const { readOnly = false, create = true } = checkFields("Session.open", options, ["readOnly", "create"]);
     check(typeof storage?.open === "function", "Session.open takes a storage first, such as sqliteStorage(file).");
     checkName(id, "A session's id");
-    // A writer would create the store as well as the session, so a reader looks first.
+    // An adapter may ignore `create`, so a reader looks first.
     if (!create && !readOnly) await unwrap(await storage.open(id, { readOnly: true })).close();
     const session = await openSession(storage, id, readOnly);
     if (session.isNew && !readOnly) {

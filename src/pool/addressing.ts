@@ -8,7 +8,8 @@ import { approvalOf, ownerLaneOf, parentLaneOf, pendingCall } from "../core/stat
 import { liveSignals, MAX_SIGNALS, matchWait } from "../core/state/wait.js";
 import type { Mailbox } from "./backend.js";
 import { laneState, openWaits, waitingRequests } from "./reading.js";
-import { isStart, type Request } from "./request.js";
+import { digestOf, isStart, type Request } from "./request.js";
+import { RequestQueue } from "./request-queue.js";
 
 // What a client reads before it sends a request: which run is meant, and whether the lane would refuse it.
 
@@ -70,6 +71,13 @@ async function unanswered(session: Session, lane: string, { calls }: Operation):
     ];
   });
   return (await Promise.all(found)).flat();
+}
+
+/** Whether a session has had this very request. Throws `id_conflict` if its log has another of that identity. */
+export async function hasBeenSent(session: Session, request: Request, mailbox: Mailbox | undefined): Promise<boolean> {
+  const digest = digestOf(request);
+  const isOnItsWay = (await mailbox?.read(session.id))?.some((letter) => digestOf(letter.request) === digest);
+  return isOnItsWay || (await RequestQueue.of(session)).knows(request);
 }
 
 export async function checkSettle(session: Session, { lane, callId, step }: Request & { kind: "settle" }) {

@@ -131,7 +131,7 @@ async function summarise(storage: Storage, infos: (SessionInfo & { summary?: Ses
     }
   };
   if (listed.includes(undefined)) {
-    const release = (storage as { hold?(): () => Promise<void> }).hold?.();
+    const release = storage.hold?.();
     await Promise.all(Array.from({ length: READ_AT_ONCE }, work)).finally(release);
   }
   return listed.filter((found) => found !== undefined);

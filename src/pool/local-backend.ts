@@ -33,7 +33,7 @@ export class LocalBackend implements Backend {
     private readonly report: (error: unknown) => void,
   ) {
     this.existing = withoutCreating(storage);
-    this.#release = (storage as { hold?(): () => Promise<void> }).hold?.();
+    this.#release = storage.hold?.();
   }
 
   /** Fails if the store cannot be read, so that a pool does not start on the wrong file. */
@@ -139,7 +139,7 @@ function withoutCreating(storage: Storage): Storage {
     list: () => storage.list(),
     delete: (id) => storage.delete(id),
     async open(id, options) {
-      const opened = await storage.open(id, { ...options, create: false } as typeof options);
+      const opened = await storage.open(id, { ...options, create: false });
       const first = opened.ok ? await opened.value.read({ limit: 1, reverse: true }) : undefined;
       if (!opened.ok || !first?.ok || first.value.length > 0) return opened;
       await opened.value.close();

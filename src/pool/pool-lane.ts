@@ -8,7 +8,16 @@ import type { Session } from "../core/session.js";
 import { checkBudget } from "../core/setup/options.js";
 import { checkName, checkNoOptions, type Input, optionalJson, optionalText, toMessages } from "../core/values/input.js";
 import { toJson } from "../core/values/json.js";
-import { checkSettle, checkSignal, currentRun, findAsker, isAtBudget, openOperations, refusal } from "./addressing.js";
+import {
+  checkSettle,
+  checkSignal,
+  currentRun,
+  findAsker,
+  hasBeenSent,
+  isAtBudget,
+  openOperations,
+  refusal,
+} from "./addressing.js";
 import type { PoolConnection } from "./pool-connection.js";
 import type { Control, Request, RunOptions, Start } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
@@ -262,8 +271,10 @@ export class PoolLane {
 
   /** Sends a request that has no run to report a refusal through. So unless it is a repeat, `validate` must refuse it now. */
   async #sendChecked(request: Request, validate: (session: Session) => Promise<void>): Promise<void> {
-    await this.#read(async (session) => (await (await RequestQueue.of(session)).knows(request)) || validate(session));
-    await this.#connection.backend.send(this.session, request);
+    const { backend } = this.#connection;
+    const isRepeat = (session: Session) => hasBeenSent(session, request, backend.mailbox);
+    await this.#read(async (session) => (await isRepeat(session)) || validate(session));
+    await backend.send(this.session, request);
   }
 
   /** A mailbox knows only its own letters, so for an id of the caller's the log is asked first. */

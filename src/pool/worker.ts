@@ -117,6 +117,8 @@ export class SessionWorker implements SessionServer {
       await held.serve(letters);
     } catch (error) {
       if (held) held.notices.splice(0, Infinity, { type: "changed" });
+      // Only a deletion closes a session under its hold, and what then fails is no problem.
+      if (lease.open.closed) return 0;
       throw error;
     } finally {
       served.held = undefined;
