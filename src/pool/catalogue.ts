@@ -26,7 +26,7 @@ export interface Page {
 
 type Query = Omit<CatalogueQuery, "unsummarised">;
 
-const PAGE = 100;
+const PAGE = 500;
 const READ_AT_ONCE = 16;
 /** `updatedAt` is not exact, so a summary that was read this soon after it may have missed a write. */
 const SETTLED_MS = 2000;

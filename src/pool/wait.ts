@@ -12,8 +12,8 @@ import { type Control, conflictOf, digestOf, type Request, type Start, unstarted
 import { RequestQueue } from "./request-queue.js";
 import { Wakeup } from "./wakeup.js";
 
-/** Notices bring the news. In case one is lost, the log is read after this long, and then half as often each time. */
-const FIRST_LOOK_MS = 5000;
+/** Notices bring the news. In case one is lost, the log is read after about this long, and then half as often each time. */
+const FIRST_LOOK_MS = 30_000;
 const LONGEST_LOOK_MS = 300_000;
 const RETRY_MS = 500;
 
@@ -58,7 +58,11 @@ export async function waitFor(connection: PoolConnection, target: Target, signal
   signal?.addEventListener("abort", wake);
   try {
     let found: Outcome | "open" | "unreachable" | undefined = early && "open";
-    for (let restMs = FIRST_LOOK_MS; typeof found !== "object"; restMs = Math.min(2 * restMs, LONGEST_LOOK_MS)) {
+    for (
+      let restMs = FIRST_LOOK_MS * (1 + Math.random());
+      typeof found !== "object";
+      restMs = Math.min(2 * restMs, LONGEST_LOOK_MS)
+    ) {
       if (found && !signal?.aborted && !connection.isClosed)
         await listener.wakeup.wait(found === "open" ? restMs : RETRY_MS);
       if (listener.outcome) return clone(listener.outcome);
