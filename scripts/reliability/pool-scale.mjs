@@ -1,9 +1,10 @@
 // Checks a pool at the sizes that it promises, each in processes of its own. It prints what it measured.
-//   npm run build && node scripts/reliability/pool-scale.mjs sqlite|postgres [killed|crowd|idle]...
+//   npm run build && node scripts/reliability/pool-scale.mjs sqlite|postgres [killed|crowd|asleep|idle]...
+// On SQLite, run it under `ulimit -n 256`. With SHRINK=20 in the environment, the first three are 20 times smaller.
 import assert from "node:assert/strict";
 import { execFile, fork } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -14,10 +15,11 @@ import { AgentHarness, openStore, Session, startPool, textOf } from "../../dist/
 import { scriptedModel } from "../../dist/testing.js";
 
 const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+const [MANY, CROWD] = [1000, 10_000].map((size) => size / Number(process.env.SHRINK ?? 1));
 const idsOf = (length, from = 0) => Array.from({ length }, (_, at) => `session-${from + at}`);
 const since = (start) => Math.round(performance.now() - start);
 
-/** A pool whose prompt "do pay pay" calls those tools in turn. `pay` has an effect, and `ask` needs approval. */
+/** A pool whose prompt "do pay pay" calls those tools in turn. `pay` has an effect, `ask` needs approval, and `sleep` sleeps. */
 function poolOn(store, pay = () => {}) {
   const model = scriptedModel(({ messages }) => {
     const step = (messages.length + 1) / 2;
@@ -30,6 +32,7 @@ function poolOn(store, pay = () => {}) {
     const tools = [
       { ...tool, name: "pay" },
       { ...tool, name: "ask", needsApproval: true },
+      { ...tool, name: "sleep", replay: "steps", execute: (_, ctx) => ctx.sleep(new Date(ctx.context.wakeAt)) },
     ];
     return AgentHarness.create({ session, model, tools });
   };
@@ -51,24 +54,24 @@ const roles = {
     const pool = await poolOn(store, async (id, step) => {
       appendFileSync(ledger, `${id} ${step}\n`);
       await accepted;
-      if (++payments === 2500) process.kill(process.pid, "SIGKILL");
+      if (++payments === 2.5 * MANY) process.kill(process.pid, "SIGKILL");
       await sleep(Math.random() * 200);
     });
-    const accepted = submit(pool, idsOf(1000), "do pay pay pay pay pay pay pay pay pay pay");
+    const accepted = submit(pool, idsOf(MANY), "do pay pay pay pay pay pay pay pay pay pay");
     await new Promise(() => {});
   },
 
   async successor(store, ledger) {
     const start = performance.now();
     const pool = await poolOn(store, (id, step) => appendFileSync(ledger, `${id} ${step}\n`));
-    const outcomes = await assertCompleted(pool, idsOf(1000));
+    const outcomes = await assertCompleted(pool, idsOf(MANY));
     await pool.close();
     return { ms: since(start), uncertain: outcomes.filter(({ uncertain }) => uncertain).length };
   },
 
   /** No tool returns until all 10,000 have started. */
   async crowd(store) {
-    const ids = idsOf(10_000);
+    const ids = idsOf(CROWD);
     let [started, allStarted] = [0];
     const together = new Promise((resolve) => (allStarted = resolve));
     const pool = await poolOn(store, () => {
@@ -82,6 +85,43 @@ const roles = {
     await pool.close();
     assert.equal(started, ids.length);
     return { ms, peakMb: Math.round(process.resourceUsage().maxRSS / 1024) };
+  },
+
+  /** Puts a crowd to sleep, half until a time that passes while no pool is up, and half until a while after that. */
+  async sleeper(store, firstAt, secondAt) {
+    const pool = await poolOn(store);
+    const usage = async (from, count) => {
+      for (const ids of [0, 1, 2, 3, 4].map((part) => idsOf(count / 5, from + (part * count) / 5))) {
+        const wakeAt = (at) => Number(at % 2 ? firstAt : secondAt);
+        const send = (id, at) =>
+          pool.lane(id).submit("do sleep pay", { runId: "run", context: { wakeAt: wakeAt(at) } });
+        await Promise.all(ids.map(send));
+        while ((await pool.sessions({ state: "running", limit: 1 })).sessions.length > 0) await sleep(100);
+      }
+      await sleep(1500);
+      globalThis.gc();
+      return { heapMb: Math.round(process.memoryUsage().heapUsed / 1e5) / 10, files: readdirSync("/dev/fd").length };
+    };
+    const few = await usage(0, CROWD / 10);
+    const all = await usage(CROWD / 10, CROWD - CROWD / 10);
+    await pool.close();
+    return { few, all };
+  },
+
+  async waker(store, firstAt, secondAt) {
+    const woke = new Map();
+    const start = Date.now();
+    const pool = await poolOn(store, (id) => {
+      assert.ok(!woke.has(id), `${id} woke twice`);
+      woke.set(id, Date.now());
+    });
+    while (woke.size < CROWD) await sleep(100);
+    await assertCompleted(pool, idsOf(CROWD));
+    await pool.close();
+    const times = [...woke.values()];
+    const early = times.filter((time) => time < secondAt);
+    assert.ok(start >= firstAt && early.length <= CROWD / 2, "a session woke before its time");
+    return { overdueMs: times[CROWD / 2 - 1] - start, lastLateMs: Math.max(...times) - secondAt };
   },
 
   /** Leaves ten sessions waiting for an approval, and `count` idle ones, which are copies of one to save time. */
@@ -122,7 +162,7 @@ const roles = {
 };
 
 async function inChild(role, ...args) {
-  const child = fork(fileURLToPath(import.meta.url), [role, ...args]);
+  const child = fork(fileURLToPath(import.meta.url), [role, ...args], { execArgv: ["--expose-gc"] });
   let figures;
   child.on("message", (message) => (figures = message));
   const [code, signal] = await once(child, "close");
@@ -139,7 +179,7 @@ const checks = {
     const effects = readFileSync(ledger, "utf8").trim().split("\n");
     assert.equal(new Set(effects).size, effects.length, "an effect happened twice");
     const storage = await openStore(store);
-    for (const id of idsOf(1000)) {
+    for (const id of idsOf(MANY)) {
       const session = await Session.open(storage, id, { readOnly: true });
       const ends = (await session.records()).filter(({ type }) => type === "operation_finished");
       assert.equal(ends.length, 1, `${id} has ${ends.length} outcomes`);
@@ -159,6 +199,21 @@ const checks = {
     }
     assert.ok(connections <= 10, `it used ${connections} connections`);
     return { ...(await running), ...(countConnections && { connections }) };
+  },
+
+  /** 10,000 sleeping sessions hold no more than 1,000 do, and each wakes once. */
+  async asleep({ newStore }) {
+    const store = await newStore();
+    const firstAt = Date.now() + 5000 + 9 * CROWD;
+    const times = [firstAt, firstAt + 2000 + 3 * CROWD];
+    const { few, all } = await inChild("sleeper", store, ...times);
+    assert.ok(Date.now() < firstAt, "the machine was too slow to put them all to sleep in time");
+    assert.ok(
+      all.heapMb < few.heapMb + 5 && all.files <= few.files + 2,
+      `they hold more: ${JSON.stringify([few, all])}`,
+    );
+    await sleep(firstAt - Date.now() + 100);
+    return { few, all, ...(await inChild("waker", store, ...times)) };
   },
 
   /** Starting and listing cost the same with 100,000 idle sessions as with 100. */

@@ -11,7 +11,10 @@ export const stores = (dir) => ({
 });
 
 /** The agent. With `hang`, whatever is told to hang does, so that closing the harness leaves it open. */
-export async function open(storage, { hang = false, effects = [], now = () => 1_800_000_000_000 } = {}) {
+export async function open(
+  storage,
+  { hang = false, effects = [], now = () => 1_800_000_000_000, session: given } = {},
+) {
   const stall = () => (hang ? new Promise(() => {}) : undefined);
   const usage = { input: 10, output: 2, cacheRead: 0, cacheWrite: 0, cost: 0.01 };
   let failures = 0;
@@ -52,7 +55,7 @@ export async function open(storage, { hang = false, effects = [], now = () => 1_
     tool("later", { background: true, needsApproval: true }),
     subagent({ name: "helper", description: "helper", tools: [risky] }),
   ];
-  const session = await Session.open(storage, "golden");
+  const session = given ?? (await Session.open(storage, "golden"));
   return { model, ...(await AgentHarness.create({ session, model, tools, now, retry: { baseDelayMs: 0 } })) };
 }
 
