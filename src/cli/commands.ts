@@ -16,6 +16,20 @@ const { store, session, existingSession, lane, json } = OPTION;
 const SOME_SESSION = [OPTION.anySession, OPTION.continue];
 const ON_LANE = [store, existingSession, lane, ...AGENT_OPTIONS, json];
 const GOING_ON = [...ON_LANE, OPTION.wait];
+const POOL_OPTIONS = [
+  store,
+  valued("--app <file>", "a module whose default export gives a session's harness").conflicts(
+    AGENT_OPTIONS.map((option) => option.attributeName()),
+  ),
+  valued("--concurrency <n>", "how many sessions to hold at once (default: 1000, or 20 with --mcp)", count),
+  valued("--grace <seconds>", "how long running tools get after SIGTERM (default: 10)", count),
+  valued(
+    "--frozen-after <seconds>",
+    "on PostgreSQL, how long it may be silent and keep its sessions (default: 60)",
+    count,
+  ),
+  ...AGENT_OPTIONS,
+];
 
 /** Every command, in the order of the help. Only the one that runs is loaded. */
 export const COMMANDS: CommandEntry[] = [
@@ -137,22 +151,18 @@ export const COMMANDS: CommandEntry[] = [
   {
     usage: "worker",
     summary: "run the store's pool, which finishes whatever is submitted",
-    options: [
-      store,
-      valued("--app <file>", "a module whose default export gives a session's harness").conflicts(
-        AGENT_OPTIONS.map((option) => option.attributeName()),
-      ),
-      valued("--concurrency <n>", "how many sessions to hold at once (default: 1000, or 20 with --mcp)", count),
-      valued("--grace <seconds>", "how long running tools get after SIGTERM (default: 10)", count),
-      valued(
-        "--frozen-after <seconds>",
-        "on PostgreSQL, how long it may be silent and keep its sessions (default: 60)",
-        count,
-      ),
-      ...AGENT_OPTIONS,
-      json,
-    ],
+    options: [...POOL_OPTIONS, json],
     load: () => import("./commands/worker.js"),
+  },
+  {
+    usage: "serve",
+    summary: "run the store's pool, with its console and HTTP routes",
+    options: [
+      valued("--port <n>", "where to listen, or 0 for any free port (default: 4747)"),
+      valued("--host <address>", "the address to listen on (default: 127.0.0.1)"),
+      ...[OPTION.by, ...POOL_OPTIONS, json],
+    ],
+    load: () => import("./commands/serve.js"),
   },
   {
     usage: "submit [prompt...]",
