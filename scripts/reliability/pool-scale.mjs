@@ -204,8 +204,8 @@ const checks = {
   /** 10,000 sleeping sessions hold no more than 1,000 do, and each wakes once. */
   async asleep({ newStore }) {
     const store = await newStore();
-    const firstAt = Date.now() + 5000 + 9 * CROWD;
-    const times = [firstAt, firstAt + 2000 + 3 * CROWD];
+    const firstAt = Date.now() + 5000 + 18 * CROWD;
+    const times = [firstAt, firstAt + 2000 + 8 * CROWD];
     const { few, all } = await inChild("sleeper", store, ...times);
     assert.ok(Date.now() < firstAt, "the machine was too slow to put them all to sleep in time");
     assert.ok(

@@ -5,7 +5,7 @@ import type { PendingCall } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
 import { idleAt, type LaneState, type Operation } from "../core/state/state.js";
 import { approvalOf, ownerLaneOf, parentLaneOf, pendingCall } from "../core/state/status.js";
-import { liveSignals, MAX_SIGNALS, matchWait } from "../core/state/wait.js";
+import { liveSignals, MAX_SIGNALS } from "../core/state/wait.js";
 import type { Mailbox } from "./backend.js";
 import { laneState, openWaits, waitingRequests } from "./reading.js";
 import { digestOf, isStart, type Request } from "./request.js";
@@ -32,20 +32,11 @@ export async function openOperations(session: Session, lane: string): Promise<{ 
   return [...(state?.operation ? [{ lane, op: state.operation }] : []), ...below.flat()];
 }
 
-export function isAtBudget({ suspension }: Operation): boolean {
-  const [yes, no] = [() => true, () => false];
-  const cases = { budget: yes, approval: no, signal: no, timer: no, outage: no, deferred: no, manual: no };
-  return suspension !== null && matchWait(suspension, cases);
-}
-
-/** The lane's open run or, without one, the first that waits for its turn. */
+/** The lane's open run or, without one, the first that waits only for its turn. */
 export async function currentRun(session: Session, lane: string, mailbox: Mailbox | undefined) {
-  const starts = (await waitingRequests(session, mailbox)).filter(
-    (request) => request.lane === lane && isStart(request),
-  );
-  const startsAt = (request: Request) => Math.max((request.kind === "prompt" && request.at) || 0, now);
-  const now = Date.now();
-  const [next] = starts.sort((a, b) => startsAt(a) - startsAt(b));
+  const isNext = (request: Request) =>
+    request.lane === lane && isStart(request) && !(request.kind === "prompt" && (request.at ?? 0) > Date.now());
+  const next = (await waitingRequests(session, mailbox)).find(isNext);
   return ((await addressee(session, lane))?.operation ?? next)?.runId;
 }
 
@@ -97,10 +88,11 @@ export async function checkSignal(
   mailbox: Mailbox | undefined,
 ) {
   const { id, name, callId } = request;
-  const sent = (await waitingRequests(session, mailbox)).flatMap((other) =>
-    other.kind === "signal" && other.lane === request.lane && other.id !== id ? other : [],
-  );
+  const waiting = (await waitingRequests(session, mailbox)).filter(({ lane }) => lane === request.lane);
+  const sent = waiting.flatMap((other) => (other.kind === "signal" && other.id !== id ? other : []));
   const own = await addressee(session, request.lane);
+  if (!own && waiting.length === 0)
+    throw refusal(request.lane, "lane_not_found", "does not exist. A prompt creates it.");
   const owner = ownerLaneOf(own?.operation ?? null);
   const state = (owner === undefined ? own : await laneState(session, owner)) ?? idleAt(null);
   // The signals that are on their way take their waits first.

@@ -1,4 +1,5 @@
-import type { Lane } from "../core/lane/lane.js";
+import { recordGivenAnswer } from "../core/lane/answer.js";
+import { type Lane, slotOf } from "../core/lane/lane.js";
 import { AgentHarnessError } from "../core/ports/index.js";
 import type { Outcome } from "../core/session/records.js";
 import type { Control, Request, Start } from "./request.js";
@@ -15,6 +16,16 @@ export function onRefusal<T>(codes: AgentHarnessError["code"][], handle: () => T
 export function isLack(error: unknown): boolean {
   const codes = ["tool_missing", "model_missing", "requirement_missing", "dependency_missing"];
   return error instanceof AgentHarnessError && codes.includes(error.code);
+}
+
+/** Whether a request sets an operation going. The others only store something, after which the lane may be due. */
+export function moves({ kind, runId }: Request): boolean {
+  return runId !== undefined && kind !== "answer";
+}
+
+/** Whether a request ends a wait, and so must be stored before any lane looks at a deadline. */
+export function endsWait({ kind }: Request): boolean {
+  return kind === "answer" || kind === "signal";
 }
 
 /** Whether a request lets the application's tools, hooks or model run. Without a request, the lane is resumed. */
@@ -47,12 +58,12 @@ export async function deliver(lane: Lane, request: Request<Start | Control>, bus
     case "resume":
       return carryOn(lane, { budget: request.budget });
     case "answer": {
-      const { callId, reason, args, by, sentAt: acceptedAt } = request;
-      const answered = request.approved
-        ? lane.approve(callId, { args, by, acceptedAt })
-        : lane.deny(callId, reason, { by, acceptedAt });
-      // The worker that stored the answer may have died later in the run.
-      return answered.catch(onRefusal(["approval_not_pending"], () => undefined));
+      const { callId, approved, reason, args, by, sentAt: acceptedAt = Date.now() } = request;
+      // A worker that died may have stored the answer already.
+      await recordGivenAnswer(slotOf(lane), callId, { approved, reason, args, by, acceptedAt }).catch(
+        onRefusal(["approval_not_pending"], () => {}),
+      );
+      return undefined;
     }
     case "signal": {
       const { name, value, id, callId, by, sentAt: acceptedAt } = request;

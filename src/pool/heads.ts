@@ -29,14 +29,14 @@ export const NO_HEADS: readonly LaneHead[] = [{ lane: MAIN, leafId: null, queue:
 export async function readHeads(session: Session): Promise<LaneHead[]> {
   const [names, open] = await Promise.all([session.lanes(), session.lanes({ open: true })]);
   const [all, working] = [new Set(names), new Set(open)];
-  const shown = names.filter((name) => working.has(name) || !isSubagent(name, all));
+  const shown = names.filter((name) => working.has(name) || topLaneOf(name, all) === name);
   return inOrder(await Promise.all(shown.map(async (name) => ({ ...(await session.status(name)), streaming: "" }))));
 }
 
 /** The stored heads, brought up to date with those in memory. */
 export function mergeHeads(stored: readonly LaneHead[], live: readonly LaneHead[]): LaneHead[] {
   const byName = new Map([...stored, ...live].map((head) => [head.lane, head]));
-  return inOrder([...byName.values()].filter(({ lane, operation }) => operation || !isSubagent(lane, byName)));
+  return inOrder([...byName.values()].filter(({ lane, operation }) => operation || topLaneOf(lane, byName) === lane));
 }
 
 export function activityOf({ operation }: LaneHead): LaneView["status"] {
@@ -55,9 +55,9 @@ export async function viewOf(head: LaneHead, session: Session | undefined): Prom
 }
 
 /** The lane of a subagent or a background call is named after its parent's and the id of a call, which is long and all letters and digits. */
-function isSubagent(name: string, lanes: { has(name: string): boolean }): boolean {
+export function topLaneOf(name: string, lanes: { has(name: string): boolean }): string {
   const parent = /^(.*)\/[a-z\d]{18,}$/s.exec(name)?.[1];
-  return parent !== undefined && lanes.has(parent);
+  return parent !== undefined && lanes.has(parent) ? topLaneOf(parent, lanes) : name;
 }
 
 function inOrder(heads: LaneHead[]): LaneHead[] {

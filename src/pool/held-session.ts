@@ -69,6 +69,10 @@ export class HeldSession implements Hold {
     return this.worker.graceMs !== undefined || this.open.closed !== undefined || this.#failure !== undefined;
   }
 
+  get isStoringAnswers(): boolean {
+    return [...this.#dispatchers.values()].some((dispatcher) => dispatcher.isStoringAnswers);
+  }
+
   /** When the session next needs a worker. */
   get dueAt(): number {
     return Math.min(...this.#lanes().map((lane) => this.queue.dueAtOf(lane)));
@@ -89,7 +93,7 @@ export class HeldSession implements Hold {
     const { queue, worker } = this;
     queue.summary.onLane = (lane, brief) => {
       this.#dispatchers.get(lane)?.onCheckpoint(brief);
-      if (!this.#dispatchers.get(lane)?.isBusy || brief?.signalledLanes.length) this.wake();
+      if (!this.#dispatchers.get(lane)?.isBusy || brief?.signalledCalls.length) this.wake();
     };
     try {
       await this.#takeIn(letters);

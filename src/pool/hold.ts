@@ -15,6 +15,8 @@ export interface Hold {
   readonly isLeaving: boolean;
   /** Why the application's function gave no harness. A bare one then does what needs none of its code. */
   readonly buildFailure: unknown;
+  /** Whether any lane is about to store an answer or a signal. Until it has, no lane may look at a deadline. */
+  readonly isStoringAnswers: boolean;
   /** Whether a lane may have a try now. */
   mayTry(lane: string): boolean;
   /** A lane of the session's harness, once all that was written so far is stored. */

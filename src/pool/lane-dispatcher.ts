@@ -2,10 +2,10 @@ import type { Lane } from "../core/lane/lane.js";
 import { AgentHarnessError, BelayError } from "../core/ports/index.js";
 import type { ErrorInfo, Outcome } from "../core/session/records.js";
 import type { LaneBrief } from "../core/session/summary.js";
-import { carryOn, deliver, isLack, needsAgent } from "./deliver.js";
+import { carryOn, deliver, endsWait, isLack, moves, needsAgent } from "./deliver.js";
 import type { Hold } from "./hold.js";
 import { isStart, unstarted } from "./request.js";
-import { nextStart, startsAt, type Tries, type Waiting } from "./schedule.js";
+import { isFree, nextStart, startsAt, type Tries, type Waiting } from "./schedule.js";
 import { afterSetback, exhausted, type Setback, setbackOf } from "./setback.js";
 import { MAX_TRIES, type Ticket } from "./suspects.js";
 
@@ -14,11 +14,13 @@ interface Try {
   /** How the tries stood before it. */
   before: Tries | undefined;
   id: string;
-  /** When the lane was due by itself, as it began. */
-  dueAt: number;
+  /** If it resumed the lane unasked, the time for which that was due. */
+  resumedFor?: number;
   /** There once the try is stored and the harness is made. */
   lane?: Lane;
+  /** How many of its calls are under way, and how many of those store an answer or a signal. */
   calls: number;
+  answers: number;
   /** The requests that have been delivered, or refused. */
   sent: Set<Waiting>;
   /** The request that is starting an operation. */
@@ -45,6 +47,19 @@ export class LaneDispatcher {
     return this.#try !== undefined || this.#ticket !== undefined;
   }
 
+  /** Whether it is about to store an answer or a signal. */
+  get isStoringAnswers(): boolean {
+    const current = this.#try;
+    if (!current) return false;
+    return (
+      current.answers > 0 || this.#controls.some((waiting) => endsWait(waiting.request) && !current.sent.has(waiting))
+    );
+  }
+
+  get #controls(): Waiting[] {
+    return [...(this.#queue?.controls ?? [])];
+  }
+
   get #brief(): LaneBrief | undefined {
     return this.held.queue.summary.lanes.get(this.name);
   }
@@ -65,7 +80,7 @@ export class LaneDispatcher {
   step(): void {
     this.#dropStaleControls();
     const current = this.#try;
-    if (current?.lane) this.#deliverDue(current, current.lane);
+    if (current?.lane && !this.#deliverDue(current, current.lane)) return;
     if (current?.calls === 0) this.#end(current);
     if (this.#try) return;
     const due = this.held.queue.dueAtOf(this.name);
@@ -110,15 +125,15 @@ export class LaneDispatcher {
     const { held } = this;
     const before = this.#queue?.tries;
     const count = before?.count ?? 0;
-    const hasAbort = [...(this.#queue?.controls ?? [])].some(({ request }) => request.kind === "abort");
+    const isUrgent = this.#controls.some(({ request }) => request.kind === "abort" || endsWait(request));
     this.#ticket ??= held.suspects.enter(count < MAX_TRIES ? count : 0, () => held.wake());
-    if (!this.#ticket.isAdmitted && !hasAbort) return;
+    if (!this.#ticket.isAdmitted && !isUrgent) return;
 
     const wasOpen = Boolean(this.#brief?.operation);
     const current: Try = {
       before,
       id: held.newId(),
-      dueAt: this.#ownDueAt,
+      answers: 0,
       calls: 0,
       sent: new Set(),
       hasMoved: false,
@@ -132,35 +147,59 @@ export class LaneDispatcher {
     });
   }
 
-  #deliverDue(current: Try, lane: Lane): void {
+  /** False if the try must wait for another lane. */
+  #deliverDue(current: Try, lane: Lane): boolean {
     const now = Date.now();
-    const due = [...(this.#queue?.controls ?? [])].filter((waiting) => !current.sent.has(waiting));
-    const mayStart = !current.hasMoved && !this.#brief?.operation && this.#ownDueAt > now;
-    const start = mayStart && due.every(({ request }) => request.runId === undefined) && nextStart(this.#queue, now);
-    if (start && startsAt(start) <= now) due.push(start);
+    const unsent = this.#controls.filter((waiting) => !current.sent.has(waiting));
+    const due = unsent.filter(({ request }) => request.kind !== "resume");
+    const mayMove = !current.hasMoved && !current.setback && (this.#ticket?.isAdmitted ?? true);
+    const mayStart = mayMove && isFree(this.#brief) && this.#ownDueAt > now;
+    const next = mayStart && unsent.every(({ request }) => request.runId === undefined) && nextStart(this.#queue, now);
+    if (next && startsAt(next) <= now) {
+      if (this.#brief?.operation) this.#send(current, undefined, () => this.#makeWay(lane));
+      else due.push(next);
+    }
     const place = ({ request, seq }: Waiting) => (request.kind === "abort" ? 0 : seq);
-    for (const waiting of due.sort((a, b) => place(a) - place(b))) this.#send(current, lane, waiting);
-    // Last, so that the run sees every answer that was accepted before it woke.
-    if (current.calls === 0 && !current.hasMoved && this.#ownDueAt <= now) this.#send(current, lane, undefined);
+    for (const waiting of due.sort((a, b) => place(a) - place(b))) this.#deliver(current, lane, waiting);
+
+    // Resuming comes last, so that a run sees every answer that was accepted before its deadline.
+    const resume = unsent.find(({ request }) => request.kind === "resume");
+    if (!resume && (!mayMove || current.hasMoved || current.calls > 0 || this.#ownDueAt > now)) return true;
+    if (this.held.isStoringAnswers) return false;
+    this.#deliver(current, lane, resume);
+    return true;
   }
 
   /** Delivers a request or, without one, resumes the lane. */
-  #send(current: Try, lane: Lane, waiting: Waiting | undefined): void {
+  #deliver(current: Try, lane: Lane, waiting: Waiting | undefined): void {
     const request = waiting?.request;
     const busy = this.#runId !== undefined;
-    if (waiting) current.sent.add(waiting);
     if (request && isStart(request)) current.start = waiting;
-    current.hasMoved ||= !request || request.runId !== undefined;
-    const call = () => {
+    if (!request) current.resumedFor = this.#ownDueAt;
+    this.#send(current, waiting, () => {
       if ((current.before?.count ?? 0) >= MAX_TRIES && needsAgent(request)) return this.#giveUp(current, lane, waiting);
       return request ? deliver(lane, request, busy) : carryOn(lane);
-    };
+    });
+  }
+
+  #send(current: Try, waiting: Waiting | undefined, call: () => Promise<Outcome | undefined>): void {
+    const isAnswer = waiting !== undefined && endsWait(waiting.request);
+    if (waiting) current.sent.add(waiting);
+    current.hasMoved ||= !waiting || moves(waiting.request);
+    current.answers += Number(isAnswer);
     this.#track(current, () =>
-      call().then(
-        (outcome) => this.#delivered(current, waiting, outcome),
-        (error) => this.#refused(current, waiting, error),
-      ),
+      call()
+        .then(
+          (outcome) => this.#delivered(current, waiting, outcome),
+          (error) => this.#refused(current, waiting, error),
+        )
+        .finally(() => (current.answers -= Number(isAnswer))),
     );
+  }
+
+  #makeWay(lane: Lane): Promise<Outcome | undefined> {
+    this.held.report("A run that answered a background result had reached its budget, and was aborted for a prompt.");
+    return lane.abort();
   }
 
   /** Fails a run that has had all its tries. One that never began stays out of the conversation. */
@@ -181,7 +220,9 @@ export class LaneDispatcher {
     if (outcome) this.held.announce(this.name, outcome, waiting === current.start ? waiting?.digest : undefined);
     if (waiting && waiting !== current.start) this.held.announceChange();
     if (outcome?.status !== "suspended") return;
-    current.setback = setbackOf(outcome, current.dueAt, this.held.deferredPollMs) ?? current.setback;
+    // The harness may have a clock of its own, by which the time has not come.
+    const isStuck = current.resumedFor === this.#ownDueAt && current.sent.size === 0;
+    current.setback = setbackOf(outcome, isStuck, this.held.deferredPollMs) ?? current.setback;
   }
 
   #refused(current: Try, waiting: Waiting | undefined, error: unknown): void {
@@ -202,7 +243,7 @@ export class LaneDispatcher {
     }
   }
 
-  #end({ setback, before, sent, unsubscribe }: Try): void {
+  #end({ setback, before, sent, hasMoved, unsubscribe }: Try): void {
     const { held } = this;
     this.#try = undefined;
     this.#leaveLine();
@@ -210,7 +251,9 @@ export class LaneDispatcher {
     const count = this.#queue?.tries?.count ?? 1;
     const upTo = [...sent].reduce((newest, { seq }) => Math.max(newest, seq), 0);
     const { tries, report } = setback ? afterSetback(this.#blame(setback), { count, upTo, before: before?.delay }) : {};
-    held.queue.setTries(this.name, tries);
+    // A try that only stored something says nothing of the run.
+    const isUndecided = !setback && !hasMoved && before?.count && this.#ownDueAt <= Date.now();
+    held.queue.setTries(this.name, isUndecided ? { count: before.count, problem: before.problem } : tries);
     if (report) held.report(report);
     // An approval that could not be acted on must not keep a denial out of the mailbox.
     for (const { request, letter } of setback ? sent : []) {

@@ -6,18 +6,10 @@ import { isObject } from "../core/ports/is-object.js";
 import type { Budget, Outcome } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
 import { checkBudget } from "../core/setup/options.js";
+import { isAtBudget } from "../core/state/wait.js";
 import { checkName, checkNoOptions, type Input, optionalJson, optionalText, toMessages } from "../core/values/input.js";
 import { toJson } from "../core/values/json.js";
-import {
-  checkSettle,
-  checkSignal,
-  currentRun,
-  findAsker,
-  hasBeenSent,
-  isAtBudget,
-  openOperations,
-  refusal,
-} from "./addressing.js";
+import { checkSettle, checkSignal, currentRun, findAsker, hasBeenSent, openOperations, refusal } from "./addressing.js";
 import type { PoolConnection } from "./pool-connection.js";
 import type { Control, Request, RunOptions, Start } from "./request.js";
 import { RequestQueue } from "./request-queue.js";

@@ -6,6 +6,7 @@ import type { Session } from "../core/session.js";
 import { clone } from "../core/values/json.js";
 import type { Mailbox } from "./backend.js";
 import { findSessions, type Listed } from "./catalogue.js";
+import { topLaneOf } from "./heads.js";
 import { laneState, openWaits, readSession, waitingRequests } from "./reading.js";
 import { RequestQueue } from "./request-queue.js";
 
@@ -123,11 +124,11 @@ export async function listPending(storage: Storage, query: PageQuery = {}, mailb
 export async function pendingIn(session: Session, mailbox: Mailbox | undefined): Promise<PendingItem[]> {
   const requests = await waitingRequests(session, mailbox);
   const sessionId = session.id;
-  const items: PendingItem[] = (await session.uncertainCalls()).map((call) => ({
-    kind: "uncertain",
-    sessionId,
-    ...call,
-  }));
+  const uncertain = await session.uncertainCalls();
+  const lanes = new Set(uncertain.length > 0 ? await session.lanes() : []);
+  const items = uncertain.map(
+    (call): PendingItem => ({ kind: "uncertain", sessionId, ...call, lane: topLaneOf(call.lane, lanes) }),
+  );
   const isAborted = (runId: string) => requests.some((request) => request.kind === "abort" && request.runId === runId);
   for (const [name, { ownerLane }] of (await RequestQueue.of(session)).summary.lanes) {
     // The questions of subagents and background calls are answered on the lane above them.

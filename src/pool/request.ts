@@ -76,6 +76,8 @@ export function digestOf(request: Request): string {
 export function conflictOf(request: Request): AgentHarnessError {
   const [what, id] = identityOf(request);
   const lane = `Lane ${JSON.stringify(request.lane)}`;
+  if (request.kind === "answer")
+    return new AgentHarnessError("id_conflict", `${lane} has had another answer to the call ${JSON.stringify(id)}.`);
   return new AgentHarnessError(
     "id_conflict",
     `${lane} has been sent the ${what} ${JSON.stringify(id)} with other input or another context.`,

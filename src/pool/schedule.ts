@@ -1,4 +1,4 @@
-import type { PoolPlan, SummaryKeeper } from "../core/session/summary.js";
+import type { LaneBrief, PoolPlan, SummaryKeeper } from "../core/session/summary.js";
 import type { Control, Request, Start } from "./request.js";
 
 // When a lane needs a worker, as pure functions of its state and its queue. Times are Unix milliseconds, in which
@@ -49,11 +49,14 @@ export function nextStart(queue: LaneQueue | undefined, now: number): Waiting | 
   return first;
 }
 
+/** Whether a lane can take a new operation, if need be by ending one that yields. */
+export const isFree = (brief: LaneBrief | undefined) => !brief?.operation || brief.operation.yields;
+
 export function laneDueAt(summary: SummaryKeeper, lane: string, queue: LaneQueue | undefined): number {
   const { until = 0, upTo = 0 } = queue?.tries?.delay ?? {};
   const controls = [...(queue?.controls ?? [])];
   if (controls.some(({ seq }) => seq > upTo)) return 0;
-  const start = summary.lanes.get(lane)?.operation ? undefined : nextStart(queue, Date.now());
+  const start = isFree(summary.lanes.get(lane)) ? nextStart(queue, Date.now()) : undefined;
   const own = queue?.tries?.isParked ? Infinity : summary.dueAtOf(lane);
   return Math.max(until, controls.length > 0 ? 0 : Math.min(own, start ? startsAt(start) : Infinity));
 }

@@ -12,19 +12,15 @@ const FAILURE_DELAY_MS = 5000;
 /** Why a try did not get the lane as far as it could go. Only `failed` counts against the run. */
 export type Setback =
   // There is nothing to do until some time has passed.
-  | { kind: "not_yet"; delayMs: number }
+  | { kind: "not_yet"; delayMs?: number }
   // The tries were spent on a background result. It is kept, for the next request to set going.
   | { kind: "parked" }
   | { kind: "lacking" | "failed"; problem: string };
 
-/** The setback, if any, of a run that is suspended. `wokeFor` is the time for which it was resumed. */
-export function setbackOf(outcome: Outcome, wokeFor: number, deferredPollMs: number): Setback | undefined {
-  const { reason, error, wakeAt } = outcome;
-  // With no reason, an answer was stored by a harness that cannot go on with the run.
-  if (reason === undefined) return { kind: "lacking", problem: error?.message ?? "" };
-  // The harness may have a clock of its own, by which the time has not come.
-  const isEarly = wakeAt === wokeFor && wakeAt <= Date.now();
-  const timed = (): Setback | undefined => (isEarly ? { kind: "not_yet", delayMs: SHORTEST_DELAY_MS } : undefined);
+/** The setback, if any, of a run that is suspended. `isStuck` is whether resuming it left it as due as it was. */
+export function setbackOf({ reason }: Outcome, isStuck: boolean, deferredPollMs: number): Setback | undefined {
+  if (reason === undefined) return undefined;
+  const timed = (): Setback | undefined => (isStuck ? { kind: "not_yet" } : undefined);
   return matchWait<Setback | undefined>(
     { reason },
     {
@@ -53,7 +49,7 @@ export function afterSetback(
   const backOffMs = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);
   switch (setback.kind) {
     case "not_yet":
-      return { tries: { count: 0, delay: delay(setback.delayMs) } };
+      return { tries: { count: 0, delay: delay(setback.delayMs ?? backOffMs) } };
     case "parked":
       return { tries: { count: 0, isParked: true } };
     case "lacking": {

@@ -1,5 +1,7 @@
-import { AgentHarness, err, ok } from "belay-harness";
+import { AgentHarness, err, ok, subagent, textOf } from "belay-harness";
+import { scriptedModel } from "belay-harness/testing";
 import { expect, test, vi } from "vitest";
+import { z } from "zod";
 import { clerk } from "./behaviour/waiting.js";
 import { virtualWorld } from "./virtual.js";
 
@@ -85,4 +87,77 @@ test("a harness whose own clock is behind is not resumed in a tight loop", async
   await (await world.start({ harness })).lane("s").submit("go");
   await world.pass(10_000);
   expect(harness.mock.calls.length).toBeLessThan(12);
+});
+
+test("answers that were accepted in time all count, though they reach subagents and background calls late", async () => {
+  const world = virtualWorld();
+  const done = [];
+  const parameters = { type: "object" };
+  const pay = { name: "pay", description: "Pay", parameters, needsApproval: true, approvalTimeoutMs: MINUTE };
+  pay.execute = () => done.push("approved");
+  const parcel = { name: "parcel", description: "Wait", parameters, replay: "steps", background: true };
+  parcel.execute = async (_, ctx) => done.push((await ctx.waitFor("parcel", { timeoutMs: MINUTE })) ?? "too late");
+  const helper = { name: "helper", args: { task: "help" } };
+  const calls = {
+    go: [...Array(4).fill({ name: "parcel" }), helper, helper, { name: "pay" }],
+    help: [{ name: "pay" }],
+  };
+  const model = scriptedModel(({ messages }) =>
+    messages.length === 1 ? { toolCalls: calls[textOf(messages[0].content)] } : "Done",
+  );
+  const tools = [pay, parcel, subagent({ name: "helper", description: "Help", tools: [pay] })];
+  const harness = (session) => AgentHarness.create({ session, model, tools });
+  const first = await world.start({ harness });
+  const { pending } = await (await first.lane("s").submit("go")).wait();
+  await world.settle();
+  await first.close();
+  const stuck = await world.start({ harness: () => new Promise(() => {}) });
+  for (const { callId } of pending) await stuck.lane("s").approve(callId);
+  for (let count = 0; count < 4; count++) await stuck.lane("s").signal("parcel", "signalled");
+  await stuck.close();
+
+  vi.setSystemTime(Date.now() + DAY);
+  await world.start({ harness });
+  await world.pass(3000);
+  expect(done.sort()).toEqual([...Array(3).fill("approved"), ...Array(4).fill("signalled")]);
+});
+
+test("a signal for a call that must first be approved again leaves the run waiting for that approval", async () => {
+  const world = virtualWorld();
+  const tool = { needsApproval: true, execute: (_, ctx) => ctx.waitFor("parcel") };
+  const first = await world.start({ harness: clerk(tool) });
+  const { runId, pending } = await (await first.lane("s").submit("go")).wait();
+  await (await first.lane("s").approve(pending[0].callId)).wait();
+  await first.close();
+
+  const harness = vi.fn(clerk({ ...tool, parameters: z.object({ currency: z.string().default("EUR") }) }));
+  const lane = (await world.start({ harness })).lane("s");
+  await lane.signal("parcel", "intact");
+  await world.pass(5000);
+  expect(harness).toHaveBeenCalledOnce();
+  const again = await lane.run(runId).wait();
+  expect((await (await lane.approve(again.pending[0].callId)).wait()).text).toBe("intact");
+});
+
+test("a prompt is not held up by a run for a background result that has reached its budget", async () => {
+  const world = virtualWorld();
+  const model = scriptedModel(({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return role === "user" && textOf(content) !== "hello"
+      ? { toolCalls: [{ name: "work", args: { cents: 1 } }] }
+      : "Fine";
+  });
+  const execute = () => new Promise((resolve) => setTimeout(resolve, 500));
+  const lane = (await world.start({ harness: clerk({ background: true, execute }, { model }) })).lane("s");
+  await lane.submit("go", { budget: { turns: 4 } });
+  await world.pass(10_000);
+  expect(await (await lane.current()).wait()).toMatchObject({ reason: "budget" });
+  expect(await (await lane.submit("hello")).wait()).toMatchObject({ status: "completed" });
+});
+
+test("an abort that names no run spares a prompt for later, and a signal needs a lane that exists", async () => {
+  const pool = await virtualWorld().start({ harness: clerk({ execute() {} }) });
+  await pool.lane("s").submit("hello", { at: Date.now() + DAY });
+  expect(await pool.lane("s").abort()).toBeUndefined();
+  await expect(pool.lane("s", "mian").signal("parcel")).rejects.toMatchObject({ code: "lane_not_found" });
 });

@@ -16,8 +16,8 @@ interface GivenAnswer extends Pick<ApprovalAnswer, "approved" | "reason" | "by">
   acceptedAt: number;
 }
 
-/** Stores the answer to the request that `pending` lists under `id`, and goes on with the operation that waited. */
-export async function answerCall(slot: LaneSlot, id: string, given: GivenAnswer): Promise<Outcome> {
+/** Writes the answer to the request that `pending` lists under `id`. Gives the operation that can then go on. */
+export async function recordGivenAnswer(slot: LaneSlot, id: string, given: GivenAnswer) {
   const { args, acceptedAt, ...answer } = given;
   const notPending = (why: string) =>
     slot.refusal("approval_not_pending", `has no call ${JSON.stringify(id)} that waits for an answer. ${why}`);
@@ -51,6 +51,12 @@ export async function answerCall(slot: LaneSlot, id: string, given: GivenAnswer)
   });
   if (holder !== top)
     await top.inTurn((journal) => journal.state.operation?.runId === op.runId && liftSuspension(journal));
+  return { top, op };
+}
+
+/** Stores an answer, and goes on with the operation that waited. */
+export async function answerCall(slot: LaneSlot, id: string, answer: GivenAnswer): Promise<Outcome> {
+  const { top, op } = await recordGivenAnswer(slot, id, answer);
   // Not waited for, so that the answer and the end of the suspension share a batch.
   const stored = acknowledge(slot.shared.writer);
   stored.catch(() => {});

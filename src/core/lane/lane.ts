@@ -55,12 +55,19 @@ export interface QueueOptions {
   context?: unknown;
 }
 
+/** For the pool, which stores all the answers that it has been sent before it resumes anything. */
+export let slotOf: (lane: Lane) => LaneSlot;
+
 /**
  * A place in the session's tree where work happens, one operation at a time. A call that resolves has been stored.
  * A call that is refused rejects, and has changed nothing.
  */
 export class Lane {
   readonly #slot: LaneSlot;
+
+  static {
+    slotOf = (lane) => lane.#slot;
+  }
 
   /** Lanes come from the harness. */
   constructor(slot: LaneSlot) {

@@ -4,15 +4,17 @@ import type { Outcome } from "./records.js";
 
 /** What the summary needs of a lane that has work, as of its last checkpoint. A subagent counts through its parent. */
 export interface LaneBrief {
-  /** The open operation. `digest` is that of a run's input. */
-  operation?: { runId: string; digest?: string; isSuspended: boolean; usage: Usage };
+  /** The open operation. `digest` is that of a run's input. One that `yields` is ended for a prompt that waits. */
+  operation?: { runId: string; digest?: string; isSuspended: boolean; yields: boolean; usage: Usage };
   /** When resuming it gets somewhere, in Unix milliseconds: 0 for now. Absent: not until someone answers. */
   dueAt?: number;
   needsPerson: boolean;
   /** For a background call, the lane whose run made it. */
   ownerLane?: string;
-  /** The lanes of its background calls that a signal has come for. */
-  signalledLanes: string[];
+  /** The calls that its suspension waits on. */
+  waitingCalls: string[];
+  /** The calls that a signal has come for, which include those of its background calls. */
+  signalledCalls: string[];
 }
 
 /** What a pool that holds the session knows beyond its lanes. */
@@ -72,8 +74,8 @@ export class SummaryKeeper {
 
   /** When a lane can go on without a request. Infinite if it cannot. */
   dueAtOf(lane: string): number {
-    const { ownerLane, dueAt = Infinity } = this.lanes.get(lane) ?? {};
-    return ownerLane !== undefined && this.lanes.get(ownerLane)?.signalledLanes.includes(lane) ? 0 : dueAt;
+    const { ownerLane = lane, dueAt = Infinity, waitingCalls = [] } = this.lanes.get(lane) ?? {};
+    return waitingCalls.some((callId) => this.lanes.get(ownerLane)?.signalledCalls.includes(callId)) ? 0 : dueAt;
   }
 
   /** Gives the lanes as they are stored, unless they are known already. */

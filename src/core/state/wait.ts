@@ -1,5 +1,5 @@
 import type { Signal, Suspension, Wait } from "../session/records.js";
-import type { LaneState } from "./state.js";
+import type { LaneState, Operation } from "./state.js";
 import { parentLaneOf } from "./status.js";
 
 /** What to do for each reason that an operation can wait for. */
@@ -92,4 +92,10 @@ export function dueAt(state: LaneState): number | undefined {
   if (parentLaneOf(op) !== undefined) return undefined;
   const hasWork = op ? !op.suspension : dueResult(state) !== undefined;
   return hasWork || matchSignals(state).size > 0 ? 0 : op?.suspension?.wakeAt;
+}
+
+export function isAtBudget({ suspension }: Operation): boolean {
+  const [yes, no] = [() => true, () => false];
+  const cases = { budget: yes, approval: no, signal: no, timer: no, outage: no, deferred: no, manual: no };
+  return suspension !== null && matchWait(suspension, cases);
 }
