@@ -9,8 +9,8 @@ if ! cmp -s pyproject.toml .venv/pyproject.toml; then
   .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
   cp pyproject.toml .venv/
 fi
-.venv/bin/ruff check . ../../bench/wide
-.venv/bin/ruff format --check . ../../bench/wide
+.venv/bin/ruff check --config pyproject.toml . ../../bench/wide ../../bench/python ../../examples/fastapi
+.venv/bin/ruff format --config pyproject.toml --check . ../../bench/wide ../../bench/python ../../examples/fastapi
 .venv/bin/python scripts/generate_types.py --check
 .venv/bin/mypy
 .venv/bin/lint-imports --no-cache

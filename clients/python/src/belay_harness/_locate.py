@@ -4,6 +4,9 @@ import json
 import os
 import shlex
 import shutil
+import signal
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlparse
@@ -12,15 +15,38 @@ from ._errors import ServerError
 
 Command = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
+_SERVER = Path(__file__).with_name("server")
+
 
 def find_command(command: Command | None, env: Mapping[str, str]) -> list[str]:
-    """The first of: the argument, `BELAY_COMMAND`, `belay` on the PATH, and the clone that this was installed from."""
-    command = command or env.get("BELAY_COMMAND", "").strip() or shutil.which("belay", path=env.get("PATH")) or _built()
+    """The first of: the argument, `BELAY_COMMAND`, the wheel's server, `belay` on the PATH, and this one's clone."""
+    command = command or env.get("BELAY_COMMAND", "").strip() or _carried()
+    command = command or shutil.which("belay", path=env.get("PATH")) or _built()
     if isinstance(command, str) and not os.path.isfile(command):
         words = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
     else:
         words = [os.fspath(word) for word in ([command] if isinstance(command, str | os.PathLike) else command)]
-    return ["node", *words] if words[0].endswith(".js") else words
+    if not words[0].endswith(".js"):
+        return words
+    if not shutil.which("node", path=env.get("PATH")):
+        advice = "Install Node 20.19 or later, or the wheel of this package, which carries its own."
+        raise ServerError("not_found", f"The Belay server needs `node`, which is not on the PATH. {advice}")
+    return ["node", *words]
+
+
+def run_command() -> None:
+    """The `belay` command of a wheel."""
+    command = [*_carried(), *sys.argv[1:]]
+    if sys.platform == "win32":
+        sys.exit(subprocess.call(command))
+    # Python ignores this signal, and the command and its children would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(command[0], command)
+
+
+def _carried() -> list[str]:
+    node = _SERVER / ("node.exe" if sys.platform == "win32" else "node")
+    return [str(node), str(_SERVER / "dist/cli.js")] if node.is_file() else []
 
 
 def _built() -> Path:
@@ -29,7 +55,7 @@ def _built() -> Path:
             return clone / "dist/cli.js"
         if (clone / "package.json").is_file():
             raise ServerError("not_found", f"The Belay server is not built. Run `npm install` in {clone}.")
-    advice = "Put `belay` on the PATH, set BELAY_COMMAND, or pass command=."
+    advice = "Install the wheel, which carries it, put `belay` on the PATH, set BELAY_COMMAND, or pass command=."
     raise ServerError("not_found", f"The Belay server was not found. {advice}")
 
 

@@ -1,0 +1,88 @@
+"""Prints the milliseconds of a turn on SQLite. The scripted model and the tool, which returns 1 KB, are in Python."""
+
+import itertools
+import json
+import sys
+import time
+
+SYSTEM = "You are a benchmark."
+subject, turns, server = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
+calls = 0
+
+
+def work(n: int) -> str:
+    """Returns 1 KB of text."""
+    global calls
+    calls += 1
+    return f"{n} ".ljust(1024, "x")
+
+
+def next_call(history, last_result):
+    """A run advances only if the last result and the whole history have reached the model."""
+    done = int(last_result.split()[0]) if last_result else 0
+    assert history == 1 + 2 * done
+    return {"name": "work", "args": {"n": done + 1}} if done < turns else None
+
+
+def belay():
+    from belay_harness import Belay, HostModel, tool
+
+    def generate(request, _):
+        last = request.messages[-1]
+        call = next_call(len(request.messages), last.role == "toolResult" and last.content[0].text)
+        return {"toolCalls": [call]} if call else "done"
+
+    client = Belay(store="sqlite:agent.db", command=server)
+    options = {"model": HostModel(generate), "tools": [tool(work)], "budget": {"turns": turns + 1}}
+    return lambda id: client.open(id, system_prompt=SYSTEM, compaction=False, **options).prompt("go").text
+
+
+def langgraph():
+    """`delta` is the opt-in channel that stores only new messages. With `async` a step does not wait for its write."""
+    import sqlite3
+    from typing import Annotated
+
+    from langchain.agents import AgentState, create_agent
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessage
+    from langchain_core.outputs import ChatGeneration, ChatResult
+    from langgraph.channels.delta import DeltaChannel
+    from langgraph.checkpoint.sqlite import SqliteSaver
+    from langgraph.graph.message import _messages_delta_reducer
+
+    ids = itertools.count()
+
+    class Scripted(BaseChatModel):
+        _llm_type = property(lambda _: "scripted")
+
+        def bind_tools(self, *_, **__):
+            return self
+
+        def _generate(self, messages, *_, **__):
+            call = next_call(len(messages) - 1, messages[-1].type == "tool" and messages[-1].content)
+            reply = AIMessage("", tool_calls=[{**call, "id": f"call_{next(ids)}"}]) if call else AIMessage("done")
+            return ChatResult(generations=[ChatGeneration(message=reply)])
+
+    class DeltaState(AgentState):
+        messages: Annotated[list, DeltaChannel(_messages_delta_reducer)]
+
+    saver = SqliteSaver(sqlite3.connect("agent.db", check_same_thread=False))
+    state = DeltaState if "delta" in subject else None
+    agent = create_agent(Scripted(), [work], system_prompt=SYSTEM, checkpointer=saver, state_schema=state)
+
+    def run(id):
+        config = {"configurable": {"thread_id": id}, "recursion_limit": 2 * turns + 10}
+        durability = "async" if "async" in subject else "sync"
+        return agent.invoke({"messages": [("user", "go")]}, config, durability=durability)["messages"][-1].content
+
+    return run
+
+
+run = belay() if subject == "belay" else langgraph()
+# A first short run pays for imports and for making the store.
+measured, turns = turns, 2
+run("first")
+turns, calls, start = measured, 0, time.perf_counter()
+assert run("measured") == "done"
+print(json.dumps({"turnMs": (time.perf_counter() - start) * 1000 / turns}))
+assert calls == turns
