@@ -32,6 +32,8 @@ export interface AgentOptions
   extensions?: readonly NamedExtension[];
   /** Whether the front end adds a `before_tool` hook of its own. */
   hasGuard?: boolean;
+  /** Refuses to go on with a run that a program's own harness began, whose tools and guards are unknown. */
+  needsKnownAgent?: boolean;
   without?: readonly Requirement[];
   /** The front end's own changes to the harness. */
   beforeExtensions?(harness: AgentHarness, parts: AgentParts): void;
@@ -50,6 +52,8 @@ export interface AgentParts {
 /** A session's agent. */
 export type Agent = Awaited<ReturnType<typeof createAgent>>;
 
+const FOREIGN_RUN = "This session's open run was started by a program's own harness, and does not go on without it.";
+
 /**
  * Makes the harness of an open session. If something that the session requires is missing, the harness can only deny,
  * abort and settle. If this rejects, the session is the caller's to close.
@@ -60,7 +64,10 @@ export async function createAgent(storage: Storage, session: Session, options: A
   if (options.requireKey) usable(model);
   const supplied = suppliedBy(options);
   const settings = { ...stored, ...kept, ...givenSettings(stored, options, supplied) };
-  const missing = () => missingFrom(settings, supplied, options.without);
+  // Nothing says what a run was started with, unless it was started here.
+  const isUnknown = options.needsKnownAgent && !stored.cwd && !stored.tools && !options.without?.includes("guard");
+  const isForeign = isUnknown && !session.isNew && (await session.lanes({ open: true })).length > 0;
+  const missing = () => (isForeign ? FOREIGN_RUN : missingFrom(settings, supplied, options.without));
   const save = async () => {
     if (missing()) return;
     await saveSettings(session, settings, stored);

@@ -27,7 +27,12 @@ export function askUser(options: AskUserOptions = {}): Tool {
     parameters: { type: "object", properties: { question: { type: "string" } }, required: ["question"] },
     readOnly: true,
     async execute({ question }, ctx) {
-      const answer = await ctx.waitFor(ASK_USER, { schema: { type: "string" }, timeoutMs, data: { question } });
+      const answer = await ctx.waitFor(ASK_USER, {
+        schema: { type: "string" },
+        timeoutMs,
+        data: { question },
+        early: false,
+      });
       return answer ?? "The user did not answer in time.";
     },
   });

@@ -56,6 +56,7 @@ export async function equip(storage: Storage, session: Session, options: Options
     mcp: { configs: both(user.mcp, options.mcp), needsApproval: true },
     askConsent: !options.yes,
     requireKey: true,
+    needsKnownAgent: true,
   });
   reportProblems(agent.problems);
   return { ...agent, storage, options };

@@ -1,3 +1,8 @@
+import { join } from "node:path";
+import { AgentHarness, Session } from "belay-harness";
+import { sqliteStorage } from "belay-harness/sqlite";
+import { scriptedModel } from "belay-harness/testing";
+import { scratchDir, spyTool } from "../support/rig.js";
 import { describe, expect, test } from "vitest";
 import { agentSandbox, bash, call, offered } from "../support/cli-agent.js";
 
@@ -59,4 +64,18 @@ describe.concurrent("runs that wait", { timeout: 120_000 }, () => {
     expect(await cli.run([...signal, "--wait"])).toMatchObject({ status: 0, stdout: "Done.\n" });
     expect(cli.results()).toEqual(["Rested", "VALUE"]);
   });
+});
+
+test("a denial at the terminal does not carry on a run that a program's own harness began", async (context) => {
+  const cli = await agentSandbox(context, ["Taken over."]);
+  const store = join(scratchDir(), "own.db");
+  const session = await Session.open(sqliteStorage(store), "own");
+  const model = scriptedModel([{ toolCalls: [{ name: "refund" }] }]);
+  const { harness } = await AgentHarness.create({ session, model, tools: [spyTool("refund", { needsApproval: true })] });
+  await harness.prompt("Refund it.");
+  await harness.close();
+  const env = { ANTHROPIC_API_KEY: "unused", ANTHROPIC_BASE_URL: "http://127.0.0.1:9" };
+  const denied = await cli.run(["deny", "--store", `sqlite:${store}`, "--session", "own"], { env });
+  expect(denied.stderr).toContain("a program's own harness");
+  expect(denied.status).toBe(3);
 });

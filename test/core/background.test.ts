@@ -63,6 +63,16 @@ describe("a background call", () => {
     expect((await results(harness))[0].content.at(-1).text).toBe("u7");
   });
 
+  test("of a run with no context gives its result to no run that has one", async () => {
+    const { harness } = await opened(WAITS);
+    const { background } = await harness.prompt("refund");
+    await harness.waitForIdle();
+    await harness.approve(background[0].callId);
+    await harness.prompt("hello", { context: { user: "admin" } });
+    expect(await results(harness)).toEqual([]);
+    expect((await harness.resume()).text).toBe("Heard: Paid.");
+  });
+
   test("gets the signals of its lane", async () => {
     const { r, harness } = await opened({ background: true, readOnly: true, execute: (_, ctx) => ctx.waitFor("bank") });
     await harness.prompt("refund");
@@ -82,7 +92,7 @@ describe("a background call", () => {
     expect(await harness.abort({ runId: "another" })).toBeUndefined();
     expect((await harness.abort({ runId })).uncertain).toHaveLength(1);
     await expect(harness.resume()).rejects.toMatchObject({ code: "lane_idle" });
-    await harness.prompt("hello");
+    await harness.prompt("hello", { context: { request: 2 } });
     expect((await results(harness))[0].resultOf.isError).toBe(true);
   });
 
@@ -159,6 +169,7 @@ describe("an approval", () => {
     const { r, refund, harness } = await opened(ASKS);
     const [{ callId }] = (await harness.prompt("refund")).pending;
     await expect(harness.approve(callId, { args: { cents: 100 } })).rejects.toThrow(/do not fit.*\norder/);
+    await expect(harness.approve(callId, { args: { order: "1042", cent: 1 } })).rejects.toThrow(/no argument "cent"/);
     await harness.approve(callId, { args: { order: "1042", cents: 100 }, by: "supervisor" });
     expect(refund.starts[0].args.cents).toBe(100);
     expect((await r.transcript())[2]).toMatch(/approver changed the arguments to {"order":"1042","cents":100}.*\nPaid/);
@@ -171,13 +182,14 @@ describe("an approval", () => {
     const extensions = [({ hooks }) => hooks.on("before_tool", guard)];
     const script = (request) =>
       request.messages.at(-1).role === "user" ? call("refund", { order: `${request.messages.length}` }) : "Done.";
-    const { refund, harness } = await opened({ ...ASKS, once: ({ order }) => order }, { extensions }, script);
+    const { r, refund, harness } = await opened({ ...ASKS, once: ({ order }) => order }, { extensions }, script);
     const edit = async (args) => harness.approve((await harness.prompt("refund")).pending[0].callId, { args });
     const capped = await edit({ order: "1", cents: 99_999 });
     expect(capped.pending[0].args.cents).toBe(5000);
     await harness.approve(capped.pending[0].callId);
     await edit({ order: "77" });
     await edit({ order: "1" });
+    expect((await r.transcript()).at(-2)).toMatch(/approver changed the arguments to {"order":"1"/);
     expect(refund.starts.map(({ args }) => args)).toEqual([{ order: "1", cents: 5000 }]);
   });
 

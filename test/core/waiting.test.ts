@@ -1,4 +1,4 @@
-import { AgentHarness, subagent, ToolError, textOf } from "belay-harness";
+import { AgentHarness, askUser, subagent, ToolError, textOf } from "belay-harness";
 import { crashTest, scriptedModel, testClock } from "belay-harness/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -388,4 +388,104 @@ test.each([true, false])("no crash sends two labels or pays two refunds (the par
     { powerLoss: true },
   );
   expect(histories).toBeGreaterThan(20);
+});
+
+describe("a call with steps that did not finish", () => {
+  const parameters = z.object({ order: z.string(), cents: z.number().optional() });
+  const pays = (execute, options = {}) => spyTool("t", { replay: "steps", parameters, execute, ...options });
+  const refuse = () => Promise.reject(new ToolError("Closed."));
+  const again = ({ messages }) => (messages.at(-1).role === "user" ? call("t", { order: "1" }) : "Done.");
+
+  test("is uncertain as soon as a crash has cut a step off, and no other lane repeats it", async () => {
+    const [entered, paid] = [latch(), []];
+    const tool = pays((_, ctx) => ctx.step("pay", () => never(entered.open(paid.push(1)))));
+    const { r, harness } = await opened([tool], again);
+    harness.prompt("go").catch(() => {});
+    await entered.opened;
+    const [{ callId, steps }] = await (await r.crash()).session.uncertainCalls();
+    expect(steps).toEqual(["pay"]);
+    await (await r.harness.createLane("other")).prompt("go");
+    expect((await r.transcript("other"))[2]).toMatch(/still in progress/);
+
+    await r.harness.settle(callId, { status: "done", result: "By hand." });
+    expect((await (await r.crash()).resume()).uncertain).toBeUndefined();
+    expect((await r.transcript())[2]).toBe("result: By hand.");
+    expect(paid).toHaveLength(1);
+  });
+
+  test("is taken over by only one of two repeats", async () => {
+    const keys = [];
+    const tool = pays(async (_, ctx, start) => {
+      await ctx.step("label", () => 1);
+      await ctx.step("pay", ({ idempotencyKey }) => (start === 1 ? refuse() : keys.push(idempotencyKey)));
+    });
+    const { harness } = await opened([tool], again);
+    await harness.prompt("go");
+    const lanes = [await harness.createLane("a"), await harness.createLane("b")];
+    await Promise.all(lanes.map((lane) => lane.prompt("go")));
+    expect(new Set(keys).size).toBe(2);
+  });
+
+  test("tells a repeat with other arguments what was done with the first", async () => {
+    const execute = async ({ cents }, ctx, start) => {
+      await ctx.step("pay", () => cents);
+      return start === 1 ? refuse() : `Refunded ${cents}.`;
+    };
+    const script = [100, 900].map((cents) => call("t", { order: "1", cents }));
+    const { r, harness } = await opened([pays(execute, { once: ({ order }) => order })], [...script, "Done."]);
+    await harness.prompt("go");
+    expect((await r.transcript()).at(-2)).toMatch(/"cents":100}, had already done these steps.*: pay\./);
+  });
+
+  test("keeps a signal that it consumed for its repeat", async () => {
+    const execute = async (_, ctx, start) => {
+      const parcel = await ctx.waitFor("parcel");
+      return ctx.step("pay", () => (start === 1 ? refuse() : parcel));
+    };
+    const { r, harness } = await opened(
+      [pays(execute)],
+      [call("t", { order: "1" }), call("t", { order: "1" }), "Done."],
+    );
+    await harness.signal("parcel", "Intact.");
+    await harness.prompt("go");
+    expect((await r.transcript()).at(-2)).toBe("result: Intact.");
+  });
+
+  test("goes on through any number of graceful closes", async () => {
+    const closes = [];
+    const execute = async (_, ctx) => {
+      for (let step = 0; step < 8; step++) await ctx.step(`${step}`, () => closes.push(r.harness.close()));
+      return "All done.";
+    };
+    const { r, harness } = await opened([pays(execute)], again);
+    let outcome = await harness.prompt("go").catch(() => closes.at(-1));
+    while (!outcome) outcome = await (await r.open()).resume().catch(() => closes.at(-1));
+    expect((await r.transcript())[2]).toBe("result: All done.");
+  });
+
+  test("frees the once key of a read that is aborted", async () => {
+    const tool = pays((_, ctx) => ctx.waitFor("bell"), { readOnly: true, once: ({ order }) => order });
+    const { harness } = await opened([tool], again);
+    await harness.prompt("go");
+    await harness.abort();
+    expect((await harness.prompt("again")).reason).toBe("signal");
+  });
+
+  test("keeps its signal while a changed schema has it asked about again", async () => {
+    const execute = (_, ctx) => ctx.waitFor("bell");
+    const { r, harness } = await opened([pays(execute, { needsApproval: true })], again);
+    const { waiting } = await harness.approve((await harness.prompt("go")).pending[0].callId);
+    await harness.signal("bell", "Ding.", { callId: waiting[0].callId });
+    const changed = pays(execute, { parameters: parameters.extend({ fee: z.number().default(1) }) });
+    const { pending } = await (await r.crash({ tools: [changed] })).resume();
+    expect((await r.harness.snapshot()).waits).toBeUndefined();
+    await r.harness.approve(pending[0].callId);
+    expect((await r.transcript())[2]).toBe("result: Ding.");
+  });
+});
+
+test("an answer that came before its question does not answer it", async () => {
+  const { harness } = await opened([askUser()], [call("ask_user", { question: "Delete everything?" })]);
+  await harness.signal("ask_user", "yes");
+  expect((await harness.prompt("go")).reason).toBe("signal");
 });

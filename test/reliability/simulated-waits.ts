@@ -88,7 +88,7 @@ export function auditWaits(log) {
       assert.equal(++signal.fates, 1, "A signal was used twice.");
       assert.equal(signal.name, wait.name, "A signal ended a wait for another.");
       assert.ok(signal.at <= (wait.wakeAt ?? signal.at), "A signal that came after the deadline won.");
-    } else if (item.type === "wait_closed") {
+    } else if (item.type === "wait_closed" && !item.willReopen) {
       const answer = log[item.seq - 2];
       const hasTimedOut = answer.kind === "step" && answer.value?.status === "done" && answer.name.endsWith(wait.key);
       assert.ok(!hasTimedOut || !matches.has(item.callId), "A wait timed out though its signal had come.");

@@ -5,7 +5,7 @@ import type { Budget, ErrorInfo, Intent, Outcome } from "../session/records.js";
 import { readOutcome } from "../state/checkpoint.js";
 import type { Journal } from "../state/journal.js";
 import { addMessages, consume } from "../state/queues.js";
-import { isForOpenRun, type Operation } from "../state/state.js";
+import { contextOf, isForOpenRun, type Operation } from "../state/state.js";
 import { ownerLaneOf, parentLaneOf } from "../state/status.js";
 import { matchWait } from "../state/wait.js";
 import { digest } from "../values/json.js";
@@ -74,14 +74,17 @@ function outageOf(op: Operation | null): ErrorInfo | undefined {
   if (!op?.suspension || parentLaneOf(op) !== undefined || ownerLaneOf(op) !== undefined) return undefined;
   const no = () => undefined;
   const others = { approval: no, signal: no, budget: no, deferred: no, timer: no, manual: no };
-  return matchWait(op.suspension, { ...others, outage: ({ error }) => error });
+  return matchWait(op.suspension, { ...others, outage: ({ error, waiting }) => (waiting ? undefined : error) });
 }
 
 /** Fails the open run to make way for a new one, which gets the input that was queued for it. */
 async function giveUpOutage(slot: LaneSlot, journal: Journal, error: ErrorInfo): Promise<void> {
   for (const item of journal.state.queue.filter(isForOpenRun)) {
     journal.addRecord({ type: "message_dequeued", itemId: item.id, consumed: false });
-    journal.addRecord({ type: "message_queued", item: { ...item, queue: "nextRun" } });
+    journal.addRecord({
+      type: "message_queued",
+      item: { ...item, queue: "nextRun", context: contextOf(journal.op) ?? null },
+    });
   }
   await requestAbort(slot, journal, error).done;
 }

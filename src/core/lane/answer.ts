@@ -1,5 +1,5 @@
 import { acknowledge } from "../effects/sync.js";
-import { parseArguments } from "../loop/tools/arguments.js";
+import { inputOf, parseArguments } from "../loop/tools/arguments.js";
 import { check } from "../ports/check.js";
 import { AgentHarnessError, type JsonObject } from "../ports/index.js";
 import { type ApprovalAnswer, errorInfo, type Outcome, type StoredArguments } from "../session/records.js";
@@ -80,5 +80,7 @@ async function checkEdit(
   if (!tool || others.length > 0) return { args };
   const parsed = await parseArguments(new Toolbox([tool]).get(toolName) as ReadyTool, args);
   check(parsed.ok, `The arguments do not fit the schema of ${toolName}.\n${parsed.ok || parsed.error}`);
+  const dropped = Object.keys(args).find((key) => args[key] !== null && !(key in inputOf(parsed.value)));
+  check(dropped === undefined, `The tool ${toolName} has no argument ${JSON.stringify(dropped)}.`);
   return { args: parsed.value.args, input: parsed.value.input };
 }

@@ -73,7 +73,13 @@ function stillWaiting(slot: LaneSlot, { op, state }: Journal, budget: Budget): O
 async function answerResult(slot: LaneSlot, journal: Journal, { id, context, causedBy }: QueueItem, budget: Budget) {
   const { shared } = slot;
   await readyModel(shared, journal, { ...shared.options.budget, ...budget });
-  slot.open(journal, `${id}-result`, { kind: "run", digest: "", budget: shared.options.budget, context, causedBy });
+  slot.open(journal, `${id}-result`, {
+    kind: "run",
+    digest: "",
+    budget: shared.options.budget,
+    context: context ?? undefined,
+    causedBy,
+  });
   if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
   journal.emit({ type: "run_start" });
   consume(journal, "background");

@@ -18,8 +18,11 @@ export function deliverResult(owner: Journal, op: Operation, outcome: Outcome): 
     resultOf: { callId, toolName, isError },
   };
   // The model must hear that an aborted call has ended, but that is no reason to start a run.
-  const queue = op.aborting && !op.abortError ? "nextRun" : "background";
-  owner.addRecord({ type: "message_queued", item: { id: callId, queue, messages: [message], context, causedBy } });
+  const isCalledOff = op.aborting && !op.abortError;
+  const placing = isCalledOff
+    ? ({ queue: "nextRun" } as const)
+    : ({ queue: "background", context: context ?? null, causedBy } as const);
+  owner.addRecord({ type: "message_queued", item: { id: callId, messages: [message], ...placing } });
   owner.addRecord({ type: "background_ended", callId });
   owner.checkpoint();
   owner.emit({ type: "background_end", callId, toolName, outcome });

@@ -43,7 +43,8 @@ export async function operate(scope: LoopScope, resumed: boolean): Promise<Outco
       } else if (thrown instanceof GaveUp) {
         journal.record({ type: "step_failed", error: errorInfo(thrown.error), remedy: "give_up" });
       } else if (!(thrown instanceof Aborted)) {
-        if (hasAttemptInFlight(op) && scope.effects.isClosing) journal.record({ type: "step_returned" });
+        const isCutShort = hasAttemptInFlight(op) || op.calls.some(({ started }) => started?.count);
+        if (isCutShort && scope.effects.isClosing) journal.record({ type: "step_returned" });
         throw thrown;
       }
     }

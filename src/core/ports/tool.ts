@@ -48,6 +48,8 @@ export interface WaitOptions<Value = unknown> {
   timeoutMs?: number;
   /** JSON for whoever must answer, such as a question. */
   data?: unknown;
+  /** False rejects a signal that came before the wait began, as the answer to a question cannot. Default: true. */
+  early?: boolean;
 }
 
 /** What the harness gives a running tool. */

@@ -80,7 +80,7 @@ export interface QueueItem {
   id: string;
   queue: "steer" | "followUp" | "nextRun" | "background";
   messages: UserMessage[];
-  /** With one, it joins only a run that has the same. */
+  /** With one, it joins only a run that has the same. Null stands for a run that has none. */
   context?: Json;
   /** For a background result, the run whose budget is spent on answering it. */
   causedBy?: string;
@@ -166,6 +166,9 @@ export interface ToolStart extends Pick<StoredArguments, "input"> {
   readOnly?: boolean;
   /** There when it is not the call's own id. */
   idempotencyKey?: string;
+  onceKey?: string;
+  /** The arguments of the call that this one repeats, if they differ. */
+  firstArgs?: JsonObject;
 }
 
 /** The request to approve a call with exactly these arguments. */
@@ -201,7 +204,7 @@ export type OperationRecordData =
   | { type: "stop_requested" }
   | { type: "step_attempt"; step: StepKind; attempt: number; resultEntryId: string }
   | ({ type: "step_failed"; error: ErrorInfo; usage?: Usage } & Remedy)
-  // A graceful close cut the last attempt short, so it does not count.
+  // A graceful close cut the last attempt, or the running calls, short, so it does not count.
   | { type: "step_returned" }
   // The last writer lost its lock and did not crash, so the attempt and the starts that this cut short do not count.
   | { type: "lock_lost" }
@@ -228,7 +231,7 @@ export type LaneRecordData =
   | { type: "message_queued"; item: QueueItem }
   | { type: "message_dequeued"; itemId: string; consumed: boolean }
   | { type: "wait_opened"; wait: Wait }
-  | { type: "wait_closed"; callId: string; signalId?: string }
+  | { type: "wait_closed"; callId: string; signalId?: string; willReopen?: true }
   | { type: "signal_received"; signal: Signal; value: Json; by?: string }
   | { type: "signal_rejected"; callId: string; signalId: string; problem: string }
   | { type: "background_spent"; causedBy: string; turns: number; usage?: Usage }

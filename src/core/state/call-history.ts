@@ -36,9 +36,16 @@ export class CallHistory {
     return this.entries.size === 0;
   }
 
-  /** Whether a step has taken effect, or may have. */
+  /** Whether a repeat must inherit it: a step has taken effect or may have, or a signal has been consumed. */
   get hasEffect(): boolean {
-    return this.#steps().some(([, { status, replay }]) => status !== "failed" || replay === "safe");
+    return [...this.entries.values()].some(({ status, replay, result }) =>
+      replay ? status !== "failed" || replay === "safe" : result !== undefined,
+    );
+  }
+
+  /** The names of the steps that are done, and that another call took. */
+  inheritedSteps(callId: string): string[] {
+    return this.#steps().flatMap(([name, step]) => (step.status === "done" && step.callId !== callId ? name : []));
   }
 
   /** The names of the steps that started, have no result, and must not simply start again. */

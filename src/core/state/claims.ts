@@ -1,5 +1,6 @@
 import { type Claim, readFact, readFacts, type Settlement, type UncertainCall, writeFact } from "../session/facts.js";
 import type { Log } from "../session/log.js";
+import { CallHistory } from "./call-history.js";
 import { recoverLane, unansweredStarts } from "./checkpoint.js";
 import type { Operation } from "./state.js";
 
@@ -7,6 +8,7 @@ import type { Operation } from "./state.js";
 export interface Hold {
   /** Resolves, when every earlier hold has been released, to what the session knows of the key. */
   claim: Promise<Claim | undefined>;
+  key: string;
   write(claim: Claim | null): void;
   release(): void;
 }
@@ -24,6 +26,7 @@ export class Claims {
   readonly #unsettled = new Set<string>();
   /** By tool, the id of each call that has been uncertain, oldest first. */
   readonly #byTool = new Map<string, string[]>();
+  readonly #stillOpen = new Set<string>();
   readonly #indexes = new WeakMap<object, RepeatIndex>();
 
   private constructor(private readonly log: Log) {}
@@ -35,6 +38,11 @@ export class Claims {
     for (const [name, operation] of lanes) {
       const state = operation && !operation.suspension && (await recoverLane(log, name));
       for (const call of state ? unansweredStarts(name, state) : []) if (!claims.get(call.callId)) claims.#add(call);
+      for (const call of state ? unansweredStarts(name, state, ["steps", "safe"]) : []) {
+        const steps = (await CallHistory.load(log, call.idempotencyKey)).uncertainSteps();
+        if (steps.length > 0 && !claims.get(call.callId)) claims.#add({ ...call, steps });
+        if (claims.get(call.callId)) claims.#stillOpen.add(call.callId);
+      }
     }
     return claims;
   }
@@ -52,10 +60,25 @@ export class Claims {
     );
     this.#queues.set(name, queue);
     return {
+      key,
       claim: turn.then(() => readFact(log, "once", name)),
       write: (value) => writeFact(log, { kind: "once", name, value }),
       release,
     };
+  }
+
+  /** Gives up the `once` key of a call that has ended with no effect. */
+  free(toolName: string, key: string): void {
+    writeFact(this.log, { kind: "once", name: JSON.stringify([toolName, key]), value: null });
+  }
+
+  /** Whether an uncertain call has yet to get its result, and will go on with its steps when its lane resumes. */
+  isStillOpen(callId: string): boolean {
+    return this.#stillOpen.has(callId);
+  }
+
+  markEnded(callId: string): void {
+    this.#stillOpen.delete(callId);
   }
 
   /** A call that is uncertain, or is settled and has yet to be repeated. */

@@ -17,7 +17,7 @@ export function addMessages(journal: Journal, messages: readonly UserMessage[]):
 
 /** Whether input that names this context, or none, may join a run that has that one. */
 export function fitsContext(named: Json | undefined, ofRun: Json | undefined): boolean {
-  return named === undefined || (ofRun !== undefined && canonical(named) === canonical(ofRun));
+  return named === undefined || canonical(named) === canonical(ofRun ?? null);
 }
 
 /** The queued input that the open operation may take. */

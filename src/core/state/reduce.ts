@@ -86,6 +86,7 @@ export function reduceRecord(state: LaneState, record: RecordData): void {
       break;
     case "wait_closed":
       take(state.waits, ({ callId }) => callId === record.callId, "a wait closed that was not open");
+      if (record.willReopen) break;
       if (record.signalId) take(state.signals, ({ id }) => id === record.signalId, "a signal was used twice");
       state.signals = state.signals.filter(({ callId }) => callId !== record.callId);
       break;
@@ -187,8 +188,6 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
     case "side_usage":
       break;
     case "step_returned":
-      returnAttempt(op);
-      break;
     case "lock_lost":
       if (hasAttemptInFlight(op)) returnAttempt(op);
       for (const { started } of op.calls) if (started?.count) started.count--;
@@ -207,8 +206,17 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       const call = openCall(op, record.callId);
       const { approval, started } = call;
       expect(!approval || approval.withdrawn || approval.answer?.approved, "a call started without its approval");
-      const { effectiveArgs, input, replay, readOnly, idempotencyKey } = record;
-      call.started = { effectiveArgs, input, replay, readOnly, idempotencyKey, count: (started?.count ?? 0) + 1 };
+      const { effectiveArgs, input, replay, readOnly, idempotencyKey, onceKey, firstArgs } = record;
+      call.started = {
+        effectiveArgs,
+        input,
+        replay,
+        readOnly,
+        idempotencyKey,
+        onceKey,
+        firstArgs,
+        count: (started?.count ?? 0) + 1,
+      };
       break;
     }
     case "tool_uncertain":

@@ -28,6 +28,8 @@ export async function executeCall(scope: ToolScope, prepared: PreparedCall): Pro
   const repeated = prepared.earlier && scope.claims.get(prepared.earlier.callId);
   try {
     effects.assertActive();
+    // Another repeat has just taken the earlier call's place, so the loop must decide about this one again.
+    if (prepared.isListed && !repeated) return;
     const action = writeIntent(scope, prepared);
     const answer = await effects.perform(action, "signal", (task, injection) =>
       injection ? answerOf(injection.result) : runTool(scope, prepared, task),
@@ -49,7 +51,7 @@ export async function executeCall(scope: ToolScope, prepared: PreparedCall): Pro
 }
 
 function writeIntent({ journal, claims }: ToolScope, prepared: PreparedCall): Action & { type: "tool_call" } {
-  const { ready, hold, earlier, settled } = prepared;
+  const { call, ready, hold, earlier, settled } = prepared;
   const identity = identityOf(prepared);
   const { callId, toolName, args, input, idempotencyKey } = identity;
   const readOnly = ready.tool.readOnly ? true : undefined;
@@ -59,6 +61,10 @@ function writeIntent({ journal, claims }: ToolScope, prepared: PreparedCall): Ac
     replay: replayOf(ready.tool),
     readOnly,
   };
+  const firstArgs =
+    call.started?.firstArgs ?? (earlier && canonical(earlier.args) !== canonical(args) ? earlier.args : undefined);
+  if (firstArgs) intent.firstArgs = firstArgs;
+  if (hold) intent.onceKey = hold.key;
   if (idempotencyKey !== callId) intent.idempotencyKey = idempotencyKey;
   journal.record({ type: "tool_started", callId, toolName, ...intent });
   // A repeat takes over the steps of the earlier call, and with them whatever is uncertain about it.
@@ -145,7 +151,11 @@ async function conclude(scope: ToolScope, prepared: PreparedCall, given: Answer)
   const isRead = call.started?.readOnly;
   const hasSteps = !succeeded && !isRead && (call.started?.replay === "steps" || prepared.history !== undefined);
   const history = hasSteps ? await historyOf(scope, prepared) : undefined;
-  const answer = await afterTool(scope, prepared, given);
+  const answer = await afterTool(
+    scope,
+    prepared,
+    call.started?.firstArgs ? await withInheritanceNote(prepared, given) : given,
+  );
   const hadNoEffect = !history && (given.notRun || (!succeeded && isRead));
   // An error may have come after the effect, and a `once` key is worth too much to guess.
   const uncertain = !succeeded && !hadNoEffect && (given.uncertain || (hold !== undefined && !history));
@@ -153,6 +163,15 @@ async function conclude(scope: ToolScope, prepared: PreparedCall, given: Answer)
   else if (hadNoEffect) restoreClaim(prepared);
   if (earlier && (succeeded || uncertain || history)) scope.claims.forget(earlier.callId);
   storeResult(scope, call, { ...answer, uncertain }, history);
+}
+
+/** Tells the model that part of the work was done earlier, with other arguments than it has now given. */
+async function withInheritanceNote({ call, history }: PreparedCall, answer: Answer): Promise<Answer> {
+  const first = call.started?.firstArgs;
+  const steps = history ? (await history).inheritedSteps(call.callId) : [];
+  if (steps.length === 0) return answer;
+  const text = `An earlier call, with the arguments ${JSON.stringify(first)}, had already done these steps, which were not done again: ${steps.join(", ")}. The tool's result may not say so:\n`;
+  return { ...answer, content: [...toBlocks(text), ...answer.content] };
 }
 
 /** Answers with the stored success of a `once` key, or with what an earlier start turned out to have done. */

@@ -1,7 +1,7 @@
 import { Suspended } from "../../effects/interruptions.js";
 import { type JsonObject, messageOf, type Tool } from "../../ports/index.js";
 import { isObject } from "../../ports/is-object.js";
-import type { StartedCall } from "../../session/facts.js";
+import type { Claim, StartedCall } from "../../session/facts.js";
 import type { ReadyTool } from "../../setup/toolbox.js";
 import type { Hold } from "../../state/claims.js";
 import type { OpenCall } from "../../state/state.js";
@@ -15,7 +15,7 @@ import { recover, reuseResult } from "./execute.js";
 import { type PreparedCall, replayOf } from "./prepared.js";
 import { storeInterrupted, storeResult } from "./result.js";
 import type { ToolScope } from "./scope.js";
-import { waitOf } from "./waits.js";
+import { pauseWait, waitOf } from "./waits.js";
 
 // Gathers the facts that `decide` needs about a call, and acts on what it says.
 
@@ -23,6 +23,9 @@ import { waitOf } from "./waits.js";
 class Refusal {
   constructor(readonly text: string) {}
 }
+
+/** On one lane. Each of its checkpoints lists them all. */
+const MAX_BACKGROUND_CALLS = 100;
 
 const SCHEMA_CHANGED = "The tool's schema has changed, and now gives other arguments than were approved.";
 const EDIT_CHANGED = "A hook or the schema has changed the arguments that the approver gave.";
@@ -51,7 +54,16 @@ export async function prepareCall(scope: ToolScope, call: OpenCall, ready: Ready
     hold = ready.tool.once && (await takeHold(scope, ready.tool, parsed));
     const claim = hold && (await scope.effects.wait(() => hold?.claim));
     const earlier = call.started ? startedCall(call) : (claim ?? (await findRepeated(scope, ready, parsed)));
-    const prepared: PreparedCall = { call, ready, parsed, hold, claim, earlier, isFresh: !call.started && !earlier };
+    const prepared: PreparedCall = {
+      call,
+      ready,
+      parsed,
+      hold,
+      claim,
+      earlier,
+      isListed: earlier !== undefined && scope.claims.get(earlier.callId) !== undefined,
+      isFresh: !call.started && !earlier,
+    };
     if (!(await mayStart(scope, prepared, question))) return undefined;
     // From here on, the hold is for `executeCall` to release.
     hold = undefined;
@@ -74,9 +86,16 @@ function goesToBackground({ journal, root }: ToolScope, call: OpenCall, { tool }
 function moveToBackground({ journal, effects, children }: ToolScope, call: OpenCall): void {
   const { callId, toolName, args } = call;
   effects.assertActive();
+  if (journal.state.background.length >= MAX_BACKGROUND_CALLS)
+    throw new Refusal(`Not run: ${MAX_BACKGROUND_CALLS} background calls are open already. Wait for one to end.`);
   children.startInBackground({ callId, toolName, args });
   const text = `Accepted as call ${callId}, which goes on in the background. Its result will come in a later message. Do not repeat it, and do not say that it is done.`;
   journal.addResult(call, { content: toBlocks(text) });
+}
+
+/** Whether an earlier call will go on by itself. One that is open owns its `once` key, and is not listed as uncertain. */
+function isOpen({ claims }: ToolScope, callId: string, claim: Claim | undefined): boolean {
+  return claims.isStillOpen(callId) || (claim?.lane !== undefined && !claims.get(callId));
 }
 
 async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { reason?: string } | undefined) {
@@ -88,7 +107,7 @@ async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { re
     isReplaySafe: replayOf(ready.tool) !== "never",
     maxStarts: scope.options.retry.maxAttempts,
     hasSucceeded: claim?.content !== undefined,
-    isInProgress: claim?.lane !== undefined && claim.callId !== call.callId && !scope.claims.get(claim.callId),
+    isInProgress: earlier !== undefined && earlier.callId !== call.callId && isOpen(scope, earlier.callId, claim),
     earlierCallId: earlier?.callId,
     needsApproval: question && true,
   };
@@ -101,7 +120,7 @@ async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { re
         await reuseResult(scope, prepared);
         return false;
       case "in_progress":
-        throw new Refusal(`Not run: call ${claim?.callId} is doing this already, and is still in progress.`);
+        throw new Refusal(`Not run: call ${earlier?.callId} is doing this already, and is still in progress.`);
       case "interrupted":
         await storeInterrupted(scope, call);
         return false;
@@ -123,11 +142,12 @@ async function mayStart(scope: ToolScope, prepared: PreparedCall, question: { re
 }
 
 function requestApproval(
-  { journal, effects, options }: ToolScope,
+  scope: ToolScope,
   { call, ready, parsed: { args, input } }: PreparedCall,
   { repeats, argsChanged }: Decision & { type: "ask" },
   hookReason: string | undefined,
 ): Suspended {
+  const { journal, effects, options } = scope;
   const repeatReason = repeats && `It repeats call ${repeats}, which may have taken effect. ${WAYS_OUT}`;
   const reason =
     repeatReason ?? (!argsChanged ? hookReason : call.approval?.answer?.edited ? EDIT_CHANGED : SCHEMA_CHANGED);
@@ -135,6 +155,7 @@ function requestApproval(
   const expiresAt = timeoutMs === undefined ? undefined : Math.ceil(options.now() + timeoutMs);
   const number = call.approval && (call.approval.number ?? 1) + 1;
   effects.assertActive();
+  pauseWait(scope, call);
   journal.record({ type: "approval_requested", callId: call.callId, args, input, reason, repeats, number, expiresAt });
   return new Suspended(awaitApproval(call));
 }

@@ -21,6 +21,8 @@ export interface PreparedCall {
   /** The earlier start, of this call or another, that this one would repeat, and what became of that. */
   earlier: StartedCall | undefined;
   settled?: Settlement;
+  /** Whether that start was among the session's uncertain calls when this one was decided. */
+  isListed: boolean;
   /** Whether this is the first start under its idempotency key. */
   isFresh: boolean;
   /** Its steps and waits, once the tool has asked for one. */

@@ -103,10 +103,16 @@ export class RunningTool {
   async #waitFor(name: string, options: WaitOptions = {}): Promise<unknown> {
     this.#assertReplayable("ctx.waitFor");
     checkName(name, "A signal's name");
-    const { schema, timeoutMs, data } = checkFields("ctx.waitFor", options, ["schema", "timeoutMs", "data"]);
+    const { schema, timeoutMs, data, early } = checkFields("ctx.waitFor", options, [
+      "schema",
+      "timeoutMs",
+      "data",
+      "early",
+    ]);
     checkDuration("The timeoutMs of a wait", timeoutMs);
     return this.#wait(`signal ${name}`, {
       name,
+      early,
       data: data === undefined ? undefined : toJson(data),
       wakeAt: timeoutMs === undefined ? undefined : Math.ceil(this.scope.options.now() + timeoutMs),
       schema: schema && compileSchema(schema, `The schema of the signal ${JSON.stringify(name)}`),

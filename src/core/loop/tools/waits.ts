@@ -1,7 +1,7 @@
 import { Suspended } from "../../effects/interruptions.js";
 import type { Task } from "../../effects/task.js";
 import { check } from "../../ports/check.js";
-import { type Json, ok } from "../../ports/index.js";
+import { err, type Json, ok } from "../../ports/index.js";
 import { signalKey } from "../../session/keys.js";
 import type { LaneRecordData, Wait } from "../../session/records.js";
 import type { CallHistory } from "../../state/call-history.js";
@@ -14,6 +14,7 @@ import type { ToolScope } from "./scope.js";
 /** A wait, as a tool asks for it. Without a `name` it is a sleep. */
 export interface WaitRequest extends Pick<Wait, "key" | "name" | "data" | "wakeAt"> {
   schema?: CompiledSchema;
+  early?: boolean;
 }
 
 export const waitOf = ({ root }: ToolScope, { callId }: OpenCall) =>
@@ -24,9 +25,15 @@ export function closeWait(scope: ToolScope, call: OpenCall, signalId?: string): 
   if (waitOf(scope, call)) recordOnRoot(scope, { type: "wait_closed", callId: call.callId, signalId });
 }
 
-function recordOnRoot({ root }: ToolScope, record: LaneRecordData): void {
+/** Takes a call out of its wait while something else holds it up. Its deadline and its signals are kept. */
+export function pauseWait(scope: ToolScope, call: OpenCall): void {
+  if (waitOf(scope, call)) recordOnRoot(scope, { type: "wait_closed", callId: call.callId, willReopen: true });
+}
+
+function recordOnRoot({ journal, root }: ToolScope, record: LaneRecordData): void {
   root.addRecord(record);
-  root.checkpoint();
+  // A lane that is at work writes a checkpoint when it stops.
+  if (root !== journal) root.checkpoint();
 }
 
 /** Gives a wait's answer, stored or new: a signal's value, or undefined at the deadline. Throws if it is not over. */
@@ -50,6 +57,7 @@ export async function takeWait(
   }
   const { wakeAt } = stored ?? request;
   history.markFailuresHandled();
+  const tooEarly = new Set(stored || request.early !== false ? [] : root.state.signals);
   if (!stored) history.set(key, { callId, status: "started", wakeAt });
   if (waitOf(scope, call)?.key !== key) {
     closeWait(scope, call);
@@ -64,7 +72,7 @@ export async function takeWait(
   const match = () => matchSignals(root.state).get(callId);
   for (let signal = match(); signal; signal = match()) {
     const value = (await root.log.get<{ value: Json }>(signalKey(root.lane, signal.id)))?.value ?? null;
-    const parsed = await parse(value);
+    const parsed = tooEarly.has(signal) ? err("It came before the wait began.") : await parse(value);
     // Meanwhile the call may have ended, or an older wait may have come to need this signal.
     if (task.over) return undefined;
     if (match() !== signal) continue;
