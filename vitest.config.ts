@@ -11,5 +11,11 @@ export default defineConfig({
       { find: /^belay-harness\/(.*)$/, replacement: entry("$1") },
     ],
   },
-  test: { include: ["test/**/*.test.ts"], testTimeout: 30_000, hookTimeout: 60_000, maxWorkers: "100%" },
+  test: {
+    include: ["test/**/*.test.ts"],
+    exclude: ["test/slow/**"],
+    testTimeout: 30_000,
+    hookTimeout: 60_000,
+    maxWorkers: "100%",
+  },
 });

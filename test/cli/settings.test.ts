@@ -54,9 +54,7 @@ describe.concurrent("what a session keeps", { timeout: 120_000 }, () => {
     await cli.prompt("Read", "--attach", "notes.md", "--price", "3,15", "--body", '{"temperature":0.2}');
     expect(cli.server.requests[0].messages[0].text).toContain("Buy milk");
     await cli.on("run", "Again");
-    expect((await cli.on("run", "Again", "--body", '{"api_key":"hunter2"}')).stderr).toMatch(
-      /Done: .*\$/,
-    );
+    expect((await cli.on("run", "Again", "--body", '{"api_key":"hunter2"}')).stderr).toMatch(/Done: .*\$/);
     expect(cli.server.requests[1].body.temperature).toBe(0.2);
     expect((await cli.on("show", "--json")).stdout).not.toContain("hunter2");
     expect((await cli.on("run", "Again")).stderr).toContain("held credentials");

@@ -1,10 +1,11 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { AgentHarness, Session } from "belay-harness";
 import { sqliteStorage } from "belay-harness/sqlite";
 import { scriptedModel } from "belay-harness/testing";
-import { scratchDir, spyTool } from "../support/rig.js";
 import { describe, expect, test } from "vitest";
 import { agentSandbox, bash, call, offered } from "../support/cli-agent.js";
+import { scratchDir, spyTool } from "../support/rig.js";
 
 const TOOLS = `export default (harness) => {
   const add = (name, execute, more) =>
@@ -71,11 +72,18 @@ test("a denial at the terminal does not carry on a run that a program's own harn
   const store = join(scratchDir(), "own.db");
   const session = await Session.open(sqliteStorage(store), "own");
   const model = scriptedModel([{ toolCalls: [{ name: "refund" }] }]);
-  const { harness } = await AgentHarness.create({ session, model, tools: [spyTool("refund", { needsApproval: true })] });
+  const { harness } = await AgentHarness.create({
+    session,
+    model,
+    tools: [spyTool("refund", { needsApproval: true })],
+  });
   await harness.prompt("Refund it.");
   await harness.close();
-  const env = { ANTHROPIC_API_KEY: "unused", ANTHROPIC_BASE_URL: "http://127.0.0.1:9" };
-  const denied = await cli.run(["deny", "--store", `sqlite:${store}`, "--session", "own"], { env });
+  cli.env.BELAY_HOME = scratchDir();
+  const settings = { model: "openai-compatible/test", baseUrl: cli.server.baseURL };
+  writeFileSync(join(cli.env.BELAY_HOME, "settings.json"), JSON.stringify(settings));
+  const denied = await cli.run(["deny", "--store", `sqlite:${store}`, "--session", "own"]);
+  expect(cli.server.requests).toEqual([]);
   expect(denied.stderr).toContain("a program's own harness");
   expect(denied.status).toBe(3);
 });
