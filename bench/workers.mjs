@@ -1,4 +1,4 @@
-// A pool of 1, 2 and 4 workers on a throwaway PostgreSQL, with a model that takes 200 ms. Prints the table of
+// A pool of 1 and 2 workers on a throwaway PostgreSQL, with a model that takes 200 ms. Prints the table of
 // docs/scaling.md. Build first: npm run build && node bench/workers.mjs
 import { fork } from "node:child_process";
 import { once } from "node:events";
@@ -13,12 +13,11 @@ import { printTable, round } from "./measure.mjs";
 // The package's own copies, whatever is installed in this folder.
 const require = createRequire(new URL("../package.json", import.meta.url));
 const MODEL_MS = 200;
-const CONCURRENCY = 50;
+const CONCURRENCY = 200;
 const CASES = [
-  { workers: 1, turns: 25, prompts: 100 },
-  { workers: 2, turns: 25, prompts: 200 },
-  { workers: 4, turns: 25, prompts: 400 },
-  { workers: 1, turns: 1, prompts: 500 },
+  { workers: 1, turns: 25, prompts: 200 },
+  { workers: 2, turns: 25, prompts: 400 },
+  { workers: 1, turns: 1, prompts: 2000 },
 ];
 
 /** Each turn but the last calls a tool that has an effect. The prompt says how many turns to take. */
@@ -28,7 +27,7 @@ async function work(store) {
   const { query } = prototype;
   prototype.query = function (statement, ...rest) {
     counts.statements++;
-    if (statement.name === "belay_append") counts.appends++;
+    if (statement.name?.startsWith("belay_append")) counts.appends++;
     return query.call(this, statement, ...rest);
   };
   const model = scriptedModel(async ({ messages }) => {
@@ -105,7 +104,12 @@ else {
     const [{ pid }] = await sql(postgres.url, "SELECT split_part(pg_read_file('postmaster.pid'), E'\\n', 1) AS pid");
     const rows = [];
     for (const each of CASES) rows.push(await measure(postgres, pid, each));
-    const costs = ["Appends a turn", "All round trips a turn", "Worker CPU ms a turn", "Server CPU ms a turn"];
+    const costs = [
+      "Commits of appends a turn",
+      "All statements a turn",
+      "Worker CPU ms a turn",
+      "Server CPU ms a turn",
+    ];
     printTable(["Workers", "Turns a prompt", "Turns a second", "The model's ceiling", ...costs], rows);
   } finally {
     await postgres.stop();

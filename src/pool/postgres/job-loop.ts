@@ -122,15 +122,17 @@ export class JobLoop implements WorkerCalls {
   async #serveToEnd(id: string): Promise<void> {
     const { mailbox, peers } = this.parts;
     const endTracking = mailbox.track(id);
-    const wasWatched = peers.isWatched(id);
+    let hasTold = false;
+    const stopListening = peers.listen(id, () => (hasTold = true), false);
     const calls = [this.#call(id)];
     this.#serving.set(id, calls);
     let served: Served = "failed";
     for (const call of calls) served = await call;
     this.#serving.delete(id);
     if (this.#hasBacklog) this.wake();
-    // A watcher may have come too late to be shown the session, and the last holder may have died unheard.
-    if (!wasWatched) peers.publish(id, { type: "changed" });
+    stopListening();
+    // There was nothing left to do, perhaps because the last holder died before it could announce an outcome.
+    if (!hasTold) peers.publish(id, { type: "changed" });
     // The worker has reported a failure, and the sweep offers the session again.
     if (served === "failed") return endTracking(false);
     const { dueAt } = served;
