@@ -150,7 +150,7 @@ export class Peers {
   }
 
   #tellListeners(session: string, notice: Notice): void {
-    if (notice.type === "events") this.#watchedHere.heardFrom(session);
+    if (isForWatchers(notice)) this.#watchedHere.heardFrom(session);
     for (const { hear, watch } of [...(this.#listeners.get(session) ?? [])]) {
       if (watch || !isForWatchers(notice)) hear(notice);
     }

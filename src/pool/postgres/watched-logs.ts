@@ -1,21 +1,23 @@
 import { texts } from "../../adapters/storage/postgres/arrays.js";
-import { hash } from "../../adapters/storage/postgres/schema.js";
+import { hash, IS_FREE } from "../../adapters/storage/postgres/schema.js";
 import type { Server } from "../../adapters/storage/postgres/server.js";
 
 const POLL_MS = 500;
 
 const ENDS = {
   name: "belay_ends",
-  text: `SELECT (SELECT number || ' ' || last_seq FROM belay_sessions WHERE id_hash = ${hash("q.id")})
-    FROM unnest($1::text[]) AS q (id)`,
+  text: `SELECT number || ' ' || last_seq, ${IS_FREE} FROM unnest($1::text[]) WITH ORDINALITY AS q (id, at)
+    LEFT JOIN belay_sessions ON id_hash = ${hash("q.id")} ORDER BY at`,
 };
 
 interface Watched {
   count: number;
   /** Where its log ended when its watchers were last told to read it. */
   end?: string | null;
-  /** Its holder has published something since the last look. */
+  /** A worker has published it, and may still hold it. */
   isLive: boolean;
+  /** How many notices it has had, which shows whether one came during a look. */
+  heard: number;
 }
 
 /** A harness outside the pool announces nothing. So one query looks at the logs of all the sessions watched here. */
@@ -37,7 +39,7 @@ export class WatchedLogs {
   }
 
   add(session: string): void {
-    const watched = this.#watched.get(session) ?? { count: 0, isLive: false };
+    const watched = this.#watched.get(session) ?? { count: 0, isLive: false, heard: 0 };
     watched.count++;
     this.#watched.set(session, watched);
     this.#schedule();
@@ -48,10 +50,10 @@ export class WatchedLogs {
     if (watched && --watched.count === 0) this.#watched.delete(session);
   }
 
-  /** While its holder speaks, a session's log is left alone. */
+  /** A session's log is left alone until the worker that publishes it has let it go. */
   heardFrom(session: string): void {
     const watched = this.#watched.get(session);
-    if (watched) watched.isLive = true;
+    if (watched) Object.assign(watched, { isLive: true, heard: watched.heard + 1 });
   }
 
   close(): void {
@@ -65,13 +67,16 @@ export class WatchedLogs {
 
   async #look(): Promise<void> {
     const all = [...this.#watched];
+    const heard = all.map(([, watched]) => watched.heard);
     const ids = texts(all.map(([session]) => JSON.stringify(session)));
     // If the database is down, the next look will tell.
-    const ends = await this.server.read((connection) => connection.query<[string | null]>(ENDS, [ids])).catch(() => []);
-    for (const [at, [end]] of ends.entries()) {
+    const ends = await this.server
+      .read((connection) => connection.query<[string | null, boolean]>(ENDS, [ids]))
+      .catch(() => []);
+    for (const [at, [end, isFree]] of ends.entries()) {
       const [session, watched] = all[at] as (typeof all)[number];
       const isNews = !watched.isLive && end !== watched.end;
-      watched.isLive = false;
+      if (isFree && watched.heard === heard[at]) watched.isLive = false;
       if (!isNews) continue;
       watched.end = end;
       this.onChanged(session);
