@@ -1,4 +1,4 @@
-// Belay's pool beside DBOS, on a throwaway PostgreSQL. Prints the table of docs/postgres.md. Usage: node postgres.mjs
+// Belay's pool beside DBOS, on a throwaway PostgreSQL. Prints the table of docs/scaling.md. Usage: node postgres.mjs
 import { createRequire } from "node:module";
 import { node, printTable, round, sideBySide } from "./measure.mjs";
 

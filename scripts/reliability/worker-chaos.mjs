@@ -182,6 +182,9 @@ async function audit(storage, ids, seen, effects) {
     );
     check(line(ends) === line(begun), `the client saw ${line(seen[at])} and the log has ${line(ends)}`);
     check(seen[at][1].status !== "aborted", "an abort hit a later run");
+    // Five kills in a row of the workers that have a run end it, rightly.
+    for (const { error } of seen[at])
+      check(!error || error.code === "attempts_exhausted", `it failed: ${error?.message}`);
     check((await session.lanes({ open: true })).length === 0, "a run is still open");
 
     const heard = (await session.buildContext()).messages.filter(({ role }) => role === "user");

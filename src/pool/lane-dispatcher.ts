@@ -140,7 +140,7 @@ export class LaneDispatcher {
       wasOpen,
     };
     this.#try = current;
-    held.queue.setTries(this.name, { count: count + 1, id: current.id, problem: before?.problem });
+    held.queue.countTry(this.name, current.id);
     this.#track(current, async () => {
       current.lane = await held.lane(this.name);
       if (count > 0) current.unsubscribe = this.#forgiveAfterTurn();

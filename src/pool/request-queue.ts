@@ -167,10 +167,20 @@ export class RequestQueue {
     }
   }
 
-  /** Uncounts the try of this id, if it is still the lane's last. */
+  /** Counts a try that is about to begin. */
+  countTry(lane: string, id: string): void {
+    const { count = 0, problem, id: last, earlier } = this.lanes.get(lane)?.tries ?? {};
+    this.setTries(lane, { count: count + 1, id, problem, earlier: last ? [...(earlier ?? []), last] : earlier });
+  }
+
+  /** Uncounts the try of this id, if it still counts. Says whether it was the lane's last. */
   takeBack(lane: string, id: string): boolean {
-    const { count = 0, problem, id: last } = this.lanes.get(lane)?.tries ?? {};
-    if (last === id) this.setTries(lane, { count: count - 1, problem });
+    const tries = this.lanes.get(lane)?.tries;
+    const { count = 0, problem, earlier, id: last } = tries ?? {};
+    if (last === id) this.setTries(lane, { count: count - 1, problem, earlier });
+    else if (earlier?.includes(id)) {
+      this.setTries(lane, { ...tries, count: count - 1, earlier: earlier.filter((other) => other !== id) });
+    }
     return last === id;
   }
 

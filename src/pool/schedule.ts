@@ -22,6 +22,8 @@ export interface Tries {
   count: number;
   /** Of the one under way. */
   id?: string;
+  /** Of those before it whose workers were not heard from again. One that was only frozen may yet take its own back. */
+  earlier?: string[];
   /** What went wrong last time, if the worker lived to tell. */
   problem?: string;
   /** The lane rests `until` then, unless a request newer than `upTo` comes. It has been held up `since`. */

@@ -2,9 +2,9 @@ import { fileURLToPath } from "node:url";
 import { textOf } from "belay-harness";
 import { expect, test } from "vitest";
 import { chaos } from "../../../scripts/reliability/worker-chaos.mjs";
+import { application } from "../../pool/app.mjs";
 import { eventually } from "../../support/cli.js";
 import { sql, startProxy } from "../../support/postgres.js";
-import { application } from "../app.mjs";
 import { poolRig } from "./fixtures.js";
 import { REPLY, streaming } from "./streaming-app.mjs";
 

@@ -5,10 +5,10 @@ import { fileURLToPath } from "node:url";
 import { Session } from "belay-harness";
 import { postgresStorage } from "belay-harness/postgres";
 import { connectPool, startWorker } from "belay-harness/worker";
+import { application } from "../../pool/app.mjs";
 import { eventually, sandbox } from "../../support/cli.js";
-import { application } from "../app.mjs";
 
-export const APP = fileURLToPath(new URL("../app.mjs", import.meta.url));
+export const APP = fileURLToPath(new URL("../../pool/app.mjs", import.meta.url));
 
 /** A pool on a new store, or a golden one of `format`, which ends with the test. `alone`, it has its own database. */
 export async function poolRig(context, postgres, { alone = false, format = 0 } = {}) {

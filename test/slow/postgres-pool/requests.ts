@@ -4,9 +4,9 @@ import { connectPool } from "belay-harness/worker";
 import { expect, test } from "vitest";
 import { tablesWithRows } from "../../adapters/storage/postgres/sharing.js";
 import { goldenHarness } from "../../golden/pool-scenario.mjs";
+import { application } from "../../pool/app.mjs";
 import { eventually } from "../../support/cli.js";
 import { sql } from "../../support/postgres.js";
-import { application } from "../app.mjs";
 import { poolRig } from "./fixtures.js";
 
 const outcomeOf = async (sent) => (await sent).wait();
