@@ -22,8 +22,10 @@ for (const turns of process.argv.length > 2 ? process.argv.slice(2) : ["20", "20
     const env = { HOME: dir, PATH: process.env.PATH, LANGSMITH_TRACING: "false" };
     return JSON.parse(execFileSync(python, [join(here, "turns.py"), subject, turns, server], { cwd: dir, env }));
   });
-  const ratio = Math.min(...RIVALS.map((rival) => results[rival].turnMs)) / results.belay.turnMs;
-  const times = Object.values(results).map(({ turnMs }) => round(turnMs));
-  rows.push([turns, ...times, `${ratio.toFixed(1)}x`, `${TARGET}x${ratio < TARGET ? ", missed" : ""}`]);
+  for (const [figure, label] of Object.entries({ firstMs: "The first 200 turns", turnMs: "The next 200" })) {
+    const ratio = Math.min(...RIVALS.map((rival) => results[rival][figure])) / results.belay[figure];
+    const times = Object.values(results).map((result) => round(result[figure]));
+    rows.push([`${label}, ${turns} to a run`, ...times, `${ratio.toFixed(1)}x`, `${TARGET}x${ratio < TARGET ? ", missed" : ""}`]);
+  }
 }
-printTable(["Turns in a run", "Belay (ms a turn)", ...RIVALS, "Ratio to the best", "Target"], rows);
+printTable(["A turn (ms)", "Belay", ...RIVALS, "Ratio to the best", "Target"], rows);

@@ -5,6 +5,7 @@ import json
 import sys
 import time
 
+TOTAL_TURNS = 200
 SYSTEM = "You are a benchmark."
 subject, turns, server = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
 calls = 0
@@ -79,10 +80,16 @@ def langgraph():
 
 
 run = belay() if subject == "belay" else langgraph()
-# A first short run pays for imports and for making the store.
-measured, turns = turns, 2
-run("first")
-turns, calls, start = measured, 0, time.perf_counter()
-assert run("measured") == "done"
-print(json.dumps({"turnMs": (time.perf_counter() - start) * 1000 / turns}))
-assert calls == turns
+
+
+def time_runs(name):
+    """About `TOTAL_TURNS` turns, in runs of `turns`, each in a new session."""
+    runs, before, start = max(1, TOTAL_TURNS // turns), calls, time.perf_counter()
+    for number in range(runs):
+        assert run(f"{name} {number}") == "done"
+    assert calls - before == runs * turns
+    return (time.perf_counter() - start) * 1000 / (runs * turns)
+
+
+# The first round pays for imports, for making the store and for compiling, as a service does once.
+print(json.dumps({"firstMs": time_runs("first"), "turnMs": time_runs("second")}))

@@ -10,7 +10,7 @@ import type { Session } from "../core/session.js";
 import { BUILTIN_TOOL_NAMES } from "../tools/index.js";
 import { hostFileSystem, hostShell } from "./host/env.js";
 import type { Host } from "./host/host.js";
-import { hostModel } from "./host/model.js";
+import { hostModel, SentHistory } from "./host/model.js";
 import { modelFields, type OpenParams } from "./protocol/declarations.js";
 import { SessionTools } from "./tools.js";
 import { Watches } from "./watches.js";
@@ -130,6 +130,7 @@ function modelSources(host: Host, sessionId: string, params: OpenParams) {
   const isHosted = params.hostAdapters?.includes("model");
   const { model = isHosted ? "model" : undefined } = params;
   const name = isHosted && !model?.includes("/") ? `host/${model}` : model;
+  const sent = new SentHistory();
   const fields = Object.entries(params).filter(([key]) => key in modelFields);
   return {
     choice: { ...Object.fromEntries(fields), model: name },
@@ -137,7 +138,7 @@ function modelSources(host: Host, sessionId: string, params: OpenParams) {
     ownModel(choice: NamedModel) {
       const provider = providerOf(choice.model);
       if (provider !== "host" && !(isHosted && provider === providerOf(name ?? ""))) return undefined;
-      return hostModel(host, sessionId, { provider, id: choice.model.trim().slice(provider.length + 1) }, choice);
+      return hostModel(host, sessionId, { provider, id: choice.model.trim().slice(provider.length + 1) }, choice, sent);
     },
   };
 }

@@ -37,10 +37,10 @@ export function toolHandlers(
       check((ms === undefined) !== (until === undefined), "Give either `ms` or `until`.");
       return find(executionId).untilStopped((ctx) => ctx.sleep(ms ?? new Date(until as number)));
     },
-    "tool/waitFor": ({ executionId, name, schema, validate, timeoutMs, data }) =>
+    "tool/waitFor": ({ executionId, name, schema, validate, timeoutMs, data, early }) =>
       find(executionId).untilStopped(async (ctx) => {
         const checked = validate ? hostSchema(host, ctx.sessionId, ctx.callId, schema) : schema;
-        const value = await ctx.waitFor(name, { schema: checked, timeoutMs, data });
+        const value = await ctx.waitFor(name, { schema: checked, timeoutMs, data, early });
         return value === undefined ? null : { value: value as Json };
       }),
   };

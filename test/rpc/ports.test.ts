@@ -143,3 +143,12 @@ test.each([
   await host.prompt();
   expect(host.events.find(({ type }) => type === "tool_end")).toMatchObject({ isError: true, uncertain });
 });
+
+test("an incremental model is sent each message once", async () => {
+  const answers = [{ toolCalls: [{ name: "pay" }] }, { toolCalls: [{ name: "pay" }] }, "Done"];
+  const host = connect({ "model/generate": () => answers.shift(), "tool/execute": () => "Paid" });
+  await host.open({ incremental: true, hostTools: [{ name: "pay" }] });
+  await host.prompt();
+  const sent = host.asked("model/generate").map(({ kept, request }) => `${kept}+${request.messages.length}`);
+  expect(sent).toEqual(["0+1", "1+2", "3+2"]);
+});

@@ -117,3 +117,14 @@ def test_a_server_that_dies_releases_the_hosts_storage():
         belay.open("s", model=script())
         os.kill(belay.pid, signal.SIGKILL)
         eventually(lambda: not storage.locked)
+
+
+def test_a_model_gets_the_whole_history_on_every_lane_whatever_it_did_to_the_last(belay):
+    def generate(request, _):
+        texts = [message["content"].pop()["text"] for message in request["messages"]]
+        return "+".join(texts)
+
+    session = belay.open(model=HostModel(generate))
+    side = session.create_lane("side")
+    assert [session.prompt("a").text, session.prompt("b").text, side.prompt("c").text] == ["a", "a+a+b", "c"]
+    assert session.prompt("d").text == "a+a+b+a+a+b+d"

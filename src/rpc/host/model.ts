@@ -3,10 +3,12 @@ import {
   type DeferredStatus,
   err,
   type ModelFailure as Failure,
+  type Message,
   type Model,
   type ModelContext,
   type ModelRef,
   type ModelReply,
+  type ModelRequest,
   messageOf,
   ok,
   type Result,
@@ -30,8 +32,32 @@ function replyOf(answer: Answer<"model/generate">): ModelReply {
   return { ...answer, content: [{ type: "text", text: answer.content }] } as ModelReply;
 }
 
+/** The messages of a session's last request to an `incremental` model, which the host has kept. */
+export class SentHistory {
+  #messages: readonly Message[] = [];
+
+  /** A request without the messages that the host has. Messages never change, so it is enough to compare identities. */
+  shorten(request: ModelRequest) {
+    const { messages } = request;
+    let kept = 0;
+    while (kept < messages.length && messages[kept] === this.#messages[kept]) kept++;
+    this.#messages = messages.slice();
+    return { kept, request: { ...request, messages: messages.slice(kept) } };
+  }
+
+  forget(): void {
+    this.#messages = [];
+  }
+}
+
 /** A model that the host runs. The harness takes its replies in short as well as in full. */
-export function hostModel(host: Host, sessionId: string, model: ModelRef, choice: ModelChoice): Model {
+export function hostModel(
+  host: Host,
+  sessionId: string,
+  model: ModelRef,
+  choice: ModelChoice,
+  sent: SentHistory,
+): Model {
   function ask<Name extends ModelCall, T>(
     name: Name,
     params: Omit<CallbackParams<Name>, "sessionId" | "streamId" | "model">,
@@ -64,6 +90,11 @@ export function hostModel(host: Host, sessionId: string, model: ModelRef, choice
     contextWindow: choice.contextWindow,
     priced: choice.priced,
     deferred: choice.deferrable ? deferred : undefined,
-    generate: (request, ctx) => ask("model/generate", { request }, ctx, replyOf),
+    async generate(request, ctx) {
+      const reply = await ask("model/generate", choice.incremental ? sent.shorten(request) : { request }, ctx, replyOf);
+      // After a failure, the host may not have got the request.
+      if (!reply.ok) sent.forget();
+      return reply;
+    },
   };
 }

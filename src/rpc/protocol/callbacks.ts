@@ -225,7 +225,14 @@ export const CALLBACKS = {
 
   "model/generate": method(
     "Makes one attempt at a reply. An error response is `fatal`, unless its `data` is a `ModelFailure`.",
-    request,
+    (reports) => ({
+      ...request(reports),
+      kept: count
+        .optional()
+        .describe(
+          "With `incremental`: so many messages of the session's last request that had `kept` come before these.",
+        ),
+    }),
     () => ModelReply,
   ),
   "model/submit": method("Starts a deferred request, and gives a handle that is stored.", request, () => Json),

@@ -37,6 +37,7 @@ export const modelFields = optional({
     .readonly()
     .describe("Tools that the provider runs, such as web search, in its own terms."),
   priced: flag.describe("For the host's model: its usage comes with a cost, as a dollar budget needs."),
+  incremental: flag.describe("For the host's model: `model/generate` leaves out the messages that the host has."),
   deferrable: flag.describe("For the host's model: it answers `model/submit`, `model/poll` and `model/cancel`."),
 });
 const ModelChoice = named(

@@ -64,6 +64,7 @@ export const TOOL_METHODS = {
         schema: JsonObject.describe("A JSON Schema. A value that does not fit ends no wait."),
         validate: flag.describe("Has `host/validate` check the value in place of the server."),
         timeoutMs: count,
+        early: flag.describe("With false, a signal that came before the wait opened does not end it."),
         data: Json.describe("For whoever must answer, such as a question."),
       }),
     }),

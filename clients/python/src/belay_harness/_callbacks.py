@@ -1,6 +1,7 @@
 """Answers the server's requests with your functions."""
 
 import base64
+import marshal
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -32,6 +33,7 @@ class Callbacks:
         self.types: dict[str, type[Any]] = {}
         """The type of a run's answer by its id, and of the signal that a call waits for by the call's."""
         self._threads = threads
+        self._history: list[bytes] = []
         self._tools: dict[str, Tool[..., Any]] = {}
         self._models: dict[str, HostModel] = {}
 
@@ -42,7 +44,7 @@ class Callbacks:
             raise ValueError("The session has another HostModel. Give each an id, by which the session stores it.")
         self._models[model.id] = model
         info = {"context_window": model.context_window, "priced": model.priced, "deferrable": bool(model.submit)}
-        return on_wire({"model": f"host/{model.id}", **info})
+        return on_wire({"model": f"host/{model.id}", "incremental": True, **info})
 
     def declare_tools(self, tools: Sequence[AnyTool]) -> Json:
         """The `tools`, `hostTools` and `subagents` that stand for these."""
@@ -85,6 +87,8 @@ class Callbacks:
         if port == "model":
             progress = Progress(connection, "model/update", params["streamId"], cancelled)
             function = getattr(self._models[params["model"]["id"]], name)
+            if "kept" in params:
+                params["request"]["messages"] = self._whole_history(params["kept"], params["request"]["messages"])
             subject = ModelRequest(params["request"]) if "request" in params else params.get("handle")
             return await run(partial(function, subject, progress))
         if port == "shell" and self.shell is not None:
@@ -93,6 +97,11 @@ class Callbacks:
         if port == "fileSystem" and self.file_system is not None:
             return await self._answer_files(self.file_system, name, params)
         return await run(partial(self.functions[method], params))
+
+    def _whole_history(self, kept: int, added: list[Json]) -> list[Json]:
+        """The server sends only new messages. Each request gets its own copies, which your model is free to change."""
+        self._history[kept:] = map(marshal.dumps, added)
+        return [*map(marshal.loads, self._history[:kept]), *added]
 
     async def _answer_tool(self, connection: Connection, name: str, params: Json, cancelled: threading.Event) -> Any:
         tool = self._tools[params["name"]]

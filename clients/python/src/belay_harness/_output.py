@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from ._errors import AgentHarnessError
 from ._outcome import Outcome, Output, to_outcome
@@ -31,14 +31,14 @@ def parse(kind: type[Output], value: object) -> Output:
     """A JSON value as an instance of a type. Raises `ValueError`, in words for a model, if it does not fit."""
     from pydantic import TypeAdapter, ValidationError
 
-    validate = TypeAdapter(kind).validate_json
+    validate = getattr(kind, "model_validate_json", None) or TypeAdapter(kind).validate_json
     # A strict type takes a date or an enum from JSON, but not from the string that JSON became.
     try:
-        return validate(json.dumps(value))
+        return cast(Output, validate(json.dumps(value)))
     except ValidationError as problem:
         with contextlib.suppress(ValidationError):
             if (numbers := with_large_integers(value)) != value:
-                return validate(json.dumps(numbers))
+                return cast(Output, validate(json.dumps(numbers)))
         lines = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}".removeprefix(": ") for error in problem.errors())
         raise ValueError("\n".join(lines)) from problem
 

@@ -1,6 +1,7 @@
 """Dicts from the server whose fields are typed attributes too."""
 
 import functools
+from collections.abc import Callable
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -46,12 +47,8 @@ def shaped(value: Any, hint: Any) -> Any:
     if isinstance(value, list) and get_origin(hint) is not list:
         hint = next((one for one in get_args(hint) if get_origin(one) is list), None)
     if isinstance(value, list) and hint and value and not isinstance(value[0], Shape):
-        value[:] = [shaped(item, get_args(hint)[0]) for item in value]
-    if type(value) is not dict:
-        return value
-    tag, kinds, otherwise = _variants(hint)
-    kind = kinds.get(value.get(tag), otherwise) if kinds else otherwise
-    return kind(value) if kind else value
+        value[:] = map(_converter(get_args(hint)[0]), value)
+    return _converter(hint)(value) if type(value) is dict else value
 
 
 def _key_of(shape: Shape, name: str) -> str:
@@ -64,13 +61,14 @@ _hints = functools.cache(get_type_hints)
 
 
 @functools.cache
-def _variants(hint: Any) -> tuple[str, dict[object, type[Shape]], type[Shape] | None]:
-    """The field that tells a union's shapes apart, the shape for each of its values, and the one for any other."""
+def _converter(hint: Any) -> Callable[[Any], Any]:
+    """Makes a dict the shape that a hint names. In a union, its `type` or `role` says which."""
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     shapes = [one for one in options if not get_origin(one) and isinstance(one, type) and issubclass(one, Shape)]
     if len(shapes) < 2:
-        return "", {}, next(iter(shapes), None)
+        return shapes[0] if shapes else lambda value: value
     tag = next(name for name in ("type", "role") if get_origin(_hints(shapes[0]).get(name)) is Literal)
-    # A newer server may send an event that this client has no class for.
-    otherwise = Event if issubclass(shapes[0], Event) else None
-    return tag, {get_args(_hints(shape)[tag])[0]: shape for shape in shapes}, otherwise
+    kinds = {get_args(_hints(shape)[tag])[0]: shape for shape in shapes}
+    # A newer server may send an event or a block that this client has no class for.
+    otherwise = Event if issubclass(shapes[0], Event) else dict
+    return lambda value: kinds.get(value.get(tag), otherwise)(value)

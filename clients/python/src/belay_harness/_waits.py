@@ -158,15 +158,27 @@ class Waits:
         await _sleep(self._execution, ms)
 
     def wait_for(
-        self, name: str, *, schema: OutputSchema[Output] = None, timeout_ms: float | None = None, data: object = None
+        self,
+        name: str,
+        *,
+        schema: OutputSchema[Output] = None,
+        timeout_ms: float | None = None,
+        data: object = None,
+        early: bool = True,
     ) -> Output | None:
         """Suspends the run until this signal comes. Gives its value, or None at the timeout."""
-        return self._block("wait_for", lambda blocking: _wait_for(blocking, name, schema, timeout_ms, data))
+        return self._block("wait_for", lambda blocking: _wait_for(blocking, name, schema, timeout_ms, data, early))
 
     async def wait_for_async(
-        self, name: str, *, schema: OutputSchema[Output] = None, timeout_ms: float | None = None, data: object = None
+        self,
+        name: str,
+        *,
+        schema: OutputSchema[Output] = None,
+        timeout_ms: float | None = None,
+        data: object = None,
+        early: bool = True,
     ) -> Output | None:
-        return await _wait_for(self._execution, name, schema, timeout_ms, data)
+        return await _wait_for(self._execution, name, schema, timeout_ms, data, early)
 
     def _block(self, name: str, work: Callable[[Execution], Coroutine[Any, Any, T]]) -> T:
         if asyncio._get_running_loop() is self._execution.connection.loop:
@@ -242,10 +254,16 @@ async def _sleep(execution: Execution, ms: float | timedelta | datetime) -> None
 
 
 async def _wait_for(
-    execution: Execution, name: str, schema: OutputSchema[Output], timeout_ms: float | None, data: object
+    execution: Execution, name: str, schema: OutputSchema[Output], timeout_ms: float | None, data: object, early: bool
 ) -> Output | None:
     kind = None if isinstance(schema, Mapping) else schema
-    params = {"name": name, "schema": schema_of(schema), "timeoutMs": timeout_ms, "validate": kind is not None}
+    params = {
+        "name": name,
+        "schema": schema_of(schema),
+        "timeoutMs": timeout_ms,
+        "early": early,
+        "validate": kind is not None,
+    }
     if kind:
         execution.types[execution.call["callId"]] = kind
     received = await execution.ask("tool/waitFor", params if data is None else {**params, "data": data})
