@@ -8,6 +8,7 @@ import { createAgent } from "./agent.js";
 import { defaultStorage, discard } from "./places.js";
 import type { Requirement } from "./requirements.js";
 import type { ResourceProblem } from "./resources/index.js";
+import type { Settings } from "./settings.js";
 import type { WorkplaceOptions } from "./workplace.js";
 
 /** The harness's options, with a default for each. What the session has kept comes before a default. */
@@ -24,6 +25,8 @@ export interface AgentSessionOptions
   tools?: readonly (string | Tool)[];
   /** Default: this machine's files and shell, in `cwd`. */
   env?: ExecutionEnv;
+  /** Runs commands under bubblewrap, as `nodeEnv` does. The session stays so until this is `false`. */
+  sandbox?: Settings["sandbox"];
   /** More directories of skills. */
   skillDirs?: readonly string[];
   /** False loads no skills, templates or `AGENTS.md` from their usual places. */
@@ -48,7 +51,7 @@ export async function createAgentSession(
   options: AgentSessionOptions = {},
 ): Promise<{ session: AgentSession; harness: AgentHarness; suspended: Lane[]; problems: ResourceProblem[] }> {
   const { storage: given, session: opened, sessionId, tools, env, ...rest } = options;
-  const { cwd, agentDir, secrets, passEnv, skillDirs, discover, without, extensions, ...laneOptions } = rest;
+  const { cwd, agentDir, secrets, passEnv, skillDirs, discover, sandbox, without, extensions, ...laneOptions } = rest;
   const { model, models, thinkingLevel, systemPrompt, skills, templates, ...harnessOptions } = laneOptions;
   const { READ_ONLY_TOOL_NAMES } = await import("../tools/index.js");
   const storage = given ?? (await defaultStorage(agentDir));

@@ -14,7 +14,7 @@ import { openWorkplace, type WorkplaceOptions } from "./workplace.js";
 export interface AgentOptions
   extends ModelSources,
     WorkplaceOptions,
-    Pick<Settings, "cwd" | "tools" | "discover" | "requireApproval" | "protectPaths">,
+    Pick<Settings, "cwd" | "tools" | "discover" | "sandbox" | "requireApproval" | "protectPaths">,
     Pick<HarnessOptions, "thinkingLevel" | "systemPrompt" | "skills" | "templates" | "models"> {
   skillDirs?: readonly string[];
   /** For a session that has not stored them. */
@@ -77,11 +77,15 @@ export async function createAgent(storage: Storage, session: Session, options: A
   const keys = [options.choice, ...(options.otherChoices ?? [])].flatMap((choice) => choice?.apiKey || []);
   // Paths in a front end's own files mean nothing on this machine, and are not kept.
   const place = options.files ? { ...settings, cwd: options.files.cwd, skills: options.skillDirs } : settings;
-  const workplace = await openWorkplace(place, { ...options, secrets: [...(options.secrets ?? []), ...keys] }, storage);
+  const secrets = [...(options.secrets ?? []), ...keys];
+  const mcpFiles = (options.mcp?.configs ?? []).filter((config) => typeof config === "string");
+  const codeFiles = [...(options.codeFiles ?? []), ...mcpFiles];
+  const workplace = await openWorkplace(place, { ...options, secrets, codeFiles }, storage);
   const { env, instructions } = workplace;
   const builtin = workplace.tools(settings.tools);
   const isPlain = options.plainWithoutTools && builtin.length === 0;
-  const prompt = options.systemPrompt ?? settings.systemPrompt ?? (isPlain ? "" : defaultSystemPrompt(env.cwd));
+  const prompt =
+    options.systemPrompt ?? settings.systemPrompt ?? (isPlain ? "" : defaultSystemPrompt(env.cwd, settings.sandbox));
   const unnamed = options.tools ? [] : NEEDS_CONSENT.filter((name) => settings.tools?.includes(name));
   const consent = options.askConsent === undefined ? unnamed : options.askConsent ? NEEDS_CONSENT : [];
 
@@ -141,6 +145,7 @@ function givenSettings(stored: Settings, options: AgentOptions, supplied: Suppli
     systemPrompt: text ?? stored.systemPrompt,
     tools: options.tools ?? stored.tools ?? options.defaults.tools,
     discover: options.discover ?? stored.discover ?? options.defaults.discover,
+    sandbox: options.sandbox ?? stored.sandbox,
     requireApproval: options.requireApproval ?? stored.requireApproval,
     protectPaths: options.protectPaths ?? stored.protectPaths,
   };

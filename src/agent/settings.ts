@@ -34,12 +34,13 @@ export interface Settings {
   tools?: readonly string[];
   skills?: readonly string[];
   discover?: boolean;
+  sandbox?: boolean | { network?: boolean; readable?: string[] };
 }
 
 const FACT = "belay.settings";
 
 /** These hold only on this machine. They are in the session's config, which an export drops. */
-const LOCAL: (keyof Settings)[] = ["baseUrls", "modelExtras", "cwd", "tools", "skills", "discover"];
+const LOCAL: (keyof Settings)[] = ["baseUrls", "modelExtras", "cwd", "tools", "skills", "discover", "sandbox"];
 
 /** These go wherever the session goes, in a fact. That may come from anyone's export, so none of them grants anything. */
 const PORTABLE: (keyof Settings)[] = [

@@ -1,12 +1,17 @@
 import type { HarnessOptions } from "../core/harness.js";
 import type { Instructions } from "./resources/index.js";
+import type { Settings } from "./settings.js";
 
 type SystemPrompt = NonNullable<HarnessOptions["systemPrompt"]>;
 
 /** The system prompt of an agent that works in a directory. It holds nothing that changes, so that caches hit. */
-export function defaultSystemPrompt(cwd: string): string {
+export function defaultSystemPrompt(cwd: string, sandbox: Settings["sandbox"] = false): string {
+  const offline = typeof sandbox === "object" && sandbox.network ? "" : ", and have no network";
   return [
     `You are an agent that works in the directory ${cwd}.`,
+    ...(sandbox
+      ? [`Commands run in a sandbox. They can write only there and in /tmp, cannot change .git${offline}.`]
+      : []),
     "Use your tools to find things out and to get them done. Read a file before you change it, and check your work.",
     "Be brief, and say plainly what you did and what you could not do.",
   ].join("\n");

@@ -28,6 +28,7 @@ export function settingsOf(options: Options) {
     choice: { model, baseUrl, contextWindow, price, body, providerTools: options.providerTool },
     ...{ systemPrompt, cwd, tools },
     thinkingLevel: options.thinking,
+    sandbox: (options.sandboxNetwork ? { network: true } : options.sandbox) as Settings["sandbox"],
     skillDirs: options.skills?.map((dir) => resolve(dir)),
     without: [...(options.without ?? []), ...(options.extensions === false ? (["extensions"] as const) : [])],
   } satisfies Partial<AgentOptions>;
@@ -41,6 +42,7 @@ export async function equip(storage: Storage, session: Session, options: Options
     const [{ withUserModel }, stored] = await Promise.all([import("./settings-file.js"), readSettings(session)]);
     Object.assign(given.choice, withUserModel(given.choice, user, stored));
     given.thinkingLevel ??= stored.thinking ?? user.thinking;
+    given.sandbox ??= stored.sandbox ?? user.sandbox;
   }
   /** A file that is named twice is loaded once. */
   const both = (usual: string[] = [], named: string[] = []) => [
@@ -52,6 +54,7 @@ export async function equip(storage: Storage, session: Session, options: Options
     defaults: { tools: BUILTIN_TOOL_NAMES, discover: true },
     lane: options.lane,
     passEnv: options.env,
+    codeFiles: both(user.extensions, options.extension),
     extensions: await loadExtensions(both(options.extensions === false ? [] : user.extensions, options.extension)),
     mcp: { configs: both(user.mcp, options.mcp), needsApproval: true },
     askConsent: !options.yes,

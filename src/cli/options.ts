@@ -35,6 +35,8 @@ export interface Options {
   without?: Requirement[];
   mcp?: string[];
   env?: string[];
+  sandbox?: boolean;
+  sandboxNetwork?: boolean;
   yes?: boolean;
   json?: boolean;
   by?: string;
@@ -158,6 +160,9 @@ export const OPTION = {
   without: valued("--without <what>", "go on without its host's guard, shell or files (repeatable)", requirements),
   mcp: valued("--mcp <file>", "a JSON file of mcpServers (repeatable)", repeatable),
   env: valued("--env <name>", "let commands see this variable, though it looks secret (repeatable)", variable),
+  sandbox: new Option("--sandbox", "confine commands to the working directory, with no network (Linux)"),
+  sandboxNetwork: new Option("--sandbox-network", "the same, but with the network"),
+  noSandbox: new Option("--no-sandbox", "go on without the sandbox of the session or the settings file"),
   yes: new Option("-y, --yes", "run write, edit and bash without asking"),
 
   runId: valued("--run-id <id>", "makes the command safe to repeat on the same session"),
@@ -187,7 +192,8 @@ const pick = (...names: (keyof typeof OPTION)[]) => names.map((name) => OPTION[n
 /** The options that `equip` reads, besides the store and the session. */
 export const AGENT_OPTIONS = [
   ...pick("model", "baseUrl", "contextWindow", "price", "body", "providerTool", "thinking", "systemPrompt"),
-  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "without", "mcp", "env", "yes"),
+  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "without", "mcp", "env"),
+  ...pick("sandbox", "sandboxNetwork", "noSandbox", "yes"),
 ];
 
 /** The options of one prompt. */

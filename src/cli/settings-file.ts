@@ -4,6 +4,7 @@ import { dirname, resolve } from "node:path";
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { type ModelChoice, providerOf } from "../agent/models.js";
 import type { Settings } from "../agent/settings.js";
+import { isObject } from "../core/ports/is-object.js";
 import { THINKING_LEVELS, type ThinkingLevel } from "../core/ports/model.js";
 import { explain, UsageError } from "./errors.js";
 
@@ -13,6 +14,7 @@ export interface UserSettings {
   baseUrl?: string;
   contextWindow?: number;
   thinking?: ThinkingLevel;
+  sandbox?: Settings["sandbox"];
   mcp?: string[];
   extensions?: string[];
 }
@@ -23,12 +25,19 @@ const FILES = [
   'a list of files, such as ["a.js"]',
 ] as const;
 
+function isSandbox(value: unknown): boolean {
+  if (!isObject(value)) return typeof value === "boolean";
+  const { network = false, readable = [], ...others } = value;
+  return typeof network === "boolean" && FILES[0](readable) && Object.keys(others).length === 0;
+}
+
 /** Each key's check, and what it wants. */
 const KEYS: Record<keyof UserSettings, readonly [(value: unknown) => boolean, string]> = {
   model: [(value) => isText(value) && /^[^/]+\/./.test(value), 'PROVIDER/ID, such as "anthropic/claude-sonnet-4-6"'],
   baseUrl: [(value) => isText(value) && /^https?:$/.test(URL.parse(value)?.protocol ?? ""), "an http or https URL"],
   contextWindow: [(value) => Number.isSafeInteger(value) && (value as number) > 0, "a whole number above zero"],
   thinking: [(value) => THINKING_LEVELS.includes(value as ThinkingLevel), `one of ${THINKING_LEVELS.join(", ")}`],
+  sandbox: [isSandbox, 'true, false or an object such as { "network": true, "readable": ["~/sdk"] }'],
   mcp: FILES,
   extensions: FILES,
 };

@@ -23,6 +23,8 @@ export interface Additions {
   tools?: readonly Tool[];
   /** MCP servers that all sessions share. */
   sharedMcp?: AgentOptions["sharedMcp"];
+  /** The files of those extensions and servers, which a sandbox makes read-only. */
+  codeFiles?: readonly string[];
 }
 
 /** A session's agent, as its host sees it. */
@@ -57,6 +59,7 @@ export class HostAgent {
       ...agentOptions(host, session.id, params),
       extensions: additions.extensions,
       sharedMcp: additions.sharedMcp,
+      codeFiles: additions.codeFiles,
       ownTools: additions.tools,
       beforeExtensions(harness, { settings, models, workplace }) {
         tools = new SessionTools(host, harness, models, workplace.tools(), settings.tools);
@@ -115,6 +118,7 @@ function agentOptions(host: Host, sessionId: string, params: OpenParams): AgentO
     files: hostAdapters.includes("fileSystem") ? hostFileSystem(host, sessionId, cwd ?? resolve(), tempDir) : undefined,
     shell: hostAdapters.includes("shell") ? hostShell(host, sessionId) : undefined,
     passEnv: params.env,
+    sandbox: params.sandbox,
     hasGuard: params.hooks?.includes("before_tool"),
     mcp: { configs: mcp === undefined ? [] : [mcp as string | (McpConfig & typeof mcp)] },
     harness: {

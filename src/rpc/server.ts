@@ -45,6 +45,7 @@ export function serveRpc(options: RpcOptions): RpcServer {
     "framing",
     "lane",
     "defaults",
+    "codeFiles",
     "extensions",
     "tools",
     "sharedMcp",

@@ -27,6 +27,7 @@ export function onCutOff(
   // A longer delay would overflow the timer, which then fires at once.
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, Math.min(timeoutMs, 2 ** 31 - 1), timeoutMs);
   signal?.addEventListener("abort", abort);
+  if (signal?.aborted) abort();
   return () => {
     clearTimeout(timer);
     signal?.removeEventListener("abort", abort);

@@ -22,11 +22,19 @@ const LARGEST_READ = 2 ** 31 - 1;
 const MOST_SYMLINKS = 40;
 const LONGEST_BLOCK_MS = 10;
 
+/** How a path is reached. Each method may refuse, or call `act` with another name for the same file. */
+export interface FileAccess {
+  read<T>(absolute: string, act: (path: string) => T): T;
+  write(real: string, act: (path: string) => Promise<void>): Promise<void>;
+}
+
+const DIRECT: FileAccess = { read: (path, act) => act(path), write: (path, act) => act(path) };
+
 /**
  * The disk. Reads are synchronous calls, several times as fast on small files as a trip through the thread pool;
  * a long series of them gives way to the event loop every few milliseconds.
  */
-export function nodeFileSystem(cwd: string): FileSystem {
+export function nodeFileSystem(cwd: string, access = DIRECT): FileSystem {
   const tempDir = tempDirPath();
   let lastPause = 0;
 
@@ -47,19 +55,23 @@ export function nodeFileSystem(cwd: string): FileSystem {
   return {
     cwd,
     tempDir,
-    readFile: (path, range) => attempt(path, (absolute) => readRange(absolute, range)),
+    readFile: (path, range) =>
+      attempt(path, (absolute) => access.read(absolute, (file) => readRange(file, absolute, range))),
     writeFile: (path, data) =>
       attempt(path, (absolute) => {
-        if (dirname(absolute) === tempDir) prepareTempDir(tempDir);
+        if (dirname(absolute) !== tempDir) return access.write(realPath(absolute), (file) => replaceFile(file, data));
+        prepareTempDir(tempDir);
         return replaceFile(realPath(absolute), data);
       }),
     stat: (path) => attempt(path, stat),
     readDir: (path) =>
       attempt(path, (absolute) =>
-        fs.readdirSync(absolute, { withFileTypes: true }).map((child) => ({
-          name: child.name,
-          type: child.isSymbolicLink() ? "symlink" : typeOf(child),
-        })),
+        access
+          .read(absolute, (directory) => fs.readdirSync(directory, { withFileTypes: true }))
+          .map((child) => ({
+            name: child.name,
+            type: child.isSymbolicLink() ? "symlink" : typeOf(child),
+          })),
       ),
     realPath: (path) => attempt(path, realPath),
   };
@@ -76,9 +88,9 @@ function stat(path: string): { type: FileType; size: number; linkId?: string } {
   return { type: typeOf(stats), size: stats.size, ...(shared && { linkId: `${stats.dev}:${stats.ino}` }) };
 }
 
-function readRange(path: string, { offset, length } = { offset: 0, length: Infinity }): Uint8Array {
+function readRange(file: string, path: string, { offset, length } = { offset: 0, length: Infinity }): Uint8Array {
   // Without O_NONBLOCK, opening a pipe waits for a writer.
-  const fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+  const fd = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
   try {
     const stats = fs.fstatSync(fd);
     if (!stats.isFile()) throw fileError("not_a_file", path);
@@ -96,7 +108,7 @@ function readRange(path: string, { offset, length } = { offset: 0, length: Infin
 }
 
 /** Like realpath(3), but it goes on through what does not exist yet, and so through dangling symlinks. */
-function realPath(path: string, symlinksLeft = MOST_SYMLINKS): string {
+export function realPath(path: string, symlinksLeft = MOST_SYMLINKS): string {
   try {
     return fs.realpathSync.native(path);
   } catch (error) {

@@ -1,9 +1,10 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { basename, delimiter, isAbsolute, join } from "node:path";
+import type { Readable } from "node:stream";
 import { type ExecOptions, ExecutionError, err, messageOf, ok, type Result } from "../../core/ports/index.js";
 import { onCutOff } from "./errors.js";
 import { Watchdog } from "./watchdog.js";
@@ -19,32 +20,44 @@ const RELAY = "exec > >(trap '' TERM; exec cat 3<&- 2>/dev/null)";
 const ECHO_MARKER = `( trap '' TERM; { read -r marker <&3 && printf %s "$marker"; } 2>/dev/null & )
 exec 3<&-`;
 
+/** A program to start in a session of its own, with empty input, and with pipes as its descriptors 1 and 3. */
+export interface Program {
+  file: string;
+  args: string[];
+  env: NodeJS.ProcessEnv;
+}
+
+export interface StartedProgram {
+  pid?: number;
+  output: Readable;
+  /** Undefined if its sandbox ended first. */
+  exited: Promise<number | undefined>;
+  /** Sends the last text to descriptor 3. */
+  echo(text: string): void;
+  /** From now on, nothing that the program left running keeps this process alive. */
+  release(): void;
+}
+
 interface Launch {
   cwd: string;
   env: NodeJS.ProcessEnv;
   shell?: string;
+  start?(program: Program, cwd: string): Promise<StartedProgram>;
 }
 
 /** Runs a command in a session of its own. If it is cut off, or this process dies first, all that it started is ended. */
 export async function runCommand(
   command: string,
-  { cwd, env, shell = defaultShell() }: Launch,
+  { cwd, env, shell = defaultShell(), start = startHere }: Launch,
   options: ExecOptions,
 ): Promise<Result<{ exitCode: number }, ExecutionError>> {
   let watchdog: Watchdog | undefined;
-  let child: ChildProcess;
+  let child: StartedProgram;
   try {
     watchdog = new Watchdog();
     const setUp = WINDOWS ? [] : [watchdog.shellLine, basename(shell) === "bash" ? RELAY : "", ECHO_MARKER];
-    const script = [...setUp, 'exec "$0" -c "$1" 2>&1'].join("\n");
-    child = spawn(shell, ["-c", script, shell, command], {
-      cwd,
-      env: { ...env, ...watchdog.variable },
-      detached: !WINDOWS,
-      windowsHide: true,
-      stdio: ["ignore", "pipe", "ignore", WINDOWS ? "ignore" : "pipe"],
-    });
-    if (child.pid === undefined) await once(child, "spawn");
+    const args = ["-c", [...setUp, 'exec "$0" -c "$1" 2>&1'].join("\n"), shell, command];
+    child = await start({ file: shell, args, env: { ...env, ...watchdog.variable } }, cwd);
     watchdog.watch(child.pid);
   } catch (cause) {
     watchdog?.dismiss();
@@ -54,20 +67,41 @@ export async function runCommand(
   return supervise(child, watchdog, options);
 }
 
-async function supervise(child: ChildProcess, watchdog: Watchdog, options: ExecOptions) {
+async function startHere({ file, args, env }: Program, cwd: string): Promise<StartedProgram> {
+  const child = spawn(file, args, {
+    ...{ cwd, env, detached: !WINDOWS, windowsHide: true },
+    stdio: ["ignore", "pipe", "ignore", WINDOWS ? "ignore" : "pipe"],
+  });
+  if (child.pid === undefined) await once(child, "spawn");
+  const output = child.stdout as Socket;
+  const echo = (child.stdio[3] as Socket | null)?.on("error", () => {});
+  return {
+    pid: child.pid,
+    output,
+    exited: new Promise((resolve) =>
+      child.once("exit", (code, signal) => resolve(code ?? 128 + constants.signals[signal as NodeJS.Signals])),
+    ),
+    echo: (text) => void (echo?.writable && echo.end(text)),
+    release() {
+      output.unref();
+      echo?.destroy();
+    },
+  };
+}
+
+async function supervise(child: StartedProgram, watchdog: Watchdog, options: ExecOptions) {
   const finishOutput = followOutput(child, options.onOutput);
   let unwatch = () => {};
   const result = await new Promise<Result<{ exitCode: number }, ExecutionError>>((resolve) => {
     unwatch = onCutOff(options, (error) => resolve(err(error)));
-    child.once("exit", (code, signal) =>
-      resolve(ok({ exitCode: code ?? 128 + constants.signals[signal as NodeJS.Signals] })),
-    );
+    const lost = () => new ExecutionError("exec_failed", "The sandbox ended while the command ran.");
+    child.exited.then((exitCode) => resolve(exitCode === undefined ? err(lost()) : ok({ exitCode })));
   });
   unwatch();
   if (result.ok) watchdog.dismiss();
   else {
     // The echo ignores SIGTERM, and would hold up the end.
-    child.stdio[3]?.destroy();
+    child.echo("");
     await watchdog.end();
   }
   await finishOutput();
@@ -75,9 +109,7 @@ async function supervise(child: ChildProcess, watchdog: Watchdog, options: ExecO
 }
 
 /** Passes a command's output on. Returns a function that waits for what has been printed so far, and then stops. */
-function followOutput(child: ChildProcess, onOutput: ExecOptions["onOutput"]) {
-  const output = child.stdout as Socket;
-  const echo = (child.stdio[3] as Socket | null)?.on("error", () => {});
+function followOutput({ output, echo, release }: StartedProgram, onOutput: ExecOptions["onOutput"]) {
   const marker = crypto.randomUUID();
   let held = "";
   let reachEnd: (() => void) | undefined;
@@ -103,14 +135,14 @@ function followOutput(child: ChildProcess, onOutput: ExecOptions["onOutput"]) {
         clearTimeout(timer);
         if (held) onOutput?.(held);
         // What background jobs print from now on is discarded: closing the pipe would kill them.
-        output.off("data", receive).off("close", stop).resume().unref();
-        echo?.destroy();
+        output.off("data", receive).off("close", stop).resume();
+        release();
         resolve();
       };
       const timer = setTimeout(stop, output.closed ? 0 : DRAIN_MS);
       reachEnd = stop;
       output.once("close", stop);
-      echo?.end(`${marker}\n`);
+      echo(`${marker}\n`);
     });
 }
 

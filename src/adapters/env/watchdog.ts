@@ -45,7 +45,7 @@ for step in TERM 0.02 0.08 0.2 0.3 0.4 KILL KILL KILL KILL KILL KILL KILL KILL; 
   seen="$leader $found"
   case $step in 0*) sleep $step ;; *) kill -s $step $found ;; esac
 done
-kill -s KILL -- "-$leader"`;
+[ -z "$leader" ] || kill -s KILL -- "-$leader"`;
 
 /** Ends a program and all that it started, when told to or when this process dies. Make it before the program starts. */
 export class Watchdog {
@@ -60,6 +60,7 @@ export class Watchdog {
   readonly #script: ChildProcess | undefined;
   readonly #exited: Promise<unknown> | undefined;
   #leader: number | undefined;
+  #isWatching = false;
 
   constructor() {
     if (process.platform === "win32") return;
@@ -73,8 +74,9 @@ export class Watchdog {
     this.#exited = exitOf(this.#script);
   }
 
-  /** Names the program, which was started `detached`. */
+  /** Names the program, which was started `detached`. One whose pid is not known is found by its marks. */
   watch(pid: number | undefined): void {
+    this.#isWatching = true;
     this.#leader = pid;
     this.#script?.stdin?.write(`${pid ?? ""}\n`);
   }
@@ -86,8 +88,9 @@ export class Watchdog {
 
   /** Resolves when the program and all that it started have ended. */
   async end(): Promise<void> {
-    if (this.#leader === undefined) return this.dismiss();
+    if (!this.#isWatching) return this.dismiss();
     if (!this.#script) {
+      if (this.#leader === undefined) return;
       return void (await exitOf(spawn("taskkill", ["/T", "/F", "/PID", `${this.#leader}`], { stdio: "ignore" })));
     }
     this.#script.stdin?.end();
@@ -96,7 +99,7 @@ export class Watchdog {
     clearTimeout(timer);
     try {
       // An image without a shell has no script, and the program may have killed it.
-      process.kill(-this.#leader, "SIGKILL");
+      if (this.#leader !== undefined) process.kill(-this.#leader, "SIGKILL");
     } catch {
       // The group has ended, as it should have.
     }

@@ -27,6 +27,7 @@ export default async function rpc(options: Options & Pick<RpcOptions, "framing">
     defaults: { ...defined(choice), ...settings, store, sessionId, env, budget: budgetOf(options) },
     extensions,
     sharedMcp: mcp,
+    codeFiles: [...(options.extension ?? []), ...(options.mcp ?? [])],
   });
   const stop = () => {
     server.close().catch(() => {});

@@ -124,6 +124,9 @@ export const agentFields = {
     models: z.array(ModelChoice).describe("How to reach other models that the session has stored."),
     cwd: name.describe("Where the built-in tools work."),
     env: names.describe("Variables of the server that `bash` gets although they look like credentials."),
+    sandbox: z
+      .union([flag, z.strictObject(optional({ network: flag, readable: names }))])
+      .describe("Runs commands under bubblewrap. The session stays so until this is false."),
     systemPrompt: text,
     dynamicSystemPrompt: flag.describe("Asks `host/systemPrompt` before each request."),
     hooks,

@@ -58,6 +58,13 @@ class Compaction(TypedDict, total=False):
     keep_recent_tokens: int
 
 
+class Sandbox(TypedDict, total=False):
+    """What commands may do in the sandbox besides working in `cwd`."""
+
+    network: bool
+    readable: Sequence[str]
+
+
 class PlainOptions(TypedDict, total=False):
     """Each is the `session/open` parameter of the same name."""
 
@@ -71,6 +78,7 @@ class PlainOptions(TypedDict, total=False):
     provider_tools: Sequence[Mapping[str, Any]]
     cwd: Path
     env: Sequence[str]
+    sandbox: bool | Sandbox
     mcp: Path | Mapping[str, Any]
     skills: Sequence[Mapping[str, Any]]
     skill_dirs: Sequence[Path]
