@@ -173,6 +173,20 @@ describe("before_run", () => {
     await refused;
   });
 
+  test("that refuses its prompt leaves the steering for the next run", async () => {
+    const r = rig(() => "Done.");
+    const harness = await r.open();
+    await harness.prompt("hello");
+    const remove = harness.hooks.on("before_run", () =>
+      harness.steer("also this").then(() => Promise.reject(new Error("No."))),
+    );
+    await expect(harness.prompt("go")).rejects.toMatchObject({ code: "hook_failed" });
+    remove();
+    expect((await harness.compact()).unconsumed).toBeUndefined();
+    await harness.prompt("again");
+    expect(await r.transcript()).toContain("user: also this");
+  });
+
   test("can await steer and abort on its own lane", async () => {
     const r = rig(["Done."]);
     const harness = await r.open();

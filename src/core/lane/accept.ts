@@ -5,7 +5,7 @@ import type { Budget, ErrorInfo, Intent, Outcome } from "../session/records.js";
 import { readOutcome } from "../state/checkpoint.js";
 import type { Journal } from "../state/journal.js";
 import { addMessages, consume } from "../state/queues.js";
-import { contextOf, isForOpenRun, type Operation } from "../state/state.js";
+import { contextOf, endsWith, type Operation } from "../state/state.js";
 import { ownerLaneOf, parentLaneOf } from "../state/status.js";
 import { matchWait } from "../state/wait.js";
 import { digest } from "../values/json.js";
@@ -79,7 +79,7 @@ function outageOf(op: Operation | null): ErrorInfo | undefined {
 
 /** Fails the open run to make way for a new one, which gets the input that was queued for it. */
 async function giveUpOutage(slot: LaneSlot, journal: Journal, error: ErrorInfo): Promise<void> {
-  for (const item of journal.state.queue.filter(isForOpenRun)) {
+  for (const item of journal.state.queue.filter((queued) => endsWith(journal.op, queued))) {
     journal.addRecord({ type: "message_dequeued", itemId: item.id, consumed: false });
     journal.addRecord({
       type: "message_queued",

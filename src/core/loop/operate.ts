@@ -4,7 +4,7 @@ import { outcomeKey } from "../session/keys.js";
 import { errorInfo, type Outcome, type Suspension } from "../session/records.js";
 import { announceQueue, applyWrites, hasUnanswered } from "../state/queues.js";
 import { hasAttemptInFlight } from "../state/reduce.js";
-import { isForOpenRun, type Operation } from "../state/state.js";
+import { endsWith, type Operation } from "../state/state.js";
 import { backgroundOf, outcomeOf } from "../state/status.js";
 import { isWaitOver } from "../state/wait.js";
 import { deliverResult } from "./background.js";
@@ -92,7 +92,7 @@ function finish(scope: LoopScope, ending: Ending): Promise<Outcome> {
   const { op } = journal;
   const { intent, runId } = op;
   applyWrites(journal);
-  const unconsumed = journal.state.queue.filter(isForOpenRun);
+  const unconsumed = journal.state.queue.filter((item) => endsWith(op, item));
   const outcome = outcomeOf(op, ending.status, {
     ...ending,
     error: (ending.status === "failed" && (op.abortError ?? op.failure)) || undefined,

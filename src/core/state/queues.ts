@@ -1,8 +1,7 @@
-import type { Json, UserMessage } from "../ports/index.js";
+import type { UserMessage } from "../ports/index.js";
 import type { QueueItem } from "../session/records.js";
-import { canonical } from "../values/json.js";
 import type { Journal } from "./journal.js";
-import { contextOf } from "./state.js";
+import { mayTake } from "./state.js";
 
 // What reaches a lane while it is at work is stored at once, and joins the conversation between turns. Queues hold
 // what a user says, and deferred writes hold other entries.
@@ -15,14 +14,9 @@ export function addMessages(journal: Journal, messages: readonly UserMessage[]):
   for (const message of messages) journal.addEntry({ type: "message", message });
 }
 
-/** Whether input that names this context, or none, may join a run that has that one. */
-export function fitsContext(named: Json | undefined, ofRun: Json | undefined): boolean {
-  return named === undefined || canonical(named) === canonical(ofRun ?? null);
-}
-
 /** The queued input that the open operation may take. */
 function available({ state, op }: Journal): QueueItem[] {
-  return op.intent.kind === "run" ? state.queue.filter((item) => fitsContext(item.context, contextOf(op))) : [];
+  return state.queue.filter((item) => mayTake(op, item));
 }
 
 /** Moves a queue's input into the conversation. Follow-ups go one at a time, so that each gets its own answer. */

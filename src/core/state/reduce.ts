@@ -3,7 +3,7 @@ import type { Entry } from "../session/entries.js";
 import type { Intent, OperationRecordData, Outcome, QueueItem, RecordData } from "../session/records.js";
 import { answerOf } from "../values/reply.js";
 import { addUsage, noUsage } from "../values/usage.js";
-import { isForOpenRun, type LaneState, type OpenCall, type Operation, payerOf, type SharedBudget } from "./state.js";
+import { endsWith, type LaneState, type OpenCall, type Operation, payerOf, type SharedBudget } from "./state.js";
 import { liveSignals } from "./wait.js";
 
 // The one reduction. A running lane folds each item as it writes it, and recovery folds the same items as it reads
@@ -132,7 +132,7 @@ function finishOperation(state: LaneState, op: Operation, { status }: Outcome): 
   // What an aborted run had set going starts no further run.
   const muted = (item: QueueItem): QueueItem =>
     status === "aborted" && item.causedBy === payer ? { ...item, queue: "nextRun" } : item;
-  state.queue = state.queue.filter((item) => !isForOpenRun(item)).map(muted);
+  state.queue = state.queue.filter((item) => !endsWith(op, item)).map(muted);
   const shared = charge(state, payer, op.turns + op.summaryRequests, op.usage);
   if (!shared) return;
   shared.budget = { ...shared.budget, ...op.budget };

@@ -15,6 +15,7 @@ import type {
   ToolStart,
   Wait,
 } from "../session/records.js";
+import { canonical } from "../values/json.js";
 
 /** Checkpoints store these shapes. Raise this with any change to them or to the fold, and older ones are folded again. */
 export const STATE_VERSION = 2;
@@ -105,8 +106,18 @@ export function payerOf({ intent, runId }: Operation): string {
   return ("causedBy" in intent && intent.causedBy) || runId;
 }
 
-/** Whether queued input was meant for the open run alone, and so ends with it. */
-export const isForOpenRun = ({ queue }: QueueItem) => queue === "steer" || queue === "followUp";
+/** Whether input that names this context, or none, may join a run that has that one. */
+export function fitsContext(named: Json | undefined, ofRun: Json | undefined): boolean {
+  return named === undefined || canonical(named) === canonical(ofRun ?? null);
+}
+
+/** Whether an operation may take some queued input. */
+export const mayTake = (op: Operation, { context }: QueueItem) =>
+  op.intent.kind === "run" && fitsContext(context, contextOf(op));
+
+/** Whether queued input is for this run alone, and so ends with it. Steering for a prompt that was refused may be for none. */
+export const endsWith = (op: Operation, item: QueueItem) =>
+  (item.queue === "steer" || item.queue === "followUp") && mayTake(op, item);
 
 export function contextOf({ intent }: Operation): Json | undefined {
   return "context" in intent ? intent.context : undefined;
