@@ -145,6 +145,7 @@ export class DirectoryCatalogue {
   }
 
   #changed(stamps: [name: string, stamp: string][]): string[] {
+    if (!stamps.every(([name]) => FILE_NAME.test(name))) damaged();
     return stamps.flatMap(([name, stamp]) => (stampAt(join(this.#root, name)) === stamp ? [] : name));
   }
 
