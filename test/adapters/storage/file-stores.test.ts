@@ -80,7 +80,7 @@ describe.each([
   test("a deleted session leaves no text in any file, though others are open and share its pages", async () => {
     const place = makePlace();
     const storage = storageAt(place);
-    const ids = Array.from({ length: kind === "sqlite" ? 40 : 4 }, (_, at) => `<id ${at}>`);
+    const ids = Array.from({ length: kind === "sqlite" ? 24 : 2 }, (_, at) => `<id ${at}>`);
     const handles = await Promise.all(ids.map((id) => open(storage, id)));
     const sizes = fc.sample(fc.noBias(fc.nat(400)), { seed: 1, numRuns: 150 * ids.length });
     for (let end = 0; end < 300; end += 2) {

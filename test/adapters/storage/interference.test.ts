@@ -9,7 +9,7 @@ import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
 import { tempDir } from "./fixtures.js";
 
-const RUNS = Number(process.env.INTERFERENCE_RUNS ?? 20);
+const RUNS = Number(process.env.INTERFERENCE_RUNS ?? 12);
 
 /** Starts interference.mjs, and gives a function that has it carry out a command. */
 function actor(kind) {

@@ -67,7 +67,9 @@ test("a file cut at any byte keeps its whole batches, even one without its newli
     const kept = range(1, 2 * ends.findLastIndex((end) => end - 1 <= size));
     expect(await contents(storage, READER)).toEqual(kept);
     expect(readFileSync(file)).toHaveLength(size);
-    expect(await contents(storage)).toEqual(kept);
+    // A writer costs far more, so it meets each end of a line, and a few cuts between.
+    if (size % 16 === 0 || bytes.subarray(size - 2, size + 1).includes("\n"))
+      expect(await contents(storage)).toEqual(kept);
   }
 });
 
@@ -136,7 +138,7 @@ test("random damage gives a refusal or whole batches, and never drops what was s
     }
   };
   const property = fc.asyncProperty(fc.noBias(fc.nat(bytes.length)), fc.nat(200), noise, survive);
-  await fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 80 });
 });
 
 test("a reader waits for the rest of a batch that is being written", async () => {

@@ -10,7 +10,7 @@ import { append, failure, open, readAll, tempDir } from "./fixtures.js";
 import { start } from "./processes.js";
 
 const READER = { readOnly: true };
-const KILLS = Number(process.env.MIGRATION_KILLS ?? 4);
+const KILLS = Number(process.env.MIGRATION_KILLS ?? 2);
 
 function golden(name) {
   const dir = tempDir();

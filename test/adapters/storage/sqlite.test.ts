@@ -12,6 +12,12 @@ import { start } from "./processes.js";
 
 const posixTest = test.skipIf(process.platform === "win32");
 
+/** The store as another copy of this package has it, with a connection and a lock of its own. */
+async function rival(file) {
+  vi.resetModules();
+  return (await import("../../../src/adapters/storage/sqlite/storage.js")).sqliteStorage(file);
+}
+
 async function storeWith(count) {
   const dir = tempDir();
   const file = join(dir, "a.db");
@@ -91,7 +97,7 @@ posixTest("a writer whose lock file was removed is fenced by the next, and no ot
   const [stale, other] = [await open(sqliteStorage(file)), await open(sqliteStorage(file), "other")];
   unwrap(await append(stale, 1));
   rmSync(`${file}-locks`, { recursive: true });
-  await start("hold", "sqlite", file).spoke;
+  await open(await rival(file));
   const [fenced, kept] = await Promise.all([append(stale, 2), append(other, 0)]);
   expect(fenced).toMatchObject(failure("session_fenced", /taken it over/));
   expect(kept.ok).toBe(true);
@@ -113,9 +119,7 @@ posixTest(
 test("another copy of this package in the process is a second writer", async () => {
   const { file } = await storeWith(1);
   await open(sqliteStorage(file));
-  vi.resetModules();
-  const copy = await import("../../../src/adapters/storage/sqlite/storage.js");
-  expect(await copy.sqliteStorage(file).open("s")).toMatchObject(failure("session_locked"));
+  expect(await (await rival(file)).open("s")).toMatchObject(failure("session_locked"));
 });
 
 test("a store that is held keeps its connection between sessions", async () => {
