@@ -92,7 +92,7 @@ const BREAKAGES = [
     "{}",
     storageTests("file-stores", "-t", "leaves no text"),
   ],
-].filter(([name]) => name.includes(process.argv[2] ?? ""));
+].filter(([name, file]) => [name, file].some((text) => text.includes(process.argv[2] ?? "")));
 
 const copy = scratch();
 for (const path of ["src", "test", "examples", "package.json", "tsconfig.json", "vitest.config.ts"]) {
