@@ -1,4 +1,4 @@
-import { Client, SdkErrorCode } from "@modelcontextprotocol/client";
+import type { Client } from "@modelcontextprotocol/client";
 import manifest from "../../../package.json" with { type: "json" };
 import { err, type JsonObject, ok, type Result, type ToolContext } from "../../core/ports/index.js";
 import { isObject } from "../../core/ports/is-object.js";
@@ -6,6 +6,7 @@ import type { Server } from "./config.js";
 import { explain, isAnswer, isTurnedAway } from "./errors.js";
 import { type Link, within } from "./link.js";
 import { callTool, type Listed, listTools, ping, watchTools } from "./requests.js";
+import { loadStdioSdk, sdk } from "./sdk.js";
 
 /** What all servers share. */
 export interface Settings {
@@ -127,14 +128,14 @@ export class Connection {
     const { cwd, connectTimeoutMs } = this.#settings;
     const makeLink =
       address.type === "stdio"
-        ? (await import("./stdio.js")).stdioLink.bind(null, address, cwd)
+        ? (await import("./stdio.js")).stdioLink.bind(null, await loadStdioSdk(), address, cwd)
         : (await import("./http.js")).httpLink.bind(null, address);
     if (this.#closed) throw new Error("The connection to it was closed.");
     const link = makeLink();
     this.#links.add(link);
     // Only a probe that has a second way behind it may give up early.
     const versionNegotiation = { mode: opening, probe: otherwise && { timeoutMs: connectTimeoutMs / 2 } };
-    const client = new Client({ name: "belay", version: manifest.version }, { versionNegotiation });
+    const client = new sdk.Client({ name: "belay", version: manifest.version }, { versionNegotiation });
     try {
       // The SDK's own limit covers the first request, but not the steps before and after it.
       const connected = client.connect(link.transport, { timeout: MAX_CALL_MS });
@@ -175,6 +176,6 @@ export class Connection {
 
 /** Whether a server refused the way in which it was addressed, or could not cope with it. */
 function mayBeWrongEra(error: unknown): boolean {
-  const unanswered: unknown[] = [SdkErrorCode.EraNegotiationFailed, SdkErrorCode.RequestTimeout];
+  const unanswered: unknown[] = [sdk.SdkErrorCode.EraNegotiationFailed, sdk.SdkErrorCode.RequestTimeout];
   return isAnswer(error) || (isObject(error) && unanswered.includes(error.code));
 }

@@ -1,6 +1,7 @@
-import { SSEClientTransport, SseError, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import type { SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { Address } from "./config.js";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, within } from "./link.js";
+import { sdk } from "./sdk.js";
 
 const GOODBYE_MS = 1000;
 const NEWLINE = 10;
@@ -42,10 +43,10 @@ export function httpLink({ type, url, headers }: Extract<Address, { type: "http"
 
   const options = { requestInit: { headers }, fetch: boundedFetch };
   const transport: (SSEClientTransport & { sessionId?: undefined }) | StreamableHTTPClientTransport =
-    type === "sse" ? new SSEClientTransport(url, options) : new StreamableHTTPClientTransport(url, options);
+    type === "sse" ? new sdk.SSEClientTransport(url, options) : new sdk.StreamableHTTPClientTransport(url, options);
   // An SSE session ends with its stream. The SDK would open another, and never initialise it.
   transport.onerror = (error) => {
-    if (error instanceof SseError) void close();
+    if (error instanceof sdk.SseError) void close();
   };
   return { transport, lastWords: () => lastWords, close };
 }

@@ -1,6 +1,6 @@
 import { checkFields } from "../../core/ports/check.js";
-import { AgentHarnessError, messageOf } from "../../core/ports/index.js";
 import type { McpConfig, McpConnection, McpOptions } from "./connect.js";
+import { loadSdk } from "./sdk.js";
 
 /**
  * Connects to the servers in an `mcpServers` configuration, or in the JSON file at a path. A server that fails is in
@@ -8,10 +8,6 @@ import type { McpConfig, McpConnection, McpOptions } from "./connect.js";
  */
 export async function connectMcp(config: string | McpConfig, options: McpOptions = {}): Promise<McpConnection> {
   checkFields("connectMcp", options, ["needsApproval", "cwd", "env", "timeoutMs", "connectTimeoutMs"]);
-  const { connectServers } = await import("./servers.js").catch((cause) => {
-    if (!messageOf(cause).includes("@modelcontextprotocol/client")) throw cause;
-    const message = "MCP servers need the official SDK. Run: npm install @modelcontextprotocol/client";
-    throw new AgentHarnessError("dependency_missing", message, { cause });
-  });
+  const [{ connectServers }] = await Promise.all([import("./servers.js"), loadSdk()]);
   return connectServers(config, options);
 }

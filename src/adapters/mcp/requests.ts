@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Client, type RequestOptions, SdkErrorCode, type Tool } from "@modelcontextprotocol/client";
+import type { Client, RequestOptions, Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { type JsonObject, messageOf } from "../../core/ports/index.js";
 import { isObject } from "../../core/ports/is-object.js";
 import { codeOf, isAnswer } from "./errors.js";
 import { within } from "./link.js";
+import { sdk } from "./sdk.js";
 
 // What Belay asks of a connected server, in either era of the protocol: "modern" is 2026-07-28 and later.
 
@@ -69,7 +70,7 @@ export function ping(client: Client, timeout: number): Promise<"alive" | "silent
   const method = client.getProtocolEra() === "modern" ? "server/discover" : "ping";
   return client.request({ method }, ANY_RESULT, { timeout }).then(
     () => "alive",
-    (error) => (isAnswer(error) ? "alive" : codeOf(error) === SdkErrorCode.RequestTimeout ? "silent" : "gone"),
+    (error) => (isAnswer(error) ? "alive" : codeOf(error) === sdk.SdkErrorCode.RequestTimeout ? "silent" : "gone"),
   );
 }
 

@@ -3,17 +3,21 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Stream } from "node:stream";
-import { deserializeMessage, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import type { Transport } from "@modelcontextprotocol/client";
 import { Watchdog } from "../env/watchdog.js";
 import type { Address } from "./config.js";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, within } from "./link.js";
+import { type loadStdioSdk, sdk } from "./sdk.js";
 
 const GRACE_MS = 1000;
 const STDERR_CHARACTERS = 2000;
 
 /** A link to a server that runs as a child process, and inherits only the likes of `PATH` and `HOME`. */
-export function stdioLink(address: Extract<Address, { type: "stdio" }>, baseDir: string): Link {
+export function stdioLink(
+  { getDefaultEnvironment, StdioClientTransport }: Awaited<ReturnType<typeof loadStdioSdk>>,
+  address: Extract<Address, { type: "stdio" }>,
+  baseDir: string,
+): Link {
   const { command, args } = address;
   const cwd = resolve(baseDir, address.cwd ?? ".");
   if (!existsSync(cwd)) throw new Error(`Its working directory ${cwd} does not exist.`);
@@ -76,7 +80,7 @@ export function stdioLink(address: Extract<Address, { type: "stdio" }>, baseDir:
       if (failure) throw failure;
     },
     async send(message) {
-      child.stdin.write(serializeMessage(message));
+      child.stdin.write(sdk.serializeMessage(message));
     },
     close,
   };
@@ -94,7 +98,7 @@ export function stdioLink(address: Extract<Address, { type: "stdio" }>, baseDir:
       const line = Buffer.concat([...partial, chunk.subarray(from, end)]).toString();
       [partial, size] = [[], 0];
       try {
-        transport.onmessage?.(deserializeMessage(line));
+        transport.onmessage?.(sdk.deserializeMessage(line));
       } catch {
         // Many servers log to stdout.
       }

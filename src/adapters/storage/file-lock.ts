@@ -1,10 +1,9 @@
 // Locks that belong to an open file, not to the process. SQLite's own are POSIX record locks, which the process loses
 // as soon as any code in it closes the same file. These last until they are released or the process dies.
 import { closeSync, mkdirSync, openSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname } from "node:path";
-import { messageOf, SessionError } from "../../core/ports/index.js";
 import { codeOf, withFile } from "./disk.js";
+import { type Locks, loadLocks } from "./native/locks.js";
 
 /** An offset and a length. macOS ignores it and locks the whole file. */
 export type Bytes = readonly [offset: number, length: number];
@@ -13,29 +12,13 @@ const WHOLE_FILE: Bytes = [0, 0];
 /** Windows keeps others from reading locked bytes, so a lock on a file with content lies far past its end. */
 export const PAST_THE_END: Bytes = [2 ** 52, 1];
 
-interface Binding {
-  tryLock(fd: number, offset: number, length: number, exclusive: boolean): void;
-  unlock(fd: number, offset: number, length: number): void;
-}
-
-let binding: Binding | undefined;
-
-function load(): Binding {
-  const platform = `${process.platform}-${process.arch}`;
-  try {
-    // The package's own loader takes 12 ms and refuses Alpine, where this file works. Its version is pinned for this.
-    return createRequire(import.meta.url)(`fs-native-extensions/prebuilds/${platform}/fs-native-extensions.node`);
-  } catch (cause) {
-    const message = `fs-native-extensions, which locks a store's files, cannot be loaded on ${platform}: ${messageOf(cause).split("\n")[0]}. Install it beside belay-harness, or use a PostgreSQL store.`;
-    throw new SessionError("storage_failed", message, { cause });
-  }
-}
+let binding: Locks | undefined;
 
 const supported = (bytes: Bytes) => (process.platform === "darwin" ? WHOLE_FILE : bytes);
 
 /** Takes a lock, or gives false at once if it is held through another descriptor, in this process or any other. */
 export function tryLock(fd: number, bytes: Bytes, mode: "exclusive" | "shared" = "exclusive"): boolean {
-  binding ??= load();
+  binding ??= loadLocks();
   try {
     binding.tryLock(fd, ...supported(bytes), mode === "exclusive");
     return true;

@@ -1,8 +1,9 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Pool } from "pg";
 import type PgBoss from "pg-boss";
+import { loadFailure } from "../../adapters/load-failure.js";
 import { batched } from "../../adapters/storage/batched.js";
-import { driverSettings, isDeadlock } from "../../adapters/storage/postgres/connection.js";
+import { driverSettings, isDeadlock, loadPg } from "../../adapters/storage/postgres/connection.js";
 import { AgentHarnessError } from "../../core/ports/index.js";
 
 /** Apart from the application's own pg-boss, whose settings and version may differ. */
@@ -34,7 +35,7 @@ export class Jobs {
   /** With `onError`, this process also takes its turn at pg-boss's upkeep. */
   static async open(url: string, queue: string, onError?: (error: unknown) => void): Promise<Jobs> {
     const { Boss, major, upkeep, retention } = await loadPgBoss();
-    const { Pool } = (await import("pg")).default;
+    const { Pool } = await loadPg();
     // A job that a crash of the server loses is made again, so no commit of one waits for the disk.
     const pool = new Pool({
       ...driverSettings(url),
@@ -114,10 +115,14 @@ export class Jobs {
 
 /** Version 10 is the last for Node 20, and 12 is the one that is kept up. They differ here in their settings' names. */
 async function loadPgBoss() {
-  const loaded = await import("pg-boss").catch((cause) => {
-    const message = `A pool on PostgreSQL needs the "pg-boss" package, which did not load. Run "npm install pg-boss", or on Node 20 "npm install pg-boss@10".`;
+  let loaded: { default: typeof PgBoss };
+  try {
+    loaded = await import("pg-boss");
+  } catch (cause) {
+    const install = '"npm install pg-boss", or on Node 20 "npm install pg-boss@10"';
+    const message = loadFailure("A pool on PostgreSQL", "pg-boss", cause, install);
     throw new AgentHarnessError("dependency_missing", message, { cause });
-  });
+  }
   if ("PgBoss" in loaded) {
     const upkeep = {
       superviseIntervalSeconds: UPKEEP_SECONDS,

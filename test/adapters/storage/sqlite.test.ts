@@ -4,8 +4,8 @@ import Database from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { memoryStorage } from "../../../src/adapters/storage/memory.js";
+import { loadDriver } from "../../../src/adapters/storage/native/sqlite.js";
 import { sqliteStorage } from "../../../src/adapters/storage/sqlite/storage.js";
-import { loadDriver } from "../../../src/adapters/storage/sqlite-driver.js";
 import { unwrap } from "../../../src/core/ports/index.js";
 import { append, failure, open, range, readAll, tempDir } from "./fixtures.js";
 import { start } from "./processes.js";
@@ -178,11 +178,13 @@ test("it answers as the memory store does, wherever its indexes have got to", as
   await fc.assert(fc.asyncProperty(steps, agree), { seed: 1, numRuns: 20 });
 });
 
-test("better-sqlite3 13 on Node 20 is refused before it is loaded", () => {
-  const require = (id) => (id === "manifest" ? { version: "13.2.0" } : expect.unreachable());
-  expect(() => loadDriver(Object.assign(require, { resolve: () => "manifest" }), "20.19.0")).toThrow(
-    /13\.2\.0 needs Node 22.*better-sqlite3@12/,
-  );
+test.each([
+  ["13.2.0", { node: "20.19.0" }, /13\.2\.0 needs Node 22.*better-sqlite3@12/],
+  ["12.11.1", { node: "24.3.0", bun: "1.3.0" }, /on Bun.*better-sqlite3@13/],
+  ["12.11.1", { node: "24.3.0", deno: "2.5.0" }, /on Deno.*better-sqlite3@13/],
+])("better-sqlite3 %s on %j is refused before it is loaded, with the cure", async (version, runtime, message) => {
+  const require = (id) => (id === "manifest" ? { version } : expect.unreachable());
+  await expect(loadDriver(Object.assign(require, { resolve: () => "manifest" }), runtime)).rejects.toThrow(message);
 });
 
 test(":memory: is not taken for the name of a file", async () => {

@@ -3,8 +3,8 @@ import { dirname } from "node:path";
 import type { Database as Connection, Statement } from "better-sqlite3";
 import { batched } from "../batched.js";
 import { codeOf, syncDirectory, syncFile } from "../disk.js";
+import type { Connect } from "../native/sqlite.js";
 import { refusals } from "../refusals.js";
-import { connectSqlite } from "../sqlite-driver.js";
 import { busy, isBusy, whenFree } from "./busy.js";
 import { type Position, replaced, StoreFiles } from "./files.js";
 import { scrub } from "./scrub.js";
@@ -80,7 +80,7 @@ export class Database {
   }
 
   /** Connects to a file, or gives `undefined` if there is none. The caller must `hold` the connection at once. */
-  static connect(file: string, layout: Layout): Database | undefined {
+  static connect(file: string, layout: Layout, open: Connect): Database | undefined {
     const stats = statSync(file, { throwIfNoEntry: false });
     if (!stats) return undefined;
     if (!stats.isFile()) throw refusals.notAStore(file, "it is not a file");
@@ -90,16 +90,16 @@ export class Database {
     const known = connected.get(path);
     if (known && known.#files?.areCurrent() !== false) return known;
     if (known) known.#close();
-    const database = new Database(path, layout);
+    const database = new Database(path, layout, open(path));
     connected.set(path, database);
     return database;
   }
 
-  private constructor(path: string, layout: Layout) {
+  private constructor(path: string, layout: Layout, connection: Connection) {
     this.path = path;
     this.#layout = layout;
     this.#mark = new SyncMark(path);
-    this.#connection = connectSqlite(path);
+    this.#connection = connection;
     try {
       this.#connection.exec(`
         PRAGMA synchronous = OFF;

@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { createDirectory, createFile } from "../disk.js";
+import { sqliteDriver } from "../native/sqlite.js";
 import { whenFree } from "./busy.js";
 import { Database, type Layout } from "./database.js";
 
@@ -17,8 +18,9 @@ export class DatabasePlace {
 
   /** Runs `work` on the database, or gives `undefined` if there is no such file. */
   async use<T>(work: (database: Database) => Promise<T>): Promise<T | undefined> {
+    const open = await sqliteDriver();
     const held = await whenFree(() => {
-      const database = Database.connect(this.path, this.layout);
+      const database = Database.connect(this.path, this.layout, open);
       return database && { database, release: database.hold() };
     });
     if (!held) return undefined;
@@ -36,7 +38,7 @@ export class DatabasePlace {
   }
 
   /** Runs `work` on the database, having created it or brought it to the current format. */
-  async useCurrent<T>(work: (database: Database) => Promise<T>): Promise<T> {
+  async withCurrent<T>(work: (database: Database) => Promise<T>): Promise<T> {
     for (;;) {
       const done = await this.use(async (database) => {
         await database.upgrade();

@@ -128,7 +128,7 @@ export class DirectoryCatalogue {
   /** Starts again from the files if the database is damaged, or was removed meanwhile. */
   async #use<T>(work: (database: Database) => Promise<T>): Promise<T> {
     try {
-      return await this.#place.useCurrent(work);
+      return await this.#place.withCurrent(work);
     } catch (thrown) {
       const isRefusal = /^(session_(corrupt|fenced)|not_a_store|unsupported_format)$/.test(codeOf(thrown));
       if (!isRefusal && !isDamage(thrown) && !/^SQLITE_(NOTADB|READONLY|IOERR_SHORT_READ)/.test(codeOf(thrown)))
@@ -136,7 +136,7 @@ export class DirectoryCatalogue {
       if (codeOf(thrown) !== "session_fenced") {
         for (const suffix of ["", "-wal", "-shm"]) rmSync(this.#place.path + suffix, { force: true });
       }
-      return this.#place.useCurrent(work);
+      return this.#place.withCurrent(work);
     }
   }
 

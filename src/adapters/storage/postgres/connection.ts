@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { Client, ClientConfig } from "pg";
 import { messageOf, SessionError } from "../../../core/ports/index.js";
+import { loadFailure } from "../../load-failure.js";
 
 const CONNECT_LIMIT_MS = 10_000;
 const QUERY_LIMIT_MS = 60_000;
@@ -186,11 +187,11 @@ export class Connection {
   }
 }
 
-async function loadPg() {
+export async function loadPg() {
   try {
     return (await import("pg")).default;
   } catch (cause) {
-    const message = `A PostgreSQL store needs the "pg" package, which did not load. Run "npm install pg".`;
+    const message = loadFailure("A PostgreSQL store", "pg", cause);
     throw new SessionError("storage_failed", message, { cause });
   }
 }

@@ -62,7 +62,7 @@ export function sqliteStorage(file: string): Storage {
   const storage = logStorage({
     async open(id, readOnly, create) {
       const writer = (database: Database) => openWriter(database, id, create, explain);
-      if (!readOnly) return create ? place.useCurrent(writer) : changing(id, writer);
+      if (!readOnly) return create ? place.withCurrent(writer) : changing(id, writer);
       const log = await place.use((database) => openReader(database, id));
       if (!log) throw refusals.notFound(id, path);
       return log;
