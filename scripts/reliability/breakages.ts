@@ -83,7 +83,7 @@ const BREAKAGES = [
     "adapters/storage/sqlite/session-log.ts",
     /if \(checksumOf\(seed, row.*/,
     "",
-    storageTests("damage", "-t", "SQLite"),
+    ["--config", "vitest.slow.config.ts", "test/slow/storage/damage.test.ts", "-t", "SQLite"],
   ],
   [
     "copies of deleted rows stay in the file",
@@ -95,7 +95,15 @@ const BREAKAGES = [
 ].filter(([name, file]) => [name, file].some((text) => text.includes(process.argv[2] ?? "")));
 
 const copy = scratch();
-for (const path of ["src", "test", "examples", "package.json", "tsconfig.json", "vitest.config.ts"]) {
+for (const path of [
+  "src",
+  "test",
+  "examples",
+  "package.json",
+  "tsconfig.json",
+  "vitest.config.ts",
+  "vitest.slow.config.ts",
+]) {
   cpSync(path, join(copy, path), { recursive: true });
 }
 symlinkSync(realpathSync("node_modules"), join(copy, "node_modules"), "junction");

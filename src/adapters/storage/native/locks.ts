@@ -22,7 +22,7 @@ export function loadLocks(): Locks {
 /** The package's own loader takes 12 ms and refuses Alpine, where this file works. Its version is pinned for this. */
 function addonPath(platform: string): string {
   if (process.env.NEXT_RUNTIME) {
-    // Next.js copies a file to its server only if it sees the path built like this.
+    // With webpack, `import.meta.url` is a path on the machine that made the build. The server runs in the app's directory.
     const path = join(
       process.cwd(),
       "node_modules/fs-native-extensions/prebuilds",

@@ -7,9 +7,9 @@ import { describe, expect, test } from "vitest";
 import { jsonlStorage } from "../../../src/adapters/storage/jsonl/storage.js";
 import { sqliteStorage } from "../../../src/adapters/storage/sqlite/storage.js";
 import { unwrap } from "../../../src/core/ports/index.js";
-import { append, failure, open, range, readAll, tempDir } from "./fixtures.js";
+import { append, failure, open, range, readAll, tempDir } from "../../adapters/storage/fixtures.js";
 
-const RUNS = Number(process.env.DAMAGE_RUNS ?? 25);
+const RUNS = Number(process.env.DAMAGE_RUNS ?? 100);
 const IDS = ["a", "b"];
 const SUMMARY = { state: "waiting", dueAt: 5, needsPerson: true, body: '{"order":1042}' };
 

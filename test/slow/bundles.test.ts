@@ -17,7 +17,7 @@ const recipe = readFileSync(join(root, "docs/deploying.md"), "utf8");
 const EXTERNALS = [...new Set(Array.from(recipe.matchAll(/--external:([\w-]+)/g), ([, name]) => name))];
 const [, BANNER] = /--banner:js='(.*)'/.exec(recipe);
 
-/** Bundles app.mjs in a project that has Belay, what it depends on, and `peers`. Gives the directory to deploy. */
+/** Bundles the app in a project that has Belay, what it depends on, and `peers`. Gives the directory to deploy. */
 async function bundle({ format, peers = [], banner = format === "esm" ? BANNER : "" }) {
   const [project, deployed] = [scratchDir(), scratchDir()];
   const inProject = (name) => join(project, "node_modules", name);
@@ -27,7 +27,7 @@ async function bundle({ format, peers = [], banner = format === "esm" ? BANNER :
     mkdirSync(dirname(inProject(name)), { recursive: true });
     symlinkSync(installed(name), inProject(name), "junction");
   }
-  cpSync(join(import.meta.dirname, "app.mjs"), join(project, "app.mjs"));
+  cpSync(join(import.meta.dirname, "bundled-app.mjs"), join(project, "app.mjs"));
   const contents = `import { run } from "./app.mjs";
     run(process.argv[2], process.env).then((result) => console.log(JSON.stringify(result)));`;
   const outfile = join(deployed, format === "esm" ? "server.mjs" : "server.cjs");

@@ -7,9 +7,9 @@ import { createInterface } from "node:readline";
 import Database from "better-sqlite3";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { tempDir } from "./fixtures.js";
+import { tempDir } from "../../adapters/storage/fixtures.js";
 
-const RUNS = Number(process.env.INTERFERENCE_RUNS ?? 12);
+const RUNS = Number(process.env.INTERFERENCE_RUNS ?? 40);
 
 /** Starts interference.mjs, and gives a function that has it carry out a command. */
 function actor(kind) {
