@@ -73,8 +73,8 @@ const BREAKAGES = [
   [
     "a checkpoint is not synced",
     "adapters/storage/database/database.ts",
-    /return false;\s+await this\.#synced\(syncFile\(files\.database\.fd\)\);/,
-    "return false;",
+    /syncFile\(files\.database\.fd\), this\.#mark/,
+    "this.#mark",
     storageTests("sync"),
   ],
   ["JSONL drops its sync", "adapters/storage/jsonl/writer.ts", /await syncFile\(file\.fd\);/, "", storageTests("sync")],

@@ -52,7 +52,7 @@ async function work(store, dir) {
   await harness.append("note");
   mark("a write is acknowledged");
   // Enough for SQLite to start its log again. Closing and deleting do that too.
-  for (let count = 0; count < 6; count++) await harness.append("note", "x".repeat(1e6));
+  for (let count = 0; count < 60; count++) await harness.append("note", "x".repeat(1e5));
   await harness.close();
   unwrap(await STORES[store](dir).delete("s"));
 }

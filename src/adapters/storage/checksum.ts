@@ -11,7 +11,8 @@ export const checksumOf = (seed: number, text: string): number => crc32(text, se
 
 /** Covers an item's session, place, stream, key and body. */
 export function itemChecksum(seed: number, { seq, stream, key = "\0", body }: Item): number {
-  return checksumOf(seed, `${seq}\n${stream}\n${key}\n${body}`);
+  // In two steps, which spares a copy of the body.
+  return checksumOf(crc32(`${seq}\n${stream}\n${key}\n`, seed), body);
 }
 
 /** Covers a session's entry in the catalogue. */

@@ -85,8 +85,9 @@ describe("SQLite", () => {
     const file = join(tempDir(), "a.db");
     const handle = await open(sqliteStorage(file));
     unwrap(await handle.append([item(1, `"${"x".repeat(5e6)}"`)], { expectedSeq: 0, sync: false }));
-    synced.length = 0;
     unwrap(await append(handle, 1, 1, false));
+    synced.length = 0;
+    unwrap(await append(handle, 2, 1, false));
     const [log, database] = [`${file}-wal`, file].map((path) => statSync(path).ino);
     expect(synced.map(({ ino }) => ino).filter((ino) => ino === log || ino === database)).toEqual([log, database, log]);
     expect(syncsOf(file)[0].size).toBeGreaterThan(5e6);

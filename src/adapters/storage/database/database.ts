@@ -10,8 +10,15 @@ import { type Position, replaced, StoreFiles } from "./files.js";
 import { scrub } from "./scrub.js";
 import { SyncMark } from "./sync-mark.js";
 
-/** The write-ahead log is copied into the database once it holds this much. */
+/**
+ * The write-ahead log is copied into the database once it holds this much, since a sync is quickest when it overwrites.
+ * Large commits, as many sessions make, rewrite the same pages, so it may then hold several of them, up to a limit.
+ */
 const LOG_BYTES = 4 * 1024 * 1024;
+const LOG_COMMITS = 16;
+const MOST_LOG_BYTES = 32 * 1024 * 1024;
+/** A transaction for more sessions than this needs a larger cache. A lone session reads faster with a small one. */
+const MANY_JOBS = 50;
 
 /** What a database is for. */
 export interface Layout {
@@ -66,6 +73,7 @@ export class Database {
   #users = 0;
   #isLocked = false;
   #commits = 0;
+  #lastCommitFrames = 0;
   #syncedCommits = 0;
   #upgrading: Promise<unknown> | undefined;
   #syncing: Promise<void> | undefined;
@@ -101,12 +109,14 @@ export class Database {
     this.#mark = new SyncMark(path);
     this.#connection = connection;
     try {
+      // Pages of 8 KB waste less around typical entries than pages of 4 KB, and split half as often.
       this.#connection.exec(`
+        PRAGMA page_size = 8192;
         PRAGMA synchronous = OFF;
         PRAGMA wal_autocheckpoint = 0;
         PRAGMA secure_delete = ON;
         PRAGMA cache_size = -2000;
-        PRAGMA journal_size_limit = ${4 * LOG_BYTES};`);
+        PRAGMA journal_size_limit = ${MOST_LOG_BYTES};`);
       this.#transaction("BEGIN", () => this.format);
       if (this.value("PRAGMA journal_mode") === "wal") this.#files = new StoreFiles(path);
       if (this.#files) this.#mark.check(this.#files);
@@ -212,9 +222,11 @@ export class Database {
         await this.#restartLog(files);
         before = files.checkBeforeWrite();
       }
+      if (jobs.length > MANY_JOBS) this.exec("PRAGMA cache_size = -16000");
       const values = this.#transaction("BEGIN IMMEDIATE", () => jobs.map((job) => job.work()));
       this.#commits++;
       this.#committed = files.position();
+      this.#lastCommitFrames = this.#committed.frames - before.frames;
       // Begun here, so that the files are checked while the disk works.
       if (jobs.some((job) => job.sync)) this.#sync().catch(() => {});
       files.check(before, this.#committed);
@@ -299,7 +311,8 @@ export class Database {
     if (frames > 0 && copied === frames) return true;
     // A reader can keep a checkpoint from finishing for any length of time.
     const since = this.#attempted?.salt === salt ? this.#attempted.frames : 0;
-    return (frames - since) * pageSize >= LOG_BYTES;
+    const bytes = (frames - since) * pageSize;
+    return bytes >= LOG_BYTES && bytes >= Math.min(LOG_COMMITS * this.#lastCommitFrames * pageSize, MOST_LOG_BYTES);
   }
 
   async #restartLog(files: StoreFiles): Promise<void> {
@@ -315,8 +328,7 @@ export class Database {
     this.#attempted = files.position();
     await this.#synced(syncFile(files.log.fd));
     if (!this.#checkpoint(files)) return false;
-    await this.#synced(syncFile(files.database.fd));
-    await this.#synced(this.#mark.clear());
+    await this.#synced(Promise.all([syncFile(files.database.fd), this.#mark.clear()]));
     return true;
   }
 
