@@ -27,7 +27,10 @@ const model = {
 };
 
 const pool = await startPool({ store: process.argv[2], harness: (session) => AgentHarness.create({ session, model }) });
-const server = createServer({ keepAliveTimeout: 600_000 }, getRequestListener(httpHandler({ pool, authorize: () => true })));
+const server = createServer(
+  { keepAliveTimeout: 600_000 },
+  getRequestListener(httpHandler({ pool, authorize: () => true })),
+);
 server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }, () => process.send({ port: server.address().port }));
 
 process.on("disconnect", () => process.exit());

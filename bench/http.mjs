@@ -64,8 +64,8 @@ function lagsOf(response, count, lags) {
 }
 
 async function streams() {
-  const PIECES = 50;
-  const prompt = `${PIECES} 200 20`;
+  const PIECES = 250;
+  const prompt = `${PIECES} 20 20`;
   const row = (name, start) =>
     withServer(async (server) => {
       await times(50, (place) => server.fetch("/chat", said(`warm-${place}`, "5 1 20")));

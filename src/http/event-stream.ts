@@ -3,6 +3,8 @@ import { PRIVATE } from "./errors.js";
 
 /** Proxies close a connection that is silent for long. */
 const HEARTBEAT_MS = 15_000;
+/** A write to a socket costs more than all else, and nobody sees text come faster than this. */
+const GATHER_MS = 40;
 const encoder = new TextEncoder();
 
 /** One server-sent event. */
@@ -16,6 +18,8 @@ export class EventStream {
   readonly #news = new Wakeup();
   readonly #over = new AbortController();
   #isLast = false;
+  #sentAt = -Infinity;
+  #gathering: ReturnType<typeof setTimeout> | undefined;
 
   /** `request` ends it when the client leaves. */
   constructor(private readonly request: Request) {}
@@ -31,7 +35,19 @@ export class EventStream {
     else this.signal.addEventListener("abort", release);
   }
 
-  readonly announce = (): void => this.#news.signal();
+  readonly announce = (): void => {
+    clearTimeout(this.#gathering);
+    this.#gathering = undefined;
+    this.#news.signal();
+  };
+
+  /** Announces a piece of text. Those that follow closely on a write go out together. */
+  announceSoon(): void {
+    if (this.#gathering) return;
+    const ms = this.#sentAt + GATHER_MS - performance.now();
+    if (ms > 0) this.#gathering = setTimeout(this.announce, Math.ceil(ms));
+    else this.announce();
+  }
 
   /** Ends the response after what is taken next, or is being taken. */
   readonly finish = (): void => {
@@ -51,15 +67,15 @@ export class EventStream {
     gone.addEventListener("abort", this.end, { signal: this.signal });
     if (gone.aborted) this.end();
     // The first pull sends something in any case, so that the headers go out.
-    let dueAt = 0;
+    const silenceLeft = () => Math.max(0, this.#sentAt + HEARTBEAT_MS - performance.now());
     const pull = async (controller: ReadableStreamDefaultController<Uint8Array>) => {
       let text = "";
       do {
-        await this.#news.wait(Math.max(0, dueAt - performance.now()));
+        await this.#news.wait(silenceLeft());
         if (this.signal.aborted) return controller.close();
         text = await take();
-      } while (!text && !this.#isLast && performance.now() < dueAt);
-      dueAt = performance.now() + HEARTBEAT_MS;
+      } while (!text && !this.#isLast && silenceLeft() > 0);
+      this.#sentAt = performance.now();
       controller.enqueue(encoder.encode(text || ":\n\n"));
       if (!this.#isLast) return;
       controller.close();

@@ -25,7 +25,8 @@ export async function sessionEvents(
   function hear(event: PoolEvent): void {
     if (backlog.length > MAX_BACKLOG) leave();
     else backlog += frame(servedEvent(event));
-    stream.announce();
+    if (event.type === "message_update" && backlog.length < MAX_BACKLOG / 8) stream.announceSoon();
+    else stream.announce();
   }
 
   async function join(): Promise<void> {

@@ -2,7 +2,8 @@ import { check, checkFields } from "../core/ports/check.js";
 import { err, type Model, type ModelContext, type ModelRequest } from "../core/ports/index.js";
 import { toReply } from "../core/values/reply.js";
 import { reports } from "../rpc/protocol/reports.js";
-import { method } from "../rpc/protocol/table.js";
+import { flag } from "../rpc/protocol/shapes.js";
+import { method, type ParamsOf } from "../rpc/protocol/table.js";
 import { requireConsent } from "./authorize.js";
 import { checkParams, readJson } from "./body.js";
 import { errorResponse, HttpError, jsonResponse, type OnError, publicError } from "./errors.js";
@@ -14,7 +15,7 @@ export interface ModelProxyOptions extends HandlerOptions {
   model: Model;
 }
 
-const GENERATE = method("", () => ({ request: reports().ModelRequest }));
+const GENERATE = method("", () => ({ request: reports().ModelRequest, lastAttempt: flag.optional() }));
 
 /** Serves one model, at any one path, to `proxyModel`. So a harness can run in a browser while the key stays here. */
 export function modelProxy(options: ModelProxyOptions): (request: Request) => Promise<Response> {
@@ -30,7 +31,7 @@ export function modelProxy(options: ModelProxyOptions): (request: Request) => Pr
       }
       if (request.method !== "POST") throw new HttpError("unknown_route", "The model proxy takes GET and POST.");
       const body = checkParams(GENERATE, await readJson(request, maxBodyBytes));
-      return relay(model, body.request as ModelRequest, new EventStream(request), onError);
+      return relay(model, body, new EventStream(request), onError);
     } catch (thrown) {
       return errorResponse(thrown, onError);
     }
@@ -38,24 +39,31 @@ export function modelProxy(options: ModelProxyOptions): (request: Request) => Pr
 }
 
 /** Sends what the model reports, and last its result. What waits for a slow reader is one reply at most. */
-function relay(model: Model, request: ModelRequest, stream: EventStream, onError?: OnError): Response {
+function relay(
+  model: Model,
+  { request, lastAttempt }: ParamsOf<typeof GENERATE>,
+  stream: EventStream,
+  onError?: OnError,
+): Response {
   let due = "";
   let isAlive = false;
+  let isDone = false;
   const send = (event: object) => {
     due += frame(event);
-    stream.announce();
+    stream.announceSoon();
   };
   const ctx: ModelContext = {
     signal: stream.signal,
+    lastAttempt,
     update(delta) {
       if (delta) return send({ delta });
       isAlive = true;
-      stream.announce();
+      stream.announceSoon();
     },
     notify: (notice) => send({ notice }),
   };
   (async () => {
-    const result = await model.generate(request, ctx);
+    const result = await model.generate(request as ModelRequest, ctx);
     if (!result.ok) return result;
     // The name of the true model lets its adapter know its own signatures when they come back.
     const reply = toReply(result.value);
@@ -66,11 +74,13 @@ function relay(model: Model, request: ModelRequest, stream: EventStream, onError
     )
     .then((result) => {
       send({ result });
-      stream.finish();
+      isDone = true;
+      stream.announce();
     });
   return stream.respond(() => {
     const text = due || (isAlive ? frame({}) : "");
     [due, isAlive] = ["", false];
+    if (isDone) stream.finish();
     return text;
   });
 }

@@ -1,5 +1,6 @@
 import { Chat } from "@ai-sdk/react";
 import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, validateUIMessages } from "ai";
+import { Session } from "belay-harness";
 import { followChat } from "belay-harness/chat";
 import { describe, expect, test } from "vitest";
 import { eventually } from "../support/cli.js";
@@ -267,6 +268,18 @@ describe("approvals", () => {
     await expectStored(rig, chat);
   });
 
+  test("a verdict on an older message changes that message, and its result goes to the last", async (context) => {
+    const rig = await httpRig(context);
+    const chat = chatOf(rig);
+    context.onTestFinished(followChat(chat, { api: API, fetch: rig.fetch }));
+    await chat.sendMessage({ text: "call later" });
+    await chat.sendMessage({ text: "Hi" });
+    await chat.addToolApprovalResponse({ id: await eventually(() => approvalIn(chat)), approved: true });
+    await chat.sendMessage();
+    expect(lines(chat.messages)[1]).toContain("[later output-available]");
+    await endsWith(chat, "Heard: Hi <data-background-result> Later: sent");
+  });
+
   test("a message that is sent meanwhile is shown as queued, and its request does not hang", async (context) => {
     const rig = await httpRig(context);
     const chat = chatOf(rig);
@@ -291,6 +304,20 @@ test("a question is shown as text, and the next message answers it, once", async
   expect(rig.acts.at(-1)).toMatchObject({ action: "answer", toolName: "ask_user" });
   await eventsOf(await post(rig, "The red one", chat.messages[2].id)).until("[DONE]");
   await expectStored(rig, chat);
+});
+
+test("a copy of a session, and a branch that leaves a run halfway, read as chats too", async (context) => {
+  const rig = await httpRig(context);
+  const chat = chatOf(rig);
+  for (const text of ["call ask_user", "The red one", "call pay"]) await chat.sendMessage({ text });
+  const session = await Session.open(rig.storage, "s", { readOnly: true });
+  await (await session.fork({ id: "copy" })).close();
+  expect(lines((await rig.get("/chat/copy")).body)).toEqual(lines(chat.messages));
+
+  await (await rig.pool.lane("s").navigateTree((await session.getBranch()).at(-2).id)).wait();
+  const last = (await rig.get("/chat/s")).body.at(-1);
+  expect(lines([last])).toEqual(["assistant: On it. [pay output-available]"]);
+  expect(last.metadata.status).toBe("completed");
 });
 
 describe("followChat", () => {

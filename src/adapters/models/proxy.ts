@@ -39,7 +39,11 @@ export function proxyModel(url: string | URL, options: ProxyModelOptions = {}): 
     },
     async generate(request, ctx) {
       try {
-        const response = await ask({ method: "POST", body: JSON.stringify({ request }), signal: ctx.signal });
+        const response = await ask({
+          method: "POST",
+          body: JSON.stringify({ request, lastAttempt: ctx.lastAttempt }),
+          signal: ctx.signal,
+        });
         const isStream = response.ok && response.headers.get("content-type")?.startsWith("text/event-stream");
         return isStream ? await readAnswer(response, ctx) : err(await failureOf(response, address));
       } catch (thrown) {

@@ -1,6 +1,8 @@
 // Runs in the browser, and imports nothing.
 
 const BUSY_LOOK_MS = 100;
+/** The server answers within 25 seconds, so a request that takes longer is on a dead connection. */
+const SILENCE_MS = 40_000;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5000;
 
@@ -23,6 +25,8 @@ export interface FollowOptions {
   fetch?: typeof fetch;
   /** Shows only so many of the last prompts, with their replies. Default: all. */
   limit?: number;
+  /** Hears each time that the history could not be had. It is tried again. */
+  onError?(error: unknown): void;
 }
 
 /**
@@ -31,9 +35,9 @@ export interface FollowOptions {
  * function that stops it.
  */
 export function followChat(chat: FollowedChat, options: FollowOptions = {}): () => void {
-  const { api = "/api/chat", fetch: get = fetch, limit, ...rest } = options;
+  const { api = "/api/chat", fetch: get = fetch, limit, onError, ...rest } = options;
   const [unknown] = Object.keys(rest);
-  if (unknown) throw new TypeError(`followChat has no field \`${unknown}\`. It has api, fetch, limit.`);
+  if (unknown) throw new TypeError(`followChat has no field \`${unknown}\`. It has api, fetch, limit, onError.`);
   const url = `${api.replace(/\/$/, "")}/${encodeURIComponent(chat.id)}?wait${limit ? `&limit=${limit}` : ""}`;
   const isBusy = () => chat.status === "submitted" || chat.status === "streaming";
   let isStopped = false;
@@ -56,7 +60,9 @@ export function followChat(chat: FollowedChat, options: FollowOptions = {}): () 
     seenError = chat.error;
     request = new AbortController();
     const shown = chat.messages.at(-1);
-    const response = await get(url, { signal: request.signal, headers: etag ? { "if-none-match": etag } : {} });
+    const silence = setTimeout(request.abort.bind(request), SILENCE_MS);
+    const asked = get(url, { signal: request.signal, headers: etag ? { "if-none-match": etag } : {} });
+    const response = await asked.finally(() => clearTimeout(silence));
     if (response.status === 304) return;
     if (!response.ok) throw new Error(await response.text());
     const messages = (await response.json()) as FollowedChat["messages"];
@@ -80,7 +86,7 @@ export function followChat(chat: FollowedChat, options: FollowOptions = {}): () 
     if (!next) return;
     await next;
     hasBeenBusy = true;
-    if (chat.error) throw chat.error;
+    await pause(chat.error ? 2 * FIRST_RETRY_MS : BUSY_LOOK_MS);
   }
 
   (async () => {
@@ -88,8 +94,9 @@ export function followChat(chat: FollowedChat, options: FollowOptions = {}): () 
       try {
         await (isBusy() ? pause(BUSY_LOOK_MS) : sync());
         retryMs = FIRST_RETRY_MS;
-      } catch {
-        if (request?.signal.aborted && !chat.error) continue;
+      } catch (error) {
+        if (request?.signal.aborted) continue;
+        onError?.(error);
         await pause(retryMs * (0.5 + Math.random()));
         retryMs = Math.min(2 * retryMs, LONGEST_RETRY_MS);
       }

@@ -58,8 +58,9 @@ export class ChatReader {
     const lane = laneOf(item.stream);
     if (lane !== MAIN && !lane.startsWith(`${MAIN}/`)) return;
     const record = Object.assign(log.decode<LaneRecord>(item), { lane });
-    // A run's start comes before the entry that shows whether it is on the branch.
-    if (this.#isOnBranch || record.type === "operation_started") this.transcript.addRecord(record);
+    // A run's start comes before the entry that shows whether it is on the branch, and a branch may leave a run halfway.
+    const isBound = record.type === "operation_started" || record.type === "operation_finished";
+    if (this.#isOnBranch || isBound) this.transcript.addRecord(record);
   }
 
   #addEntry(log: Log, item: Item): void {

@@ -2,8 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ASK_USER, questionOf } from "../../agent/ask-user.js";
 import { check } from "../../core/ports/check.js";
 import { AgentHarnessError, textOf } from "../../core/ports/index.js";
+import { signalKey } from "../../core/session/keys.js";
 import type { Outcome } from "../../core/session/records.js";
+import { internalsOf, type Session } from "../../core/session.js";
 import { MAIN } from "../../core/state/checkpoint.js";
+import type { LaneState } from "../../core/state/state.js";
 import { toMessages } from "../../core/values/input.js";
 import { refusal } from "../../pool/addressing.js";
 import type { PoolLane, PoolRun } from "../../pool/pool-lane.js";
@@ -20,6 +23,8 @@ type Said = NonNullable<ChatRequest["said"]>;
 /** How often, and how many times, to look for the run that answers a background result. */
 const LOOK_MS = 20;
 const MAX_LOOKS = 250;
+/** Most prompts are held up by nothing, so the queue is looked at only once the stream is under way. */
+const FIRST_LOOK_MS = 250;
 
 /** Does what a request of `useChat` asks, if all of it is allowed, and says which reply follows. */
 export async function send(call: Call, { verdicts, said, continued }: ChatRequest): Promise<ReplySource> {
@@ -65,11 +70,9 @@ function ignoreLateVerdict(error: unknown): undefined {
 async function allowMessage(call: Call, lane: PoolLane, said: Said): Promise<() => Promise<ReplySource>> {
   const { id, content, replaces } = said;
   toMessages(content);
-  const state = await call.readIfAny((session) => laneState(session, MAIN));
-  const question = state && openWaits(state).find((wait) => questionOf(wait) !== undefined);
-  const reader = new ChatReader(replaces ? Infinity : 1);
-  if (state) await call.read((session) => reader.read(session));
-  const known = reader.transcript.turns[reader.transcript.indexOf(id)] as UserTurn | undefined;
+  const { state, reader } = (await call.readIfAny((session) => lookBefore(session, said))) ?? {};
+  const question = state && questionIn(state);
+  const known = reader?.transcript.turns[reader.transcript.indexOf(id)] as UserTurn | undefined;
   const source = (run?: PoolRun): ReplySource => ({
     find: (transcript) => replyTo(transcript, id),
     rest: (signal) => (run ? runAtRest(lane, run, signal) : laneAtRest(call, lane, signal)),
@@ -85,7 +88,7 @@ async function allowMessage(call: Call, lane: PoolLane, said: Said): Promise<() 
     return () => lane.signal(ASK_USER, textOf(content), { id, callId, by }).then(() => source());
   }
   const { context } = await call.authorize({ action: "prompt", lane: MAIN });
-  if (!known) return async () => source(await lane.submit(content, { runId: id, context }));
+  if (!reader || !known) return async () => source(await lane.submit(content, { runId: id, context }));
 
   const isSame = JSON.stringify(known.parts) === JSON.stringify(toUserParts(content));
   // A retry after a lost connection finds its run still open.
@@ -98,6 +101,16 @@ async function allowMessage(call: Call, lane: PoolLane, said: Said): Promise<() 
     if (error) throw new AgentHarnessError("invalid_argument", error.message);
     return source(await lane.submit(content, { runId: anotherRunId(id), context }));
   };
+}
+
+const questionIn = (state: LaneState) => openWaits(state).find((wait) => questionOf(wait) !== undefined);
+
+/** The chat is read only for a message that may be in it, where `submit` would not know that. */
+async function lookBefore(session: Session, { id, replaces }: Said) {
+  const state = await laneState(session, MAIN);
+  const wasAnswer = (await internalsOf(session).log.latest(signalKey(MAIN, id))).length > 0;
+  if (replaces || wasAnswer) return { state, reader: await new ChatReader().read(session) };
+  return { state, reader: state && questionIn(state) && (await new ChatReader(1).read(session)) };
 }
 
 /** A model that has forgotten an effect may cause it again. */
@@ -117,6 +130,7 @@ function replyTo(transcript: Transcript, messageId: string): Reply | undefined {
 async function runAtRest(lane: PoolLane, run: PoolRun, signal: AbortSignal): Promise<Outcome> {
   const own = run.wait({ signal });
   async function heldUp(): Promise<Outcome> {
+    await sleep(FIRST_LOOK_MS, undefined, { signal });
     for (let ahead = await lane.current(); ahead && ahead.runId !== run.runId; ahead = await lane.current()) {
       const outcome = await ahead.wait({ signal });
       if (outcome.status === "suspended") return outcome;

@@ -71,8 +71,10 @@ export class ReplyStream {
   }
 
   #hear(event: PoolEvent): void {
-    this.#hasNews ||= NEWS.has(event.type);
-    this.#stream.announce();
+    if (NEWS.has(event.type)) {
+      this.#hasNews = true;
+      this.#stream.announce();
+    }
     if (event.type === "snapshot") {
       const { leafId, streaming } = event.snapshot.lanes.find(({ lane }) => lane === MAIN) ?? {};
       this.#live = newStep(streaming);
@@ -86,6 +88,7 @@ export class ReplyStream {
       if (!text) return;
       text.whole += delta;
       text.added += delta;
+      this.#stream.announceSoon();
     } else if (event.type === "entry_added" || event.type === "message_start" || event.type === "retry") {
       this.#live = newStep();
       this.#hasAllReasoning = true;
@@ -115,8 +118,9 @@ export class ReplyStream {
     const rest = this.#rest;
     if (rest && "thrown" in rest) throw rest.thrown;
     if (this.#hasNews || rest) await this.#read();
-    if (rest && !this.#reply && rest.outcome?.status !== "suspended" && this.#reader.prompts < Infinity) {
-      // The request repeated an old one.
+    const mayBeOld = this.source.held !== undefined || rest?.outcome?.status !== "suspended";
+    if (rest && !this.#reply && mayBeOld && this.#reader.prompts < Infinity) {
+      // The request repeated an old one, or answered for the background call of an old reply.
       this.#reader = new ChatReader();
       await this.#read();
     }

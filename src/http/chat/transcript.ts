@@ -32,6 +32,7 @@ export class Transcript {
   /** The calls that the model has asked for. One is shown only once it starts, waits for approval or is refused. */
   readonly #asked = new Map<string, CallInfo>();
   readonly #shown = new Map<string, ToolPart>();
+  readonly #started = new Set<string>();
   readonly #inBackground = new Set<string>();
 
   /** The reply that new steps go to. */
@@ -52,6 +53,8 @@ export class Transcript {
     else if (message.role === "user") this.#addInput(entry, message);
     else {
       const call = this.#asked.get(message.callId);
+      // A copy of a session has no records, so there a call is known only by its result.
+      if (call && !message.isError && !this.#started.has(call.callId)) this.#addUnrecorded(call, message.content);
       if (call) this.#show(call);
       this.addResult(message, this.#inBackground.has(message.callId));
     }
@@ -100,6 +103,7 @@ export class Transcript {
         const { callId, toolName, effectiveArgs: args } = record;
         const part = isMain ? this.#show({ callId, toolName, args }) : this.#shown.get(callId);
         if (part) part.input = args;
+        this.#started.add(callId);
         if (this.lastReply && !record.readOnly) this.lastReply.hasEffects = true;
         break;
       }
@@ -151,6 +155,14 @@ export class Transcript {
     const id = itemId ?? this.#promptId ?? entryId;
     if (itemId === undefined) this.#promptId = undefined;
     this.#addTurn({ role: "user", id: messageIdOf(id), parts: toUserParts(content), parentId }, id);
+  }
+
+  #addUnrecorded({ callId, toolName, args }: CallInfo, result: ContentBlock[]): void {
+    const text = questionOf({ name: toolName, data: args });
+    if (text !== undefined) {
+      this.#addPart({ type: "text", text });
+      this.#addTurn({ role: "user", id: callId, parts: toUserParts(result) }, callId);
+    } else if (this.lastReply) this.lastReply.hasEffects = true;
   }
 
   /** Every message of the user's is followed by a reply, which is empty at first. */
