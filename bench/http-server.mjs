@@ -1,5 +1,6 @@
 // The server that http.mjs times: a pool on SQLite behind the handler. A prompt "N MS BYTES" is answered with N pieces
-// of that size, MS apart, each of which starts with the time at which it was written.
+// of that size, MS apart, each of which starts with the time at which it was due. As a provider does, the model keeps
+// its pace however busy this process is.
 import { createServer } from "node:http";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
@@ -13,14 +14,17 @@ const model = {
   async generate({ messages }, { update }) {
     const [count, ms, bytes] = textOf(messages.at(-1).content).split(" ", 3).map(Number);
     let text = "";
+    const start = process.hrtime.bigint();
     for (let piece = 0; piece < count; piece++) {
-      const delta = `@${process.hrtime.bigint()} `.padEnd(bytes, "x");
+      const due = start + BigInt(piece * ms * 1e6);
+      const earlyMs = Number(due - process.hrtime.bigint()) / 1e6;
+      if (earlyMs > 0) await sleep(earlyMs);
+      const delta = `@${due} `.padEnd(bytes, "x");
       // A flood is streamed as reasoning that is not kept, so that only the connection could hold it.
       const isFlood = bytes > 10_000;
       if (!isFlood) text += delta;
       update({ type: isFlood ? "thinking_delta" : "text_delta", delta });
-      if (ms > 0) await sleep(ms);
-      else if (piece % 20 === 19) await nextTurn();
+      if (ms === 0 && piece % 20 === 19) await nextTurn();
     }
     return ok({ content: [{ type: "text", text: text || "Done." }], stopReason: "stop" });
   },

@@ -35,4 +35,5 @@ const server = serve({ fetch: app.fetch, port: Number(PORT), hostname: "127.0.0.
 process.once("SIGTERM", async () => {
   server.close();
   await pool.close();
+  server.closeAllConnections();
 });

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { sandbox } from "../support/cli.js";
+import { sandbox } from "../../support/cli.js";
 
-const app = ["--app", join(import.meta.dirname, "../pool/app.mjs")];
+const app = ["--app", join(import.meta.dirname, "../../pool/app.mjs")];
 
 test("belay serve runs prompts for whoever has BELAY_TOKEN, and drains on SIGTERM with a stream open", async (context) => {
   const cli = sandbox(context);
