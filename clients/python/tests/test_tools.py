@@ -284,6 +284,8 @@ def test_a_method_is_a_tool_of_its_object_and_its_context_may_be_optional(belay)
         (Annotated[str, Field(pattern=r"(?i)^abc$")], "ABC", "ABC"),
         (Annotated[str, Field(pattern=r"^\w+$")], "José", "José"),
         (datetime.datetime, "2030-01-02T03:04:05", datetime.datetime(2030, 1, 2, 3, 4, 5)),
+        (bool, "yes", True),
+        (int, str(2**63 - 1), 2**63 - 1),
         (datetime.time, "14:30", datetime.time(14, 30)),
         (Annotated[int, Field(le=2**63 - 1, strict=True)], str(2**63 - 1), 2**63 - 1),
         (Annotated[int, Field(ge=10**30)], str(10**30 + 1), 10**30 + 1),

@@ -1,4 +1,5 @@
 import type { Json, JsonObject, StandardSchema } from "../../core/ports/index.js";
+import { compileSchema } from "../../core/values/schema.js";
 import type { Host } from "./host.js";
 
 /** A schema that reads as `json`, and that the host checks with its own types. */
@@ -14,10 +15,13 @@ export function hostSchema(host: Host, sessionId: string, id: string, json: Json
   });
 }
 
-/** For the arguments of the tool `name`. */
-export function hostParameters(host: Host, sessionId: string, name: string, json: JsonObject) {
-  return checkedByHost<JsonObject>(json, async (args) => {
-    const verdict = await host.ask("tool/validate", { sessionId, name, args: args as JsonObject });
+/** For the arguments of the tool `name`. With `refused`, the host is asked only about those that `json` refuses. */
+export function hostParameters(host: Host, sessionId: string, name: string, json: JsonObject, when: true | "refused") {
+  const plain = when === "refused" ? compileSchema(json, `The parameters of ${name}`) : undefined;
+  return checkedByHost<JsonObject>(json, async (value) => {
+    const args = value as JsonObject;
+    if ((await plain?.parse(args))?.ok) return { value: args };
+    const verdict = await host.ask("tool/validate", { sessionId, name, args });
     return "args" in verdict ? { value: verdict.args } : { issues: [{ message: verdict.problem }] };
   });
 }

@@ -43,7 +43,7 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
   return {
     name,
     description,
-    parameters: declared.validate ? hostParameters(host, sessionId, name, parameters) : parameters,
+    parameters: declared.validate ? hostParameters(host, sessionId, name, parameters, declared.validate) : parameters,
     readOnly,
     replay: declared.replay,
     executionMode: declared.executionMode,

@@ -62,7 +62,11 @@ export const HostTool = named(
       needsApproval,
       approvalTimeoutMs,
       background: flag.describe("Lets the conversation go on meanwhile. The result comes later, as a message."),
-      validate: flag.describe("The host answers `tool/validate`, and `parameters` is only shown to the model."),
+      validate: z
+        .union([flag, z.literal("refused")])
+        .describe(
+          'The host answers `tool/validate`: for every call or, with "refused", for those that `parameters` refuses.',
+        ),
       recover: flag.describe("The host answers `tool/recover`."),
       once: flag.describe("The host answers `tool/once`."),
       repeatKey: flag.describe("The host answers `tool/repeatKey`."),

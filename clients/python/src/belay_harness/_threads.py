@@ -1,6 +1,7 @@
 """Calls your functions, whether or not they are `async`."""
 
 import asyncio
+import contextlib
 import contextvars
 import inspect
 from collections.abc import Callable
@@ -12,25 +13,20 @@ async def invoke(threads: Executor, function: Callable[[], Any]) -> Any:
     """Awaits a coroutine function, and runs any other on a thread so that it can block."""
     if inspect.iscoroutinefunction(function):
         return await function()
-    running = asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, _guard, function)
+    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    done = asyncio.Event()
+
+    def wake(_: object) -> None:
+        # The thread may outlast the loop.
+        with contextlib.suppress(RuntimeError):
+            loop.call_soon_threadsafe(done.set)
+
+    running = threads.submit(context.run, function)
+    running.add_done_callback(wake)
     try:
-        result = await asyncio.shield(running)
+        await done.wait()
     except asyncio.CancelledError:
         # A thread cannot be stopped, and what it finds out is still worth reporting.
-        result = await running
-    if isinstance(result, _Raised):
-        raise result.error
+        await done.wait()
+    result = running.result()
     return await result if inspect.isawaitable(result) else result
-
-
-class _Raised:
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
-
-
-def _guard(function: Callable[[], Any]) -> Any:
-    """A future cannot carry every exception: one that is given StopIteration never settles."""
-    try:
-        return function()
-    except BaseException as error:
-        return _Raised(error)

@@ -169,6 +169,10 @@ class Tool(Generic[P, R]):
                 fields[f"field_{name}"] = Annotated[hints.get(name, Any), Field(alias=name)], default
         self._arguments = create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
         self._names = [name.removeprefix("field_") for name in fields]
+        # Pydantic accepts whatever fits the schema of these, so the server need ask only about what does not.
+        self._is_plain = all(hints.get(name) in (str, int, float, bool) for name in self._names) and all(
+            default is ... for _, default in fields.values()
+        )
         self.declaration = self._declare()
         properties = to_exact_json(self._arguments.model_json_schema())["properties"].items()
         self._defaults = {name: field["default"] for name, field in properties if field.get("default") is not None}
@@ -235,7 +239,8 @@ class Tool(Generic[P, R]):
             part.pop("title", None)
         for name in schema["properties"].keys() & meanings.keys():
             schema["properties"][name].setdefault("description", meanings[name])
-        return on_wire({**options, "parameters": sendable(schema), "repeat_key": True, "validate": True})
+        validate = "refused" if self._is_plain else True
+        return on_wire({**options, "parameters": sendable(schema), "repeat_key": True, "validate": validate})
 
 
 def _is_context(hint: object) -> bool:
