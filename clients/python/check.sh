@@ -13,5 +13,5 @@ fi
 .venv/bin/ruff format --config pyproject.toml --check . ../../bench/wide ../../bench/python ../../examples/fastapi
 .venv/bin/python scripts/generate_types.py --check
 .venv/bin/mypy
-.venv/bin/lint-imports --no-cache
+.venv/bin/lint-imports --no-cache --no-logo
 .venv/bin/python -m pytest --quiet "$@"

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,7 +66,6 @@ if __name__ == "__main__":
         def die(point):
             if point == fatal_point:
                 os.kill(belay.pid if victim == "server" else os.getpid(), signal.SIGKILL)
-                time.sleep(0.05)
                 os._exit(9)
 
         take_back(belay, die)

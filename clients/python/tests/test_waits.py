@@ -23,14 +23,15 @@ def start(belay, function, *replies, **options):
 @pytest.mark.parametrize(
     ("victim", "point", "refunds", "doubts"),
     [
-        ("host", "before the label", 1, 0),
-        ("server", "during the label", 1, 0),
-        ("host", "after the label", 1, 0),
-        ("server", "while waiting", 1, 0),
-        ("server", "after the parcel", 1, 0),
-        ("server", "before the refund", 0, 1),
-        ("host", "during the refund", 1, 1),
-        ("server", "after the refund", 1, 0),
+        ("host", "before the label", 1, {0}),
+        ("server", "during the label", 1, {0}),
+        ("host", "after the label", 1, {0}),
+        ("server", "while waiting", 1, {0}),
+        ("server", "after the parcel", 1, {0}),
+        ("server", "before the refund", 0, {1}),
+        ("host", "during the refund", 1, {1}),
+        # The kill may come before the step's result has reached the disk.
+        ("server", "after the refund", 1, {0, 1}),
     ],
 )
 def test_a_return_sends_one_label_and_pays_at_most_once(tmp_path, monkeypatch, victim, point, refunds, doubts):
@@ -42,7 +43,7 @@ def test_a_return_sends_one_label_and_pays_at_most_once(tmp_path, monkeypatch, v
     with Belay(store="sqlite:agent.db") as belay:
         outcome = take_back(belay)
     assert outcome.status == "completed"
-    assert len(outcome.uncertain) == doubts
+    assert len(outcome.uncertain) in doubts
     assert effects() == ["label 1042"] + ["refund 1042 to u7"] * refunds
 
 

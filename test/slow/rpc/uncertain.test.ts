@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { createMessageConnection, ResponseError, StreamMessageReader, StreamMessageWriter } from "vscode-jsonrpc/node";
-import { sandbox } from "../support/cli.js";
-import { replies } from "./host.js";
+import { replies } from "../../rpc/host.js";
+import { sandbox } from "../../support/cli.js";
 
 const never = () => new Promise(() => {});
 const PAY = ["pay", { order: 1 }];

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { BIN, eventually, sandbox } from "../support/cli.js";
-import { providerServer } from "../support/provider-server.js";
-import { FRAME, request, unframe } from "./host.js";
+import { FRAME, request, unframe } from "../../rpc/host.js";
+import { BIN, eventually, sandbox } from "../../support/cli.js";
+import { providerServer } from "../../support/provider-server.js";
 
 const OPEN = request(1, "session/open", { sessionId: "s" });
 const PROMPT = request(2, "lane/prompt", { sessionId: "s", prompt: "Go" });
@@ -72,7 +72,7 @@ test("the wrong framing ends the server with its cause on stderr", async (contex
 });
 
 test("the manual's host works as printed", async (context) => {
-  const manual = readFileSync(new URL("../../docs/rpc.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../../docs/rpc.md", import.meta.url), "utf8");
   const [, source] = /```js\n(.*?)```/s.exec(manual);
   const cli = sandbox(context, {
     "host.mjs": source.replace('"belay", [', `process.execPath, [${JSON.stringify(BIN)}, `),
@@ -93,7 +93,7 @@ test.skipIf(!hasGo && !process.env.CI)(
     ];
     const { cli, model } = await setUp(context, script);
     const run = promisify(execFile);
-    const [cwd, program] = [fileURLToPath(new URL("../../examples/go", import.meta.url)), join(cli.root, "host")];
+    const [cwd, program] = [fileURLToPath(new URL("../../../examples/go", import.meta.url)), join(cli.root, "host")];
     expect((await run("gofmt", ["-l", "."], { cwd })).stdout).toBe("");
     await run("go", ["build", "-o", program, "."], { cwd });
     await run("go", ["vet", "."], { cwd });
