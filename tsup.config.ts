@@ -40,26 +40,14 @@ const builtConsole: typeof inlineForRpc = {
   },
 };
 
-export default defineConfig([
-  {
-    entry,
-    format: "esm",
-    target: "node20",
-    clean: ["!inspector-*"],
-    noExternal: ["zod", "vscode-jsonrpc"],
-    esbuildPlugins: [inlineForRpc, builtConsole],
-    removeNodeProtocol: false,
-    // tsup sets `baseUrl`, which TypeScript 6 deprecates.
-    dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },
-  },
-  // `belay inspect` copies these two into its page, so they must import nothing.
-  {
-    entry: {
-      "inspector-page": "src/cli/inspector/page/main.ts",
-      "inspector-style": "src/cli/inspector/page/style.css",
-    },
-    format: "esm",
-    platform: "browser",
-    splitting: false,
-  },
-]);
+export default defineConfig({
+  entry,
+  format: "esm",
+  target: "node20",
+  clean: true,
+  noExternal: ["zod", "vscode-jsonrpc"],
+  esbuildPlugins: [inlineForRpc, builtConsole],
+  removeNodeProtocol: false,
+  // tsup sets `baseUrl`, which TypeScript 6 deprecates.
+  dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },
+});

@@ -197,8 +197,12 @@ export const COMMANDS: CommandEntry[] = [
   },
   {
     usage: "demo",
-    summary: "watch a run survive kill -9, with no key",
-    options: [new Option("--agent-in <dir>").hideHelp()],
+    summary: "watch a run survive kill -9, or try the console, with no key",
+    options: [
+      new Option("--web", "serve the console on a scripted support agent"),
+      new Option("--port <number>", "with --web, the port (default: any that is free)").argParser(count),
+      new Option("--agent-in <dir>").hideHelp(),
+    ],
     load: () => import("./commands/demo.js"),
   },
   {

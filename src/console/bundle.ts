@@ -12,7 +12,7 @@ const { outputFiles, metafile } = buildSync({
   bundle: true,
   minify: true,
   format: "esm",
-  target: ["chrome120", "firefox121", "safari17.2"],
+  target: ["chrome123", "firefox124", "safari17.5"],
   loader: { ".woff2": "dataurl" },
   legalComments: "none",
   metafile: true,

@@ -29,6 +29,8 @@ export interface QueuedPrompt {
 export interface LogPage {
   /** When the log began, which tells a session from a deleted one of the same id. */
   createdAt: number;
+  /** Whether a pool looks after the session, and so goes on with a run that was cut off. */
+  isPooled: boolean;
   items: LogItem[];
   /** The lanes that this stretch touches, as they stand now. */
   lanes: LaneStatus[];

@@ -3,11 +3,15 @@ import { type Item, textOf } from "../core/ports/index.js";
 import type { Entry } from "../core/session/entries.js";
 import { ENTRY_PREFIX, FACT_PREFIX, LANE_PREFIX, laneOf, SESSION_STREAM } from "../core/session/keys.js";
 import type { Log } from "../core/session/log.js";
-import type { LaneRecord, QueueItem } from "../core/session/records.js";
+import type { LaneRecord } from "../core/session/records.js";
+import { detailsOf } from "../core/session/summary.js";
 import { internalsOf, type Session } from "../core/session.js";
 import { MAIN } from "../core/state/checkpoint.js";
+import { statusOf } from "../core/state/status.js";
+import { servedItem, servedOutcome, servedStatus } from "../http/without-context.js";
 import type { Mailbox } from "../pool/backend.js";
-import { waitingRequests } from "../pool/reading.js";
+import { laneState, waitingRequests } from "../pool/reading.js";
+import { type Decision, DecisionReader } from "./decisions.js";
 import type { LogFact, LogItem, LogPage, QueuedPrompt } from "./log-page.js";
 
 /** A page ends with the item that takes it past this many characters. */
@@ -21,7 +25,7 @@ export async function readLog(session: Session, after = 0, mailbox?: Mailbox): P
   const { log } = internalsOf(session);
   // A prompt passes from the queue to the log, so whoever reads in that order cannot miss it.
   const queued = await queuedPrompts(session, mailbox);
-  const [[first], [last]] = await Promise.all([log.read({ limit: 1 }), log.read({ reverse: true, limit: 1 })]);
+  const [last] = await log.read({ reverse: true, limit: 1 });
   const end = last?.seq ?? 0;
   const items: LogItem[] = [];
   const touched = new Set(after === 0 ? [MAIN] : []);
@@ -40,11 +44,36 @@ export async function readLog(session: Session, after = 0, mailbox?: Mailbox): P
   }
   const lanes = [];
   for (const lane of touched) {
-    const status = await session.status(lane);
-    lanes.push({ ...status, queue: status.queue.map(withoutContext) });
+    // An import may name a lane in its entries alone.
+    const state = await laneState(session, lane);
+    if (state) lanes.push(servedStatus(statusOf(lane, state)));
   }
-  const createdAt = first ? log.decode<{ timestamp: number }>(first).timestamp : 0;
-  return { createdAt, items, lanes, after, end, queued: after >= end ? queued : undefined };
+  const { isPooled = false } = detailsOf(log.summary.current);
+  return {
+    createdAt: await firstTime(log),
+    isPooled,
+    items,
+    lanes,
+    after,
+    end,
+    queued: after >= end ? queued : undefined,
+  };
+}
+
+/** The decisions in the last few hundred items of a session's log. */
+export async function latestDecisions(session: Session): Promise<Decision[]> {
+  const { log } = internalsOf(session);
+  const reader = new DecisionReader();
+  return (await log.read({ reverse: true, limit: ITEMS_AT_ONCE })).reverse().flatMap((item) => {
+    const shown = shownOf(log, item);
+    return (shown && reader.read(shown)) ?? [];
+  });
+}
+
+/** A log may begin with a pool's queue, whose items have no time. */
+async function firstTime(log: Log, after = 0): Promise<number> {
+  const [item] = await log.read({ after, limit: 1 });
+  return item ? (log.decode<{ timestamp?: number }>(item).timestamp ?? firstTime(log, item.seq)) : 0;
 }
 
 async function queuedPrompts(session: Session, mailbox: Mailbox | undefined): Promise<QueuedPrompt[]> {
@@ -72,14 +101,16 @@ function shownOf(log: Log, item: Item): LogItem | undefined {
 
 function shownRecord(record: LaneRecord): LaneRecord | undefined {
   switch (record.type) {
-    case "operation_started":
-      return "context" in record.intent ? { ...record, intent: { ...record.intent, context: undefined } } : record;
-    case "operation_finished": {
-      const { unconsumed, ...outcome } = record.outcome;
-      return { ...record, outcome: { ...outcome, text: "", unconsumed: unconsumed?.map(withoutContext) } };
+    // A digest covers the context, so a guess at that could be checked against it.
+    case "operation_started": {
+      const { intent } = record;
+      if (intent.kind === "run") return { ...record, intent: { ...intent, context: undefined, digest: "" } };
+      return intent.kind === "call" ? { ...record, intent: { ...intent, context: undefined } } : record;
     }
+    case "operation_finished":
+      return { ...record, digest: undefined, outcome: { ...servedOutcome(record.outcome), text: "" } };
     case "message_queued":
-      return { ...record, item: withoutContext(record.item) };
+      return { ...record, item: servedItem(record.item) };
     case "step_deferred":
       return { ...record, handle: null };
     case "write_deferred":
@@ -88,5 +119,3 @@ function shownRecord(record: LaneRecord): LaneRecord | undefined {
       return record;
   }
 }
-
-const withoutContext = ({ context: _, ...item }: QueueItem): QueueItem => item;

@@ -1,6 +1,10 @@
-import { readLog } from "../console/log.js";
+import type { SessionDecision } from "../console/decisions.js";
+import { latestDecisions, readLog } from "../console/log.js";
 import { consoleResponse } from "../console/page.js";
-import { type Route, wholeNumber } from "./call.js";
+import { requireConsent } from "./authorize.js";
+import { type Call, type Route, wholeNumber } from "./call.js";
+
+const RECENT_SESSIONS = 50;
 
 /** The console, and what only it reads. */
 export const CONSOLE_ROUTES: Route[] = [
@@ -21,4 +25,29 @@ export const CONSOLE_ROUTES: Route[] = [
       return call.read((session) => readLog(session, after, call.connection.backend.mailbox));
     },
   },
+  { method: "GET", path: "/decisions", handle: recentDecisions },
 ];
+
+/** Who decided what lately, newest first, in those of the sessions last written that the caller may read. */
+async function recentDecisions(call: Call): Promise<{ items: SessionDecision[] }> {
+  call.query([]);
+  const { prefix } = await call.authorize({ action: "list" });
+  const { sessions } = await call.pool.sessions({ prefix, limit: RECENT_SESSIONS });
+  const items: SessionDecision[] = [];
+  for (const { id: sessionId, error } of sessions) {
+    const decisions =
+      (error === undefined &&
+        (await call.connection.read(sessionId, latestDecisions).catch(skip("session_corrupt")))) ||
+      [];
+    const act = { action: "read", sessionId } as const;
+    if (
+      decisions.length === 0 ||
+      !(await requireConsent(call.site.authorize, call.request, act).catch(skip("forbidden")))
+    )
+      continue;
+    items.push(...decisions.map((decision) => ({ ...decision, sessionId })));
+  }
+  return { items: items.sort((a, b) => b.at - a.at) };
+}
+
+const skip = (code: string) => (error: { code?: string }) => (error.code === code ? undefined : Promise.reject(error));

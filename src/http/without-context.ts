@@ -5,7 +5,7 @@ import type { PoolEvent } from "../pool/watch.js";
 // A run's `context` is the server's secret. These are the places in outcomes and events that hold one. They are named one by one, since a
 // tool's arguments may have a field of that name too.
 
-function servedItem({ context: _, ...item }: QueueItem): QueueItem {
+export function servedItem({ context: _, ...item }: QueueItem): QueueItem {
   return item;
 }
 
@@ -13,7 +13,7 @@ export function servedOutcome(outcome: Outcome): Outcome {
   return outcome.unconsumed ? { ...outcome, unconsumed: outcome.unconsumed.map(servedItem) } : outcome;
 }
 
-function servedStatus<Status extends LaneStatus>(status: Status): Status {
+export function servedStatus<Status extends LaneStatus>(status: Status): Status {
   return { ...status, queue: status.queue.map(servedItem) };
 }
 

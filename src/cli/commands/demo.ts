@@ -17,11 +17,20 @@ import { coloursOf, oneLine, print } from "../terminal.js";
 const { bold, cyan, dim, green, red, yellow } = coloursOf(process.stdout);
 
 /** `belay demo`: kills an agent in the middle of a side effect, and lets another process finish its run. */
-export default async function demo({ agentIn }: { agentIn?: string }): Promise<void> {
+export default async function demo({
+  agentIn,
+  web,
+  port,
+}: {
+  agentIn?: string;
+  web?: boolean;
+  port?: number;
+}): Promise<void> {
   if (agentIn) return runAgent(agentIn);
   const dir = mkdtempSync(join(tmpdir(), "belay-demo-"));
   process.on("exit", () => rmSync(dir, { recursive: true, force: true, maxRetries: 3 }));
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(EXIT.aborted));
+  if (web) return (await import("../demo/web.js")).serveDemo(dir, port);
   const { cwd, store } = placesIn(dir);
   mkdirSync(cwd);
   for (const [name, text] of Object.entries(FILES)) writeFileSync(join(cwd, name), text);
@@ -43,6 +52,8 @@ export default async function demo({ agentIn }: { agentIn?: string }): Promise<v
   summarise(before, (await records()).slice(before.length), messages);
 
   const run = `${PROGRAM} run "What does this project do?"`;
+  print(`\n${bold("In a browser")}`);
+  print(`  ${PROGRAM} demo --web`);
   print(`\n${bold("Now with a real model")}`);
   print(`  ANTHROPIC_API_KEY=… ${run}   ${dim("# or OPENAI_API_KEY")}`);
   print(`  ${PROGRAM} run "Hello" --model openai-compatible/NAME --base-url http://localhost:8080/v1\n`);

@@ -1,0 +1,144 @@
+import { MessagesSquare, Search, SearchX } from "lucide-preact";
+import { useEffect, useMemo } from "preact/hooks";
+import { tokensOf } from "../../../core/values/usage.js";
+import type { PendingItem, SessionListing } from "../../../pool/queries.js";
+import { useApp } from "../context.js";
+import { needStanding } from "../model/standing.js";
+import type { Standing } from "../model/tone.js";
+import { go, hrefOf, route } from "../route.js";
+import { PagedList } from "../source/paged-list.js";
+import { Badge } from "../ui/badge.js";
+import { count, counted, dollars } from "../ui/format.js";
+import { Empty, Failure, Loading, Stale } from "../ui/states.js";
+import { Tabs } from "../ui/tabs.js";
+import { FromNow } from "../ui/time.js";
+import { useTitle } from "../ui/use-title.js";
+import { VirtualList } from "../ui/virtual-list.js";
+
+const STATES = { running: "Running", waiting: "Waiting", idle: "Idle" } as const;
+const PAGE = 200;
+
+/** The store's sessions, newest first. */
+export function SessionsView() {
+  const { source, inbox } = useApp();
+  const { show, q } = route.value;
+  const state = (Object.keys(STATES) as SessionListing["state"][]).find((name) => name === show);
+  const list = useMemo(
+    () =>
+      new PagedList(
+        (cursor) => source.sessions({ state, prefix: q, limit: PAGE, cursor }),
+        ({ id }) => id,
+      ),
+    [state, q],
+  );
+  useEffect(() => list.follow(), [list]);
+  useTitle("Sessions");
+  const [page, error, pending] = [list.page.value, list.error.value, inbox.page.value];
+  const needs = useMemo(() => new Map(pending?.items.map((item) => [item.sessionId, item])), [pending]);
+  const tabs = [["", "All"], ...Object.entries(STATES)].map(([value, name = ""]) => {
+    return { name, href: hrefOf({ view: "sessions", show: value, q }), isCurrent: value === (state ?? "") };
+  });
+  return (
+    <div class="sessions">
+      <header>
+        <h1>Sessions</h1>
+        {page && (
+          <span class="muted">
+            {page.cursor || page.hasNewer ? `${count(page.items.length)}+` : count(page.items.length)}
+          </span>
+        )}
+        <span class="spacer" />
+        <Tabs label="State" class="segments" tabs={tabs} />
+        <label class="search">
+          <Search />
+          <input
+            type="search"
+            aria-label="Search by id"
+            placeholder="Id starts with…"
+            value={q ?? ""}
+            onInput={({ currentTarget }) =>
+              go({ view: "sessions", show, q: currentTarget.value.trimStart() }, { replace: true })
+            }
+            onKeyDown={({ key }) =>
+              key === "Enter" && page?.items[0] && go({ view: "sessions", sessionId: page.items[0].id })
+            }
+          />
+        </label>
+      </header>
+      <div class="table">
+        {page && <Stale error={error} />}
+        {!page ? (
+          error ? (
+            <Failure title="The sessions could not be loaded" error={error} />
+          ) : (
+            <Loading what="sessions" />
+          )
+        ) : page.items.length === 0 ? (
+          <NoSessions state={state} prefix={q} />
+        ) : (
+          <>
+            <div class="session-row head" aria-hidden="true">
+              {["Session", "State", "Wakes", "Tokens", "Cost", "Updated"].map((name) => (
+                <span key={name}>{name}</span>
+              ))}
+            </div>
+            <VirtualList
+              key={`${state} ${q}`}
+              label="Sessions"
+              items={page.items}
+              keyOf={list.keyOf}
+              rowHeight={45}
+              onSeen={list.seen}
+            >
+              {(session) => <SessionRow session={session} need={needs.get(session.id)} />}
+            </VirtualList>
+          </>
+        )}
+      </div>
+    </div>
+  );
+}
+
+function SessionRow({ session, need }: { session: SessionListing; need?: PendingItem }) {
+  const { id, wakeAt, usage, updatedAt, error } = session;
+  return (
+    <a class="session-row" href={hrefOf({ view: "sessions", sessionId: id })} title={error} tabIndex={-1} data-opens>
+      <b class="one-line">{id}</b>
+      <Badge {...standingOf(session, need)} />
+      <span>{wakeAt ? <FromNow time={wakeAt} /> : ""}</span>
+      <span title={counted(tokensOf(usage), "token")}>{count(tokensOf(usage))}</span>
+      <span>{usage.cost === null ? "unknown" : dollars(usage.cost)}</span>
+      <FromNow time={updatedAt} />
+    </a>
+  );
+}
+
+function standingOf({ state, lastStatus, error }: SessionListing, need: PendingItem | undefined): Standing {
+  if (error) return { label: "Unreadable", tone: "bad" };
+  if (state === "running") return { label: STATES.running, tone: "active" };
+  if (need) return needStanding(need);
+  if (state === "waiting") return { label: STATES.waiting, tone: "warn" };
+  if (lastStatus === "failed") return { label: "Failed", tone: "bad" };
+  return { label: lastStatus === "aborted" ? "Stopped" : STATES.idle, tone: "neutral" };
+}
+
+function NoSessions({ state, prefix }: { state?: string; prefix?: string }) {
+  if (state || prefix) {
+    return (
+      <Empty icon={SearchX} title={`No session ${prefix ? "matches" : `is ${state}`}`}>
+        {prefix && <p>{`No ${state ?? ""} session has an id that starts with “${prefix}”. Letter case counts.`}</p>}
+        <a class="button" href={hrefOf({ view: "sessions" })}>
+          Show all sessions
+        </a>
+      </Empty>
+    );
+  }
+  return (
+    <Empty icon={MessagesSquare} title="No sessions yet">
+      <p>A session appears here with its first prompt.</p>
+      <a class="button primary" href={hrefOf({ view: "new" })}>
+        Start one
+      </a>
+    </Empty>
+  );
+}
