@@ -1,11 +1,9 @@
-import { readFile, realpath, stat } from "node:fs/promises";
-import { resolve, sep } from "node:path";
+import { fileChangeOf } from "../agent/file-change.js";
 import { CONSENT_REASON } from "../agent/guards.js";
 import type { PendingCall } from "../core/session/records.js";
 import type { CommandAgent } from "./agent.js";
 import { coloursOf, safe } from "./terminal.js";
 
-const LARGEST_COMPARED = 2 ** 20;
 const DIFF_TIMEOUT_MS = 1000;
 
 /** All that an approval would allow, uncut and safe to print: the command, the diff or the arguments. */
@@ -19,41 +17,16 @@ export async function preview(agent: CommandAgent, call: PendingCall): Promise<s
   return [bold(safe(title)), ...body.map((line) => `  ${colour(line)}`), ...reason].join("\n");
 }
 
-async function contentsOf(agent: CommandAgent, { toolName, args }: PendingCall): Promise<[string, string[]]> {
-  const { command, path, content, oldText, newText } = args;
-  const title = `${toolName} ${JSON.stringify(path)}`;
-  if (toolName === "bash" && typeof command === "string") return [`bash, in ${agent.settings.cwd}`, [`$ ${command}`]];
-  // A diff of one passage would hide what any further argument does.
-  if (
-    toolName === "edit" &&
-    Object.keys(args).length === 3 &&
-    typeof oldText === "string" &&
-    typeof newText === "string"
-  ) {
-    const present = (await presentText(agent, String(path)).catch(() => undefined))?.replaceAll("\r\n", "\n");
-    const around = present?.split(oldText) ?? [];
-    // Where the passage is not there exactly once, the file's lines would only be a guess.
-    return [
-      title,
-      await (around.length === 2
-        ? difference(around.join(oldText), around.join(newText))
-        : difference(oldText, newText)),
-    ];
-  }
-  if (toolName === "write" && typeof path === "string" && typeof content === "string") {
-    const present = await presentText(agent, path).catch(() => "");
-    return [present === undefined ? `${title}, replacing all of it` : title, await difference(present ?? "", content)];
-  }
-  return [toolName, [JSON.stringify(args, null, 2)]];
-}
-
-/** Undefined for a file that is not ours to open. Closing one of the store's would release its lock. */
-async function presentText({ settings, storage }: CommandAgent, path: string): Promise<string | undefined> {
-  const root = await realpath(settings.cwd ?? ".");
-  const real = await realpath(resolve(root, path));
-  const info = await stat(real);
-  const allowed = real.startsWith(root + sep) && !storage.paths?.some((own) => real.startsWith(own));
-  return allowed && info.isFile() && info.size <= LARGEST_COMPARED ? readFile(real, "utf8") : undefined;
+async function contentsOf({ settings, workplace }: CommandAgent, call: PendingCall): Promise<[string, string[]]> {
+  const { toolName, args } = call;
+  if (toolName === "bash" && typeof args.command === "string")
+    return [`bash, in ${settings.cwd}`, [`$ ${args.command}`]];
+  const change = await fileChangeOf(workplace.env, call);
+  if (!change) return [toolName, [JSON.stringify(args, null, 2)]];
+  const title = `${toolName} ${JSON.stringify(args.path)}${change.before === undefined ? ", replacing all of it" : ""}`;
+  // An edit keeps the file's line endings, so showing them would only hide the change.
+  const shown = (text: string) => (toolName === "edit" ? text.replaceAll("\r\n", "\n") : text);
+  return [title, await difference(shown(change.before ?? ""), shown(change.after))];
 }
 
 async function difference(before: string, after: string): Promise<string[]> {

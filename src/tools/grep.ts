@@ -1,6 +1,7 @@
 import { messageOf, unwrap } from "../core/ports/index.js";
 import { CHUNK_BYTES, decode, isBinary, NEWLINE } from "./bytes.js";
 import { type FileTool, parameters } from "./file-tool.js";
+import { globFilter } from "./glob.js";
 import { LineSearch } from "./line-search.js";
 import { Walk } from "./walk.js";
 import { requireFile, type Workspace } from "./workspace.js";
@@ -11,18 +12,22 @@ const AT_ONCE = 32;
 const OVERLAP = 4096;
 
 /** Searches files for lines that match a regular expression. */
-export const grep: FileTool<{ pattern: string; path?: string }> = {
+export const grep: FileTool<{ pattern: string; path?: string; glob?: string; context?: number }> = {
   name: "grep",
   description:
     "Search text files for lines that match, and list them as path:line:text. " +
     "Skips binary files, symlinks, .git and what .gitignore lists, unless `path` names it.",
   parameters: parameters(
     { pattern: { type: "string", description: "A JavaScript regular expression. Start with (?i) to ignore case" } },
-    { path: { type: "string", description: "A file or a directory. Default: the working directory" } },
+    {
+      path: { type: "string", description: "A file or a directory. Default: the working directory" },
+      glob: { type: "string", description: "Only these files of the directory: names (*.{js,ts}) or paths (src/**)" },
+      context: { type: "integer", minimum: 0, maximum: 100, description: "Lines to show before and after each match" },
+    },
   ),
   readOnly: true,
-  async execute({ pattern, path = "." }, { signal }, workspace) {
-    const search = new LineSearch(compile(pattern));
+  async execute({ pattern, path = ".", glob, context = 0 }, { signal }, workspace) {
+    const search = new LineSearch(compile(pattern), context);
     const start = await workspace.forReading(path);
     const walk = new Walk(workspace, signal);
 
@@ -40,8 +45,10 @@ export const grep: FileTool<{ pattern: string; path?: string }> = {
     }
 
     async function searchTree(): Promise<void> {
+      const matching = glob ? await globFilter(glob.replace(/\/$/, "/**"), start.path, workspace) : undefined;
       for await (const batch of walk.below(start.path)) {
-        const files = batch.filter(({ type }) => type === "file").map((found) => found.path);
+        const all = batch.filter(({ type }) => type === "file");
+        const files = (matching ? await matching(all) : all).map((found) => found.path);
         while (files.length > 0) {
           signal.throwIfAborted();
           if (search.listing.isFull) return;

@@ -1,5 +1,5 @@
 import { CHUNK_BYTES } from "./bytes.js";
-import { matchLines } from "./match-lines.js";
+import { type Matches, matchLines } from "./match-lines.js";
 import { Listing, oneLine } from "./output.js";
 
 /** How much of a matching line is shown. */
@@ -15,8 +15,14 @@ export class LineSearch {
   #file = "";
   #line = 1;
   #lastMatchedLine = 0;
+  readonly #context: number;
+  #lastShownLine = 0;
+  /** The file's last part, which may hold the lines before a match. */
+  #earlier = "";
 
-  constructor(pattern: RegExp) {
+  /** `context` is how many lines to show on each side of a match. */
+  constructor(pattern: RegExp, context = 0) {
+    this.#context = context;
     this.#pattern = pattern;
   }
 
@@ -49,15 +55,14 @@ export class LineSearch {
     for (const [index, { file, text }] of parts.entries()) {
       const matches = texts[index];
       if (!matches) break;
-      if (file !== this.#file) [this.#file, this.#line, this.#lastMatchedLine] = [file, 1, 0];
-      for (const { line, start, end, at } of matches.found) {
-        if (this.listing.isFull) return;
-        // A very long line comes in several parts.
-        if (this.#line + line === this.#lastMatchedLine) continue;
-        this.#lastMatchedLine = this.#line + line;
-        this.listing.add(`${oneLine(file)}:${this.#lastMatchedLine}:${excerpt(text.slice(start, end), at - start)}`);
+      if (file !== this.#file) {
+        [this.#file, this.#earlier] = [file, ""];
+        [this.#line, this.#lastMatchedLine, this.#lastShownLine] = [1, 0, 0];
       }
+      this.#list(text, matches);
+      if (this.listing.isFull) return;
       this.#line += matches.lines;
+      this.#earlier = text;
     }
     if (timedOut) {
       throw new Error(
@@ -65,6 +70,41 @@ export class LineSearch {
           "Avoid nested repetition such as (a+)+, or give a path without that file.",
       );
     }
+  }
+
+  #list(text: string, { found, lines: wholeLines }: Matches): void {
+    let lines: string[] | undefined;
+    let earlier: string[] | undefined;
+    const showContext = (from: number, to: number) => {
+      for (let line = Math.max(from, this.#lastShownLine + 1); line <= to; line++) {
+        const index = line - this.#line;
+        lines ??= text.split("\n");
+        earlier ??= this.#earlier.split("\n");
+        const own = index < 0 ? earlier.at(index - 1) : lines[index];
+        if (own !== undefined) this.#show(line, "-", excerpt(own.replace(/\r$/, ""), 0));
+      }
+    };
+    const showAfterMatch = (limit: number) =>
+      this.#lastMatchedLine > 0 && showContext(1, Math.min(limit, this.#lastMatchedLine + this.#context));
+
+    for (const { line: index, start, end, at } of found) {
+      if (this.listing.isFull) return;
+      const line = this.#line + index;
+      // A very long line comes in several parts.
+      if (line === this.#lastMatchedLine) continue;
+      showAfterMatch(line - 1);
+      showContext(line - this.#context, line - 1);
+      this.#lastMatchedLine = line;
+      this.#show(line, ":", excerpt(text.slice(start, end), at - start));
+    }
+    showAfterMatch(this.#line + wholeLines - (text === "" || text.endsWith("\n") ? 1 : 0));
+  }
+
+  #show(line: number, mark: string, text: string): void {
+    const isApart = this.#lastShownLine === 0 || line > this.#lastShownLine + 1;
+    if (this.#context > 0 && isApart && !this.listing.isEmpty) this.listing.add("--");
+    this.#lastShownLine = line;
+    this.listing.add(`${oneLine(this.#file)}${mark}${line}${mark}${text}`);
   }
 }
 

@@ -35,6 +35,10 @@ export async function fitOutput(files: FileSystem, text: string, endBytes = 0): 
 export class Listing {
   #text = "";
 
+  get isEmpty(): boolean {
+    return this.#text === "";
+  }
+
   get isFull(): boolean {
     return this.#text.length > 2 ** 20;
   }

@@ -12,17 +12,27 @@ function plain(text: string): string {
   return LOOKALIKES.reduce((result, [pattern, character]) => result.replace(pattern, character), text);
 }
 
-/** Where the one `passage` of a text starts. Without an exact match, lookalike spaces, quotes and dashes count as equal. */
-export function findPassage(text: string, passage: string, path: string): number {
+/**
+ * Where the one `passage` of a text starts or, with `all`, each of them. Without an exact match, lookalike spaces, quotes
+ * and dashes count as equal.
+ */
+export function findPassage(text: string, passage: string, path: string, all: boolean): number[] {
   const [within, wanted] = text.includes(passage) ? [text, passage] : [plain(text), plain(passage)];
   const at = within.indexOf(wanted);
   if (at < 0) throw new Error(`oldText is not in ${path}. ${nearestMiss(within, wanted)}`);
+  if (all) {
+    const places = [];
+    for (let next = at; next >= 0; next = within.indexOf(wanted, next + wanted.length)) places.push(next);
+    return places;
+  }
   const again = within.indexOf(wanted, at + 1);
   if (again >= 0) {
     const lines = `lines ${lineAt(text, at)} and ${lineAt(text, again)}`;
-    throw new Error(`oldText is in ${path} more than once (${lines}). Include more of the text around it.`);
+    throw new Error(
+      `oldText is in ${path} more than once (${lines}). Include more of the text around it, or set replaceAll.`,
+    );
   }
-  return at;
+  return [at];
 }
 
 /** `replacement`, but with the file's own characters, `found`, at each end as far as it leaves `passage` unchanged. */

@@ -55,3 +55,50 @@ it("loses no edit when lanes change one file at once by different names, and kee
   expect(lstatSync(at("a")).mode & 0o777).toBe(0o751);
   expect(lstatSync(at("link")).isSymbolicLink()).toBe(true);
 });
+
+it("replaces every occurrence on request, each with the ending of its own line", async () => {
+  const { call, at } = project({ "a.txt": "x one\r\nx two\nxx" });
+  const report = await call("edit", { path: "a.txt", oldText: "x", newText: "x\n$&", replaceAll: true });
+  expect(report).toBe("Edited a.txt in 4 places, from line 1 to 3.");
+  expect(readFileSync(at("a.txt"), "utf8")).toBe("x\r\n$& one\r\nx\n$& two\nx\n$&x\n$&");
+});
+
+it("makes several edits in the file as it was, in any order", async () => {
+  const { call, at } = project({ "a.txt": "left\r\nright\r\nend end\r\n" });
+  const edits = [
+    { oldText: "end", newText: "stop", replaceAll: true },
+    { oldText: "right\n", newText: "left\n" },
+    { oldText: "left\n", newText: "right\n" },
+  ];
+  await call("edit", { path: "a.txt", edits });
+  expect(readFileSync(at("a.txt"), "utf8")).toBe("right\r\nleft\r\nstop stop\r\n");
+});
+
+it.each([
+  [
+    "one is missing",
+    {
+      edits: [
+        { oldText: "one", newText: "1" },
+        { oldText: "six", newText: "6" },
+      ],
+    },
+    "Edit 2 of 2 failed",
+  ],
+  [
+    "two overlap",
+    {
+      edits: [
+        { oldText: "one t", newText: "" },
+        { oldText: "two", newText: "2" },
+      ],
+    },
+    "overlap at line 1",
+  ],
+  ["there is none", { edits: [] }, "Give both oldText and newText"],
+  ["newText is left out", { oldText: "one" }, "Give both oldText and newText"],
+])("makes no edit if %s", async (_name, args, message) => {
+  const { call, at } = project({ "a.txt": "one two" });
+  await expect(call("edit", { path: "a.txt", ...args })).rejects.toThrow(message);
+  expect(readFileSync(at("a.txt"), "utf8")).toBe("one two");
+});

@@ -52,3 +52,24 @@ it("goes on past what it cannot read, and says so", async () => {
   const call = caller({ ...env, readFile: denying(env.readFile), readDir: denying(env.readDir) });
   expect(await call("grep", { pattern: "x" })).toMatch(/^b:1:x\n\[Skipped 2 /);
 });
+
+it("searches only the files that a glob matches", async () => {
+  const { call } = project({ "a.ts": "x", "a.md": "x", "src/b.ts": "x", "src/b.md": "x" });
+  expect(await call("grep", { pattern: "x", glob: "*.ts" })).toBe("a.ts:1:x\nsrc/b.ts:1:x");
+  expect(await call("grep", { pattern: "x", glob: "src/" })).toBe("src/b.md:1:x\nsrc/b.ts:1:x");
+  expect(await call("grep", { pattern: "x", glob: "!*.ts" })).toBe("a.md:1:x\nsrc/b.md:1:x");
+});
+
+it("shows each line of context once, and a mark between groups", async () => {
+  const { call } = project({ a: "x\r\n2\r\nx\r\n4\r\n5\r\n6\r\nx\r\n", b: "1\nx\n3" });
+  const lines = ["a:1:x", "a-2-2", "a:3:x", "a-4-4", "--", "a-6-6", "a:7:x", "--", "b-1-1", "b:2:x", "b-3-3"];
+  expect(await call("grep", { pattern: "x", context: 1 })).toBe(lines.join("\n"));
+});
+
+it.each([4096, 4097])("shows context across the parts of a large file, around line %i", async (line) => {
+  const text = (number) => `${number}`.padEnd(255, ".");
+  const { call } = project({ a: Array.from({ length: 4100 }, (_, index) => text(index + 1)).join("\n") });
+  const shown = await call("grep", { pattern: `^${line}`, context: 2 });
+  const expected = [-2, -1, 0, 1, 2].map((step) => ["a", line + step, text(line + step)].join(step ? "-" : ":"));
+  expect(shown).toBe(expected.join("\n"));
+});

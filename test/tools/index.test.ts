@@ -10,7 +10,9 @@ it("has seven tools, each either read-only or sequential", () => {
   expect(names((tool) => tool.readOnly)).toEqual(READ_ONLY_TOOL_NAMES);
   expect(names((tool) => tool.executionMode === "sequential")).toEqual(["write", "edit", "bash"]);
   expect(tools.map((tool) => Object.keys(tool.parameters.properties).join())).toEqual(
-    "path,offset,limit path,content path,oldText,newText command,timeout pattern,path pattern,path path".split(" "),
+    "path,offset,limit path,content path,oldText,newText,replaceAll,edits command,timeout pattern,path,glob,context pattern,path path".split(
+      " ",
+    ),
   );
 });
 
