@@ -22,10 +22,11 @@ const MAY_IMPORT = {
   "agent/": ["core/", "hooks/", "adapters/", "tools/"],
   "pool/": FRONT_END,
   "rpc/": FRONT_END,
+  "acp/": FRONT_END,
   "console/app/": ["console/", "core/", "pool/", "agent/ask-user"],
   "console/": ["core/", "pool/", "agent/ask-user", "http/without-context"],
   "http/": [...FRONT_END, "console/", "rpc/protocol/"],
-  "cli/": [...FRONT_END, "console/", "http/", "rpc/", "testing/"],
+  "cli/": [...FRONT_END, "acp/", "console/", "http/", "rpc/", "testing/"],
   "entry/": [""],
 };
 

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import type { McpConfig } from "../adapters/mcp/connect.js";
 import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
 import { bareHarness } from "../agent/bare-harness.js";
 import { discard, storageOf } from "../agent/places.js";
@@ -35,7 +36,12 @@ export function settingsOf(options: Options) {
 }
 
 /** Puts the command's agent on a session that is open already. If this rejects, the session is the caller's to close. */
-export async function equip(storage: Storage, session: Session, options: Options): Promise<CommandAgent> {
+export async function equip(
+  storage: Storage,
+  session: Session,
+  options: Options,
+  servers: McpConfig[] = [],
+): Promise<CommandAgent> {
   const { user = {} } = options;
   const given = settingsOf(options);
   if (options.user) {
@@ -56,7 +62,7 @@ export async function equip(storage: Storage, session: Session, options: Options
     passEnv: options.env,
     codeFiles: both(user.extensions, options.extension),
     extensions: await loadExtensions(both(options.extensions === false ? [] : user.extensions, options.extension)),
-    mcp: { configs: both(user.mcp, options.mcp), needsApproval: true },
+    mcp: { configs: [...both(user.mcp, options.mcp), ...servers], needsApproval: true },
     askConsent: !options.yes,
     requireKey: true,
     needsKnownAgent: true,

@@ -1,9 +1,9 @@
+import { openLanes } from "../agent/standing.js";
 import type { CallInfo } from "../core/session/records.js";
 import type { Lanes } from "./agent.js";
 import { describeCall } from "./describe.js";
 import { UsageError } from "./errors.js";
 import type { Options } from "./options.js";
-import { openLanes } from "./standing.js";
 
 /** The call that is meant when a command names none. */
 export function onlyCall(calls: readonly CallInfo[], state: string): CallInfo {

@@ -196,6 +196,13 @@ export const COMMANDS: CommandEntry[] = [
     load: () => import("./commands/rpc.js"),
   },
   {
+    usage: "acp",
+    summary: "serve an editor over the Agent Client Protocol",
+    options: [store, ...AGENT_OPTIONS.filter((option) => option !== OPTION.cwd)],
+    usesSettingsFile: true,
+    load: () => import("./commands/acp.js"),
+  },
+  {
     usage: "demo",
     summary: "watch a run survive kill -9, or try the console, with no key",
     options: [

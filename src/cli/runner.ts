@@ -1,9 +1,10 @@
+import { allowAlways, allowanceFor, findAllowed } from "../agent/allowances.js";
 import { ASK_USER } from "../agent/ask-user.js";
+import { DEFERRED_POLL_MS, type Standing, sleepUntil, standingOf } from "../agent/standing.js";
 import type { Lane } from "../core/lane/lane.js";
 import type { Outcome, PendingCall } from "../core/session/records.js";
 import { waitsForCaller } from "../core/state/wait.js";
 import { applyChoices, type CommandAgent, withAgent } from "./agent.js";
-import { allowAlways, allowanceFor, findAllowed } from "./allowances.js";
 import { commandLine } from "./command-line.js";
 import { EXIT, explain, reportError } from "./errors.js";
 import type { Options } from "./options.js";
@@ -11,7 +12,6 @@ import { preview } from "./preview.js";
 import { Progress } from "./progress.js";
 import { askOnTerminal, readOnTerminal } from "./question.js";
 import { printAnswer, printEvent, printOutcome, reportOutcome, STOPPING, withUnsettled, worstOf } from "./report.js";
-import { DEFERRED_POLL_MS, type Standing, sleepUntil, standingOf } from "./standing.js";
 import { note, safe } from "./terminal.js";
 import { describeWait } from "./waits.js";
 

@@ -23,6 +23,14 @@ describe.skipIf(!hasBubblewrap())("the sandbox", { timeout: 120_000 }, () => {
     ]);
   });
 
+  test("goes with a fork", async (context) => {
+    const cli = await agentSandbox(context, ["a", PEEK, "b"], { files });
+    await cli.prompt("--sandbox", "Go");
+    await cli.on("fork", "copy");
+    await cli.run(["run", ...cli.flags.slice(2), "--session", "copy", "--yes", "Go"]);
+    expect(cli.results()).toEqual([expect.stringContaining("No such")]);
+  });
+
   test("comes from the settings file, protects an extension, and still asks for consent", async (context) => {
     const settings = { "../home/.belay/settings.json": '{ "sandbox": true }', "e.js": "export default () => {}" };
     const script = [bash("echo > e.js"), call("write", { path: "e.js", content: "" }), "Done"];

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { memoryEnv } from "../../src/adapters/env/memory.js";
 import { err, FileError } from "../../src/core/ports/index.js";
-import { caller } from "../support/project.js";
+import { caller, project } from "../support/project.js";
 
 const grep = (files, pattern, path) => caller(memoryEnv({ files }))("grep", { pattern, path });
 

@@ -1,13 +1,13 @@
+import { allowAlways, allowanceFor, findAllowed } from "../../agent/allowances.js";
 import { ASK_USER } from "../../agent/ask-user.js";
+import { sleepUntil, standingOf } from "../../agent/standing.js";
 import type { Lane } from "../../core/lane/lane.js";
 import { textOf } from "../../core/ports/index.js";
 import type { Outcome, PendingCall, Suspension } from "../../core/session/records.js";
 import type { CommandAgent } from "../agent.js";
-import { allowAlways, allowanceFor, findAllowed } from "../allowances.js";
 import { explain } from "../errors.js";
 import { preview } from "../preview.js";
 import { warningsOf } from "../report.js";
-import { sleepUntil, standingOf } from "../standing.js";
 import { note } from "../terminal.js";
 import { describeWait } from "../waits.js";
 import { drawMarkdown } from "./markdown.js";

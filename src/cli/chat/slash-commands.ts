@@ -1,13 +1,13 @@
+import { allowancesOf, setAllowances } from "../../agent/allowances.js";
 import { usable } from "../../agent/models.js";
+import { standingOf } from "../../agent/standing.js";
 import type { Lane } from "../../core/lane/lane.js";
 import type { Outcome } from "../../core/session/records.js";
 import { nameOf } from "../../core/setup/models.js";
 import type { CommandAgent } from "../agent.js";
-import { allowancesOf, setAllowances } from "../allowances.js";
 import { counted } from "../describe.js";
 import { count } from "../options.js";
 import { signalValue } from "../prompt.js";
-import { standingOf } from "../standing.js";
 import { coloursOf, note, oneLine } from "../terminal.js";
 import type { Screen } from "./screen.js";
 import { stopsOf } from "./tree.js";

@@ -1,9 +1,9 @@
+import { openLanes } from "../../agent/standing.js";
 import { commandLine } from "../command-line.js";
 import { EXIT, reportError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { worstOf } from "../report.js";
 import { Runner } from "../runner.js";
-import { openLanes } from "../standing.js";
 import { note } from "../terminal.js";
 
 /** `belay resume`. A lane that cannot go on does not hold up the others. */

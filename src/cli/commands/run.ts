@@ -1,11 +1,11 @@
 import { laneOf } from "../../agent/lanes.js";
+import { openLanes } from "../../agent/standing.js";
 import type { Lane } from "../../core/lane/lane.js";
 import { withAttachments } from "../attachments.js";
 import { EXIT, explain, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
 import { Runner } from "../runner.js";
-import { openLanes } from "../standing.js";
 import { note } from "../terminal.js";
 import { waitOf } from "../waits.js";
 

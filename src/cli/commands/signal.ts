@@ -1,8 +1,8 @@
+import { openLanes } from "../../agent/standing.js";
 import { withBareHarness } from "../agent.js";
 import { EXIT } from "../errors.js";
 import type { Options } from "../options.js";
 import { signalValue } from "../prompt.js";
-import { openLanes } from "../standing.js";
 import { note } from "../terminal.js";
 import { resumeAfterAnswer } from "./resume.js";
 

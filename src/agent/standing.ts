@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { questionOf } from "../agent/ask-user.js";
 import type { Lane } from "../core/lane/lane.js";
 import type { Suspension } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
 import { mergeSuspensions } from "../core/state/wait.js";
-import type { Lanes } from "./agent.js";
+import type { Agent } from "./agent.js";
+import { questionOf } from "./ask-user.js";
 
 /** How often a deferred reply is asked for. */
 export const DEFERRED_POLL_MS = 30_000;
@@ -43,7 +43,10 @@ export async function standingOf(session: Session, lane: string): Promise<Standi
 }
 
 /** The named lane if it has anything left to do, or else all such lanes. A background call goes on with its owner. */
-export async function openLanes({ harness, suspended }: Lanes, named: string | undefined) {
+export async function openLanes(
+  { harness, suspended }: Pick<Agent, "harness" | "suspended">,
+  named: string | undefined,
+) {
   const names = new Set([named ?? "main"]);
   for (const { name } of named ? [] : suspended)
     names.add((await harness.session.status(name)).operation?.ownerLane ?? name);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { allowanceFor } from "../../src/agent/allowances.js";
 import { CONSENT_REASON } from "../../src/agent/guards.js";
-import { allowanceFor } from "../../src/cli/allowances.js";
 
 const agent = { harness: { getTools: () => [{ name: "bash" }, { name: "shop__order", needsApproval: true }] } };
 const ls = { toolName: "bash", args: { command: " ls " } };
