@@ -155,6 +155,18 @@ describe("compaction", () => {
       expect(summaries(r)).toHaveLength(2);
     });
 
+    test.each([
+      ["is never finished", fragment],
+      ["is empty", " "],
+      ["is refused", { content: [], stopReason: "refusal" }],
+    ])("goes on with an excerpt if a run needs one that %s", async (_name, reply) => {
+      const r = rig(({ step }) => (step === "assistant" ? "ok" : reply), { modelInfo: { contextWindow: 4096 } });
+      const harness = await r.open();
+      for (let n = 0; n < 8; n++) expect((await harness.prompt(`WORD${n} ${"y ".repeat(1500)}`)).text).toBe("ok");
+      expect((await r.transcript())[0]).toMatch(/WORD0.*The middle was left out/s);
+      expect(r.events.find(({ type }) => type === "concession").message).toContain("An excerpt");
+    });
+
     test("never stores the fragment, and never repeats a request", async () => {
       const { r, outcome } = await compacted(() => fragment);
       expect(outcome.error.message).toContain("used up its output");

@@ -68,6 +68,15 @@ describe("content that is refused", () => {
     expect((await r.ask("go", 1)).text).toBe("done");
   });
 
+  test("with an error that has no status is found too, but an overload is waited out", async () => {
+    const outcomeOf = async (message) => {
+      const refusal = { raw: `data: ${JSON.stringify({ error: { message } })}\n\n` };
+      return (await agentOn("openai-compatible", poisoned, { outputs: [POISON], refusal })).ask("go", 1);
+    };
+    expect((await outcomeOf("Stopped by the guard")).text).toBe("done");
+    expect((await outcomeOf("Overloaded")).reason).toBe("outage");
+  });
+
   test("is looked for with the hooks applied, and the search is paid for", async () => {
     const r = await agentOn("openai", poisoned, { outputs: [`${POISON} hunter2`] });
     const hide = (message) => ({ ...message, content: [text(textOf(message.content).replace("hunter2", "***"))] });

@@ -111,6 +111,8 @@ const lowerOutputLimit: Rule = ({ details }, sent) => {
   if (!/max_?(completion|output|new)?_?tokens|(output|maximum) tokens/i.test(details)) return undefined;
   const stated = /(?:> |at most |equal to |<= ?|\[1, |limit of )`?(\d{3,})|(\d{3,}) \(exclusive/.exec(details);
   const maxTokens = stated?.[1] ? Number(stated[1]) : Number(stated?.[2]) - 1;
+  // A model's own limit is a round number. Any other is what this input leaves, which says nothing of other requests.
+  if (maxTokens % 256 !== 0 && maxTokens % 1000 !== 0) return lowerOutput(maxTokens, sent);
   const lowered = lowerOutput(maxTokens, sent, 1);
   return lowered && { ...lowered, change: { maxTokens }, scope: "model" };
 };
@@ -154,10 +156,13 @@ const NO_IMAGES =
 const NO_FILES =
   /(pdf|file|document)( inputs?| content( types?)?|s) (is|are) not supported|not support (pdf|file|document)|unknown variant .(file|document)|unsupported content\[\]\.type|file part.{0,80}not supported/i;
 
-/** These say nothing, because the notes that take the place of images and files are reported. */
+/**
+ * These say nothing, because the notes that take the place of images and files are reported. They hold for one
+ * conversation, since "animated images are not supported" has the same words, and is about one image.
+ */
 const dropMedia: Rule = ({ details }) => {
-  if (NO_IMAGES.test(details)) return { change: { noImages: true }, scope: "model" };
-  return NO_FILES.test(details) ? { change: { noFiles: true }, scope: "model" } : undefined;
+  if (NO_IMAGES.test(details)) return { change: { noImages: true }, scope: "conversation" };
+  return NO_FILES.test(details) ? { change: { noFiles: true }, scope: "conversation" } : undefined;
 };
 
 /** The concessions that a refusal asks for in words that we know, the likeliest first. */

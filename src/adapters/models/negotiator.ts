@@ -34,6 +34,7 @@ interface Memory {
 type Round<T> = { result: Result<T, Rejection>; wire: WireRequest; made: Concession[] };
 
 const MAX_CONVERSATIONS = 1000;
+const BUSY = /overload|capacity|unavailable|busy|timed? ?out/i;
 const CONTROL: ModelRequest["messages"] = [{ role: "user", content: [{ type: "text", text: "Reply with OK." }] }];
 
 const merged = (form: Form, made: readonly Concession[]): Form =>
@@ -160,11 +161,13 @@ async function heed<T>(
   }
 }
 
-/** Some servers refuse with a 500, which counts once it has outlasted the harness's retries. */
+/** Some servers refuse with a 500, or with an error that has no status. That counts once it has outlasted the retries. */
 function isUnexplained(result: Result<unknown, Rejection>, countsServerError = false): boolean {
   if (result.ok || !result.error.refusal) return false;
   const { failure, refusal } = result.error;
-  return failure.kind === "refused" || (countsServerError && failure.kind === "transient" && refusal.status === 500);
+  // A busy server may take small requests and not large ones, which is no fault of theirs.
+  const isServerError = refusal.status === undefined ? !BUSY.test(refusal.details) : refusal.status === 500;
+  return failure.kind === "refused" || (countsServerError && failure.kind === "transient" && isServerError);
 }
 
 const as = (kind: ModelFailure["kind"], { failure }: Rejection): ModelFailure => ({ ...failure, kind });

@@ -59,6 +59,30 @@ test("a model that takes no images gets a note", async () => {
   expect(sent().messages[0].text).toContain("does not take images");
 });
 
+test("an image that one conversation had refused costs no other its images", async () => {
+  let refusals = 1;
+  const { reply, sent } = await refusing(
+    "openai-compatible",
+    "Animated images are not supported",
+    () => refusals-- > 0,
+  );
+  await reply({ messages: [user("Look", image())], cacheKey: "one" });
+  await reply({ messages: [user("Look", image())], cacheKey: "other" });
+  expect(sent().messages[0].images).toBe(1);
+});
+
+test("the output that one input leaves room for limits no other request", async () => {
+  let refusals = 1;
+  const { reply, server } = await refusing(
+    "openai-compatible",
+    "max_tokens must be at most 1377",
+    () => refusals-- > 0,
+  );
+  await reply();
+  await reply();
+  expect(server.requests.map(({ body }) => body.max_tokens)).toEqual([32_000, 1377, 32_000]);
+});
+
 test("one refused tool schema does not block the other tools", async () => {
   const bad = (body) => "x" in body.tools[1].input_schema.properties;
   const { reply, sent } = await refusing("anthropic", "tools.1.custom.input_schema: JSON schema is invalid", bad);

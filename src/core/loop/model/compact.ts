@@ -66,7 +66,10 @@ export async function compact(scope: ModelScope, plan: Plan, reason: CompactionR
       instructions: asked,
     });
     const material = { items, earlier: context.compaction, instructions: event.instructions, summary: result.summary };
-    const summary = result.decline ? undefined : await summarize(scope, plan, { step: "compaction", ...material });
+    const isNeeded = reason === "threshold" || reason === "overflow";
+    const summary = result.decline
+      ? undefined
+      : await summarize(scope, plan, { step: "compaction", isNeeded, ...material });
     if (summary) {
       const { settings } = context;
       journal.addEntry({ type: "compaction", ...summary, firstKeptEntryId, tokensBefore: tokens, settings });

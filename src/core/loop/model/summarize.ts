@@ -2,7 +2,7 @@ import type { ContextItem } from "../../compaction/cut-point.js";
 import { CHARS_PER_TOKEN, estimateText } from "../../compaction/estimate.js";
 import { stretchesOf } from "../../compaction/find-fault.js";
 import { takeNotes } from "../../compaction/notes.js";
-import { SUMMARY_SYSTEM_PROMPT, summaryPrompt, transcriptOf } from "../../compaction/transcript.js";
+import { excerptOf, SUMMARY_SYSTEM_PROMPT, summaryPrompt, transcriptOf } from "../../compaction/transcript.js";
 import { density } from "../../compaction/window.js";
 import type { ModelFailure, ModelRequest } from "../../ports/index.js";
 import type { Summary } from "../../session/entries.js";
@@ -27,6 +27,8 @@ export interface Material {
   earlier: Summary | undefined;
   instructions: string | undefined;
   summary: string | undefined;
+  /** Whether a run cannot go on without it. If the model will not write it, an excerpt then takes its place. */
+  isNeeded?: boolean;
 }
 
 /** A summary with its notes. Undefined if a step failed for good, which the operation's state then says. */
@@ -38,7 +40,8 @@ export async function summarize(scope: ModelScope, plan: Plan, material: Materia
 }
 
 /** Feeds the transcript to the model in pieces that fit its window. Each piece's result is stored. */
-async function writeSummary(scope: ModelScope, plan: Plan, { step, items, earlier, instructions }: Material) {
+async function writeSummary(scope: ModelScope, plan: Plan, material: Material) {
+  const { step, items, earlier, instructions } = material;
   const { journal, hooks, meter } = scope;
   const { op } = journal;
   const { model } = plan;
@@ -73,7 +76,17 @@ async function writeSummary(scope: ModelScope, plan: Plan, { step, items, earlie
       cacheKey: `${journal.log.id}/${journal.lane}/${step}`,
     });
 
-    await beginAttempt(scope, step, model);
+    const attempt = await beginAttempt(scope, step, model);
+    const takesExcerpt = material.isNeeded && attempt >= scope.options.retry.maxAttempts;
+    const noteUnusable = (failure: Omit<ModelFailure, "kind">) => {
+      if (!takesExcerpt) return recordFailure(scope, step, model, { ...failure, kind: "unusable" });
+      const { usage } = failure;
+      const excerpt = excerptOf(`${text}\n\n${transcript.slice(offset)}`.trim(), (share / weight) * CHARS_PER_TOKEN);
+      journal.record({ type: "summary_progress", text: excerpt, offset: transcript.length, usage });
+      meter.spend(step, model, usage, 1);
+      const message = `An excerpt of the conversation takes the place of its summary. ${failure.message}`;
+      journal.emit({ type: "concession", model: refOf(model), message });
+    };
     const tokens = estimateText(promptOf(shown));
     const answer = await generate(scope, model, await finalRequest(hooks, model, requestOf(shown)));
     const reply = await receive(scope, step, model, answer, tokens);
@@ -82,6 +95,10 @@ async function writeSummary(scope: ModelScope, plan: Plan, { step, items, earlie
       const first: ModelFailure = reply.ok ? { kind: "refused", message, usage: reply.value.usage } : reply.error;
       const { failure, omit } =
         first.kind === "refused" ? await findRefused(scope, plan, first, shown, requestOf) : { failure: first };
+      if (reply.ok && material.isNeeded && (takesExcerpt || !omit) && failure.kind === "refused") {
+        noteUnusable(failure);
+        continue;
+      }
       refused.push(...(omit ?? []));
       const smaller = Math.min(failure.contextWindow ?? window, (tokens * weight + maxTokens) * 0.7);
       const contextWindow = isTooBig(failure) ? Math.ceil(smaller) : undefined;
@@ -102,9 +119,9 @@ async function writeSummary(scope: ModelScope, plan: Plan, { step, items, earlie
     } else if (stopReason === "length" || content.some((block) => block.type === "thinking")) {
       cutOff++;
       const message = "The model used up its output before the summary ended. Raise its maxTokens.";
-      recordFailure(scope, step, model, { kind: "unusable", message, retryAfterMs: 0, usage });
+      noteUnusable({ message, retryAfterMs: 0, usage });
     } else {
-      recordFailure(scope, step, model, { kind: "unusable", message: "The model gave no summary.", usage });
+      noteUnusable({ message: "The model gave no summary.", usage });
     }
   }
   return undefined;
