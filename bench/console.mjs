@@ -49,28 +49,45 @@ async function frameTimes(list, pixels) {
   return times.sort((a, b) => a - b);
 }
 
+/** Runs in the page: holds the list at its end until it has no more to load. */
+async function dragToEnd(list) {
+  while (document.querySelector(".sessions > header").textContent.includes("+")) {
+    list.scrollTop = list.scrollHeight;
+    await new Promise(requestAnimationFrame);
+  }
+}
+
 async function measure(page, link) {
   const rows = [];
-  const time = async (name, act, selector) => {
-    const start = performance.now();
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  const busyMs = async () =>
+    1000 * (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
+  const time = async (name, act, shown) => {
+    const [busy, start] = [await busyMs(), performance.now()];
     await act();
     await page.waitForFunction(
       ([css, text]) => [...document.querySelectorAll(css)].some((it) => it.textContent.includes(text)),
-      selector,
+      shown,
     );
-    rows.push([name, `${round(performance.now() - start)} ms`]);
+    rows.push([name, `${round(performance.now() - start)} ms`, `${round((await busyMs()) - busy)} ms`]);
   };
   const scroll = async (name, selector, pixels) => {
+    const busy = await busyMs();
     const times = await page.locator(selector).evaluate(frameTimes, pixels);
+    const perFrame = ((await busyMs()) - busy) / times.length;
     rows.push([
-      `${name}: time between frames, median and 95th percentile`,
+      `${name}: a frame, median and 95th percentile`,
       `${round(times[150])} and ${round(times[285])} ms`,
+      `${round(perFrame)} ms`,
     ]);
   };
   const type = (text) => page.getByRole("searchbox").fill(text);
 
   await time("Open the list", () => page.goto(link), ["a.session-row", "user-"]);
   await scroll("Scroll the list", ".list", 200);
+  await time("Drag it to its very end", () => page.locator(".list").evaluate(dragToEnd), [".sessions > header", ""]);
+  await scroll("Scroll it there", ".list", -200);
   await time("Find a session by its id", () => type("long"), ["a.session-row", "long"]);
   await time("Open the long session", () => page.keyboard.press("Enter"), [".said", `order-${entries / 4 - 1}-`]);
   await scroll("Scroll the conversation", ".conversation .list", -100);
@@ -86,9 +103,12 @@ async function measure(page, link) {
     ".call-line",
     "One moreDone",
   ]);
-  const devtools = await page.context().newCDPSession(page);
   await devtools.send("HeapProfiler.collectGarbage");
-  rows.push(["The page's heap by then", `${round((await devtools.send("Runtime.getHeapUsage")).usedSize / 1e6)} MB`]);
+  rows.push([
+    "The page's heap by then",
+    `${round((await devtools.send("Runtime.getHeapUsage")).usedSize / 1e6)} MB`,
+    "",
+  ]);
   return rows;
 }
 
@@ -113,7 +133,7 @@ async function main(dir) {
   try {
     const page = await browser.newPage({ viewport: { width: 1360, height: 820 } });
     printTable(
-      [`${round(sessions)} sessions, one of ${round(entries)} entries`, ""],
+      [`${round(sessions)} sessions, one of ${round(entries)} entries`, "Elapsed", "CPU of the page's thread"],
       await measure(page, `${link}`.trim()),
     );
   } finally {

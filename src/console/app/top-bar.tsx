@@ -18,7 +18,7 @@ export function TopBar() {
         <span>Belay</span>
       </span>
       {setup.file ? (
-        <span class="muted one-line">Read-only copy of {fullTime(setup.file.madeAt)}</span>
+        <span class="muted one-line">Read-only, as of {fullTime(setup.file.madeAt)}</span>
       ) : (
         <nav aria-label="Views">
           <a href={hrefOf({ view: "sessions" })} aria-current={view === "sessions" ? "page" : undefined}>

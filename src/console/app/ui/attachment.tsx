@@ -9,8 +9,9 @@ export const isShownImage = (mimeType: string) => /^image\/(png|jpeg|gif|webp)$/
 /** An image, or a file to save. Nothing else is opened in the page. */
 export function Attachment({ block }: { block: ImageBlock | FileBlock }) {
   const [isLarge, setLarge] = useState(false);
+  const [isBroken, setBroken] = useState(false);
   const { data, mimeType } = block;
-  if (isShownImage(mimeType)) {
+  if (isShownImage(mimeType) && !isBroken) {
     return (
       <button
         type="button"
@@ -19,7 +20,7 @@ export function Attachment({ block }: { block: ImageBlock | FileBlock }) {
         aria-pressed={isLarge}
         onClick={() => setLarge(!isLarge)}
       >
-        <img src={`data:${mimeType};base64,${data}`} alt="Attached" />
+        <img src={`data:${mimeType};base64,${data}`} alt="Attached" onError={() => setBroken(true)} />
       </button>
     );
   }

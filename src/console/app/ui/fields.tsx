@@ -34,7 +34,7 @@ export function Fields({ value, was = value, isWhole, depth = 0 }: Props) {
         return (
           <div key={name}>
             <dt>
-              <Text>{Array.isArray(value) ? `${Number(name) + 1}` : visible(name)}</Text>
+              <Text>{Array.isArray(value) ? `${Number(name) + 1}.` : visible(name)}</Text>
             </dt>
             <dd>
               {inner !== undefined && <Fields value={inner} isWhole={isWhole} depth={depth + 1} />}
