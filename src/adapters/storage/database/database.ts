@@ -216,8 +216,10 @@ export class Database {
   #commit(jobs: Job<unknown>[]): Promise<unknown[]> {
     return this.#whileLocked(async (files) => {
       let before = files.checkBeforeWrite();
-      if (before.checksum !== this.#committed?.checksum || before.frames !== this.#committed.frames)
+      if (before.checksum !== this.#committed?.checksum || before.frames !== this.#committed.frames) {
         this.othersWrites++;
+        this.#mark.check(files);
+      }
       if (this.#mustRestartLog(before)) {
         await this.#restartLog(files);
         before = files.checkBeforeWrite();

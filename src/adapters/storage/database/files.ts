@@ -146,7 +146,7 @@ export class StoreFiles {
     const index = statSync(this.#index.path, { throwIfNoEntry: false });
     if (!isSameFile(index, this.#index.stats)) this.#lose(this.#index);
     const now = this.position();
-    if (now.salt === this.#seen.salt && now.frames < this.#seen.frames) this.#lose(this.#index);
+    if (this.#wentBack(now)) this.#lose(this.#index);
     return now;
   }
 
@@ -194,6 +194,7 @@ export class StoreFiles {
   }
 
   #changedFile(before: Position | undefined, now: Position): OpenFile | undefined {
+    if (this.#wentBack(now)) return this.#index;
     for (const file of this.#opened) {
       const stats = statSync(file.path, { throwIfNoEntry: false });
       if (!isSameFile(stats, file.stats)) return file;
@@ -207,6 +208,11 @@ export class StoreFiles {
     if (!this.#holdsLastFrame(before?.salt === now.salt && before.frames > 0 ? before : now)) return this.log;
     this.#seen = now;
     return undefined;
+  }
+
+  /** Only an older copy of the index says that the same log has fewer frames. */
+  #wentBack({ salt, frames }: Position): boolean {
+    return salt === this.#seen.salt && frames < this.#seen.frames;
   }
 
   #checkpointed(): boolean {
