@@ -2,6 +2,7 @@ import asyncio
 import json
 import pickle
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 
@@ -224,3 +225,14 @@ def test_a_credential_reaches_the_shell_only_if_it_is_passed_on():
         session = belay.open(model=model, tools=["bash"], env=["B_TOKEN"])
         session.prompt("Go")
         assert results(session)[0].strip() == "-second"
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="It needs bubblewrap.")
+def test_a_sandbox_shows_only_the_working_directory_and_what_is_readable(belay, tmp_path):
+    for name in ("project", "sdk", "private"):
+        (tmp_path / name).mkdir()
+    model = script(("bash", {"command": "echo ../*"}), "Done.")
+    sandbox = {"readable": [str(tmp_path / "sdk")]}
+    session = belay.open(model=model, tools=["bash"], cwd=tmp_path / "project", sandbox=sandbox)
+    session.prompt("Look")
+    assert results(session)[0].split() == ["../project", "../sdk"]
