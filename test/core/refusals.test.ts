@@ -77,6 +77,12 @@ describe("content that is refused", () => {
     expect((await outcomeOf("Overloaded")).reason).toBe("outage");
   });
 
+  test("with empty replies is found once the retries are used up", async () => {
+    const harness = await rig(({ messages }) => (lines(messages).join().includes(POISON) ? "" : "ok")).open();
+    expect((await harness.prompt(POISON)).error.message).toContain("was empty");
+    expect((await harness.prompt("Hello")).text).toBe("ok");
+  });
+
   test("is looked for with the hooks applied, and the search is paid for", async () => {
     const r = await agentOn("openai", poisoned, { outputs: [`${POISON} hunter2`] });
     const hide = (message) => ({ ...message, content: [text(textOf(message.content).replace("hunter2", "***"))] });
@@ -123,6 +129,20 @@ describe("images", () => {
     const before = r.requests.length;
     await (await r.crash()).prompt("and?");
     expect(r.requests.slice(before).map(shown)).toEqual([["D"]]);
+  });
+
+  test.each([
+    ["number", (shown) => shown.length > 2],
+    ["length", (shown) => shown.join("").length > 8],
+  ])("over a limit on their %s are searched for once, through restarts", async (_name, isOver) => {
+    const shown = ({ messages }) => messages.flatMap(({ content }) => content.flatMap(({ data }) => data ?? []));
+    const r = rig((request) => (isOver(shown(request)) ? { failure: { kind: "refused", message: "No." } } : "ok"));
+    await r.open();
+    for (const letter of "ABC") await r.harness.prompt([image(letter.repeat(4))]);
+    const before = r.requests.length;
+    for (const letter of "DEF") await (await r.crash()).prompt([image(letter.repeat(4))]);
+    expect(r.requests.length - before).toBe(3);
+    expect(shown(r.requests.at(-1)).at(-1)).toBe("FFFF");
   });
 
   test("that no request could hold are left out before it is built, and leave memory", async () => {

@@ -41,10 +41,11 @@ export function simulatedAgent(world, config) {
     return ok({ content: [{ type: "text", text }, ...calls], stopReason, usage: USAGE });
   }
 
-  function checkRequest({ step, messages, cacheKey }) {
+  function checkRequest({ step, messages, cacheKey, probe }) {
     auditConversation(messages);
     assert.ok(!world.faulted, "A request was made after a write had failed.");
-    if (step !== "assistant") return;
+    // A search for what was refused belongs to the attempt that failed.
+    if (step !== "assistant" || probe) return;
     const lane = cacheKey.slice(cacheKey.indexOf("/") + 1);
     const attempt = stored((item) => item.lane === lane && item.type === "step_attempt");
     assert.ok(attempt && !asked.has(attempt), "A request was made with no stored attempt of its own.");

@@ -12,7 +12,13 @@ export interface Part {
 }
 
 /** Leave out these parts, or keep to a smaller context, of which `fits` tokens are known to be accepted. */
-export type Cure<P> = { omit: P[] } | { fits: number | undefined };
+export type Cure<P> =
+  | {
+      omit: P[];
+      /** They are images and files whose only fault is that there were too many. */
+      areSurplus?: boolean;
+    }
+  | { fits: number | undefined };
 
 /** Whether the server accepts a request of only these parts. */
 export type Accepts<P> = (parts: readonly P[]) => Promise<boolean>;
@@ -68,7 +74,7 @@ async function search<P extends Part>(
     const { refused, fits } = await narrow(kept, accepts);
     if (refused.length > 1) {
       const fewer = await withFewerMedia(kept, refused, accepts);
-      if (fewer) return cureWith(fewer);
+      if (fewer) return { ...cureWith(fewer), areSurplus: round === 0 };
       if (mayShrink) return { fits };
     }
     culprit = refused.at(-1) as P;

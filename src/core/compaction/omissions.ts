@@ -8,7 +8,10 @@ import { type Part, stretchesOf } from "./find-fault.js";
 export type Place = { entryId: string; block?: number };
 
 /** What requests on a branch leave out from here on. With no `model` it holds for all. The entries stay whole. */
-export type Omission = { model?: string; reason: string; omitted: Place[] };
+export type Omission = { model?: string; reason: string; omitted: Place[]; tooMany?: TooMany };
+
+/** The number and the length of images and files that a server refused together, and how many of them it took. */
+export type TooMany = { count: number; chars: number; kept: number };
 
 const OMISSION = "belay:omission";
 /** The most base64 in one request, which is under every provider's limit. */
@@ -65,6 +68,35 @@ export function excessMedia(items: readonly ContextItem[], total: number): Place
     }
   }
   return places;
+}
+
+/** The images and files that a conversation shows, oldest first. */
+function mediaIn(sources: readonly Source[]) {
+  const lastReply = sources.findLastIndex(({ message }) => message.role === "assistant");
+  const media = sources.flatMap(({ entry, message }, index) =>
+    message.content.flatMap((content, block) =>
+      isMedia(content)
+        ? { place: { entryId: entry.id, block }, chars: content.data.length, isNew: index > lastReply }
+        : [],
+    ),
+  );
+  return { media, chars: media.reduce((sum, { chars }) => sum + chars, 0) };
+}
+
+/** What to remember of a conversation that was accepted once `dropped` of its images and files had gone. */
+export function tooManyIn(sources: readonly Source[], dropped: number): TooMany {
+  const { media, chars } = mediaIn(sources);
+  return { count: media.length, chars, kept: media.length - dropped };
+}
+
+/**
+ * The oldest images and files, if the model has refused as many before. The server's limit may be on their number or
+ * on their length, so both must be reached. New ones are left for it to judge.
+ */
+export function surplusMedia(sources: readonly Source[], refused: readonly TooMany[]): Place[] {
+  const { media, chars } = mediaIn(sources);
+  const reached = refused.findLast((it) => media.length >= it.count && chars >= it.chars);
+  return media.slice(0, reached ? media.length - reached.kept : 0).flatMap(({ place, isNew }) => (isNew ? [] : place));
 }
 
 /** A part of a message. A reply is one part, and has no `content` of its own. */

@@ -53,7 +53,6 @@ export class Context implements ContextSize {
   measured: ContextSize["measured"];
   #conversation = new Conversation();
   #trim: Trim = {};
-  /** What each model has refused. */
   #omissions: Omission[] = [];
   /** The characters of the last turn so far, and the most that any result and any turn has had, all uncut. */
   #sizes = { last: 0, result: 0, turn: 0 };
@@ -87,6 +86,11 @@ export class Context implements ContextSize {
       ...(this.compaction ? [{ entry: this.compaction, message: this.messages[0] as Message }] : []),
       ...this.items,
     ];
+  }
+
+  /** What each model has refused. */
+  get omissions(): readonly Omission[] {
+    return this.#omissions;
   }
 
   /** Whether nothing has been said since the last compaction. */

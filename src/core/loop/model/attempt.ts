@@ -73,12 +73,16 @@ export function generate(
   });
 }
 
+/** Whether the attempt in flight is the last of several, so that its failure is hardly chance. */
+export function isLastAttempt({ journal, options }: ModelScope, step: StepKind): boolean {
+  return attemptsAt(journal.op, step) >= Math.max(2, options.retry.maxAttempts);
+}
+
 /** Takes in what a model reports beside its reply. */
 export function listening(scope: ModelScope, step: StepKind, model: Model): Listening {
-  const { journal, models, options } = scope;
-  const attempt = attemptsAt(journal.op, step);
+  const { journal, models } = scope;
   return {
-    lastAttempt: attempt > 1 && attempt >= options.retry.maxAttempts,
+    lastAttempt: isLastAttempt(scope, step),
     onNotice(notice) {
       if (notice.type === "window") models.learn(model, notice.contextWindow);
       else if (notice.type === "usage")

@@ -6,8 +6,18 @@ import {
   type Omission,
   omissionEntry,
   partsOf,
+  surplusMedia,
+  tooManyIn,
 } from "../../compaction/omissions.js";
-import { err, type Model, type ModelFailure, type ModelRequest, ok, type Result } from "../../ports/index.js";
+import {
+  err,
+  type Model,
+  type ModelFailure,
+  type ModelReply,
+  type ModelRequest,
+  ok,
+  type Result,
+} from "../../ports/index.js";
 import type { Remedy } from "../../session/records.js";
 import { nameOf, refOf } from "../../setup/models.js";
 import { Conversation } from "../../state/conversation.js";
@@ -24,13 +34,17 @@ class Inconclusive {
   constructor(readonly failure: ModelFailure) {}
 }
 
+/** Whether a reply ended with nothing in it, not even thinking. Some filters answer so. */
+export const isBlank = ({ content, stopReason }: ModelReply) =>
+  stopReason === "stop" && content.every((block) => block.type === "text" && !block.text.trim());
+
 /** Looks for a cure by sending parts of what was refused. Their replies are paid for, and thrown away. */
 export async function probeForCure<P extends Part>(
   scope: ModelScope,
   model: Model,
   parts: readonly P[],
   requestOf: (parts: readonly P[]) => Promise<ModelRequest> | ModelRequest,
-  limits: Parameters<typeof findCure>[2],
+  limits: Parameters<typeof findCure>[2] & { needsContent?: boolean },
 ): Promise<Result<Cure<P> | undefined, ModelFailure>> {
   async function accepts(some: readonly P[]): Promise<boolean> {
     await scope.meter.check(model);
@@ -40,7 +54,7 @@ export async function probeForCure<P extends Part>(
     const reply = readAnswer(scope.meter, await generate(scope, model, probe), Math.ceil(tokens));
     const { usage } = reply.ok ? reply.value : reply.error;
     if (usage) recordSideUsage(scope, request.step, (reply.ok && reply.value.model) || model, usage);
-    if (reply.ok) return reply.value.stopReason !== "refusal";
+    if (reply.ok) return reply.value.stopReason !== "refusal" && !(limits.needsContent && isBlank(reply.value));
     if (["transient", "fatal"].includes(reply.error.kind)) throw new Inconclusive({ ...reply.error, usage: undefined });
     return false;
   }
@@ -57,6 +71,7 @@ export async function remedyFor(
   scope: ModelScope,
   plan: Plan,
   failure: ModelFailure,
+  { needsContent = false } = {},
 ): Promise<{ failure: ModelFailure; remedy?: Remedy }> {
   const { journal, options } = scope;
   const { context, op } = journal;
@@ -68,7 +83,7 @@ export async function remedyFor(
   const sources = context.sources;
   const requestOf = (some: readonly MessagePart[]) =>
     replyRequest(scope, plan, Conversation.of(messagesOf(sources, some)));
-  const limits = { culprits: 3, mayShrink: op.overflow === "none" };
+  const limits = { culprits: 3, mayShrink: op.overflow === "none", needsContent };
   const found = await probeForCure(scope, plan.model, partsOf(sources), requestOf, limits);
   if (!found.ok) return { failure: { ...found.error, usage: failure.usage } };
   const cure = found.value;
@@ -83,7 +98,8 @@ export async function remedyFor(
   }
 
   const omitted = [...new Map(cure.omit.map(({ group, place }) => [group, place])).values()];
-  leaveOut(scope, plan.model, { model: nameOf(plan.model), reason: failure.message, omitted });
+  const tooMany = cure.areSurplus && { tooMany: tooManyIn(sources, omitted.length) };
+  leaveOut(scope, plan.model, { model: nameOf(plan.model), reason: failure.message, omitted, ...tooMany });
   const last = sources.at(-1);
   const isPrompt = last?.message.role === "user" && !last.message.resultOf;
   const isPromptRefused =
@@ -99,12 +115,23 @@ function shrink({ journal, models, options }: ModelScope, plan: Plan, window: nu
   return options.autoCompact && journal.op.overflow === "none" ? { remedy: "compact", contextWindow } : undefined;
 }
 
-/** Leaves out the images and files that no request could hold. Returns whether there were any. */
+/** Leaves out the images and files that no request could hold, or no request to this model. Returns whether there were any. */
 export function boundMedia(scope: ModelScope, model: Model): boolean {
-  const { items, mediaChars } = scope.journal.context;
+  const { items, mediaChars, omissions } = scope.journal.context;
   const omitted = excessMedia(items, mediaChars);
-  if (omitted.length > 0) leaveOut(scope, model, { reason: "The images and files are too large together.", omitted });
-  return omitted.length > 0;
+  if (omitted.length > 0) {
+    leaveOut(scope, model, { reason: "The images and files are too large together.", omitted });
+    return true;
+  }
+  const refused = omissions.flatMap((it) => (it.tooMany && it.model === nameOf(model) ? it.tooMany : []));
+  const surplus = refused.length > 0 ? surplusMedia(items, refused) : [];
+  if (surplus.length > 0)
+    leaveOut(scope, model, {
+      model: nameOf(model),
+      reason: "The server has refused as many before.",
+      omitted: surplus,
+    });
+  return surplus.length > 0;
 }
 
 function leaveOut({ journal, effects }: ModelScope, model: Model, omission: Omission): void {

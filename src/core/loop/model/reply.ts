@@ -12,8 +12,8 @@ import { refOf } from "../../setup/models.js";
 import type { OpenCall } from "../../state/state.js";
 import { errorAnswer } from "../../values/input.js";
 import type { ReplyInput } from "../../values/reply.js";
-import { receive, recordFailure } from "./attempt.js";
-import { remedyFor } from "./refusal.js";
+import { isLastAttempt, receive, recordFailure } from "./attempt.js";
+import { isBlank, remedyFor } from "./refusal.js";
 import type { Plan } from "./request.js";
 import type { ModelScope } from "./scope.js";
 
@@ -44,6 +44,10 @@ export async function storeReply(
   if (isEmpty && stopReason === "stop" && journal.context.messages.at(-1)?.role === "user") {
     const thought = received.value.content.some((block) => block.type === "thinking");
     const message = `The model's reply ${thought ? "had only thinking, and no answer" : "was empty"}.`;
+    if (isBlank(received.value) && isLastAttempt(scope, "assistant")) {
+      const found = await remedyFor(scope, plan, { kind: "refused", message, usage }, { needsContent: true });
+      if (found.remedy) return recordFailure(scope, "assistant", author, found.failure, found.remedy);
+    }
     return recordFailure(scope, "assistant", author, { kind: "unusable", message, usage });
   }
   if (isEmpty && stopReason === "refusal" && followsRefusal(scope)) {
