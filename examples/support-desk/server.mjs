@@ -17,12 +17,12 @@ const pool = await startPool({
 
 const agent = httpHandler({
   pool,
-  authorize(request, { action }) {
+  authorize(request, { action, lane = "main" }) {
     const user = userOf(request);
     if (!user) return false;
     if (user.isStaff) return { by: user.name };
     // A customer talks in their own sessions, and approves nothing.
-    const mayDo = ["read", "prompt", "answer", "abort"].includes(action);
+    const mayDo = lane === "main" && ["read", "prompt", "answer", "abort"].includes(action);
     return mayDo && { by: user.name, prefix: `${user.name}/`, context: { customer: user.name } };
   },
 });

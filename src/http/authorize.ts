@@ -34,11 +34,13 @@ export async function requireConsent(authorize: Authorize, request: Request, act
   throw new HttpError("forbidden", `This request may not ${act.action}.`);
 }
 
-/** A `Response`, a user record or a misspelt `prefix` must not pass for consent. */
+/** A `Response`, a user record or a `prefix` that is misspelt or undefined must not pass for consent. */
 function checkGrant(verdict: unknown): Grant {
   const isPlain = Object.getPrototypeOf(verdict) === Object.prototype;
   const fits = ([key, value]: [string, unknown]) =>
-    key === "context" || ((key === "by" || key === "prefix") && (value === undefined || typeof value === "string"));
+    key === "context" ||
+    (key === "by" && value === undefined) ||
+    ((key === "by" || key === "prefix") && typeof value === "string");
   if (isPlain && Object.entries(verdict as Grant).every(fits)) return verdict as Grant;
   throw new TypeError("authorize must give false, true or { by?: string, context?, prefix?: string }.");
 }

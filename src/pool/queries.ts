@@ -1,8 +1,9 @@
 import { check, checkFields } from "../core/ports/check.js";
 import type { Json, SessionSummary, Storage, Usage } from "../core/ports/index.js";
+import { readFacts } from "../core/session/facts.js";
 import type { CallInfo, Outcome } from "../core/session/records.js";
 import { detailsOf } from "../core/session/summary.js";
-import type { Session } from "../core/session.js";
+import { internalsOf, type Session, summaryOf } from "../core/session.js";
 import { clone } from "../core/values/json.js";
 import type { Mailbox } from "./backend.js";
 import { findSessions, type Listed } from "./catalogue.js";
@@ -124,7 +125,10 @@ export async function listPending(storage: Storage, query: PageQuery = {}, mailb
 export async function pendingIn(session: Session, mailbox: Mailbox | undefined): Promise<PendingItem[]> {
   const requests = await waitingRequests(session, mailbox);
   const sessionId = session.id;
-  const uncertain = await session.uncertainCalls();
+  // A reader cannot tell a running call from one that was cut off. A pool soon resumes the second, and marks it.
+  const marked =
+    detailsOf(await summaryOf(session)).isPooled && (await readFacts(internalsOf(session).log, "uncertain"));
+  const uncertain = (await session.uncertainCalls()).filter(({ callId }) => !marked || marked.has(callId));
   const lanes = new Set(uncertain.length > 0 ? await session.lanes() : []);
   const items = uncertain.map(
     (call): PendingItem => ({ kind: "uncertain", sessionId, ...call, lane: topLaneOf(call.lane, lanes) }),

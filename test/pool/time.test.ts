@@ -161,3 +161,19 @@ test("an abort that names no run spares a prompt for later, and a signal needs a
   expect(await pool.lane("s").abort()).toBeUndefined();
   await expect(pool.lane("s", "mian").signal("parcel")).rejects.toMatchObject({ code: "lane_not_found" });
 });
+
+test("a call that is running is not listed as uncertain", async () => {
+  const world = virtualWorld();
+  const tool = (name, more) => ({
+    name,
+    parameters: { type: "object" },
+    execute: () => new Promise(() => {}),
+    ...more,
+  });
+  const tools = [tool("pay", { background: true, needsApproval: true }), tool("mail")];
+  const model = scriptedModel([{ toolCalls: [{ name: "pay" }, { name: "mail" }] }]);
+  const pool = await world.start({ harness: (session) => AgentHarness.create({ session, model, tools }) });
+  await pool.lane("s").submit("go");
+  await world.pass(1000);
+  expect((await pool.pending()).items.map(({ kind }) => kind)).toEqual(["approval"]);
+});

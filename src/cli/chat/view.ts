@@ -19,6 +19,7 @@ export class View {
   /** What was typed during a run, by its id in the queue. */
   readonly #queued = new Map<string, string>();
   #streamed = false;
+  #refreshes = 0;
 
   constructor(
     private readonly screen: Screen,
@@ -30,9 +31,12 @@ export class View {
 
   /** Shows the model, how full its window is, and what this chat has used. */
   async refresh(): Promise<void> {
+    const mine = ++this.#refreshes;
     const { model: ref, contextTokens } = await this.lane.snapshot();
     const model = this.agent.models.find(ref);
     const window = model.contextWindow ?? (await model.describe?.())?.contextWindow ?? ASSUMED_WINDOW;
+    // Looking a window up takes time, so an older refresh can end after a newer one.
+    if (mine !== this.#refreshes) return;
     const context = `context ${Math.round((100 * contextTokens) / window)}%`;
     this.screen.update({ status: [nameOf(ref), context, describeUsage(this.#spent), "/help"].join(" · ") });
   }

@@ -108,7 +108,9 @@ export function mountArguments({ cwd, root }: Policy, readable: string[], { read
   return [
     ...["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", homedir()],
     ...readable.flatMap((path) => ["--ro-bind", path, path]),
-    ...[...new Set([root, ...parents])].filter((path) => isWithin(root, path)).flatMap((path) => ["--bind", path, path]),
+    ...[...new Set([root, ...parents])]
+      .filter((path) => isWithin(root, path))
+      .flatMap((path) => ["--bind", path, path]),
     ...readOnly.flatMap((path) => ["--ro-bind", path, path]),
     ...[...new Set(hidden.flatMap(namesOf))].flatMap(hide),
     ...([root, ...readable].some((path) => isWithin(path, cwd)) ? [] : ["--symlink", root, cwd]),

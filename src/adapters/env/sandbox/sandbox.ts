@@ -93,7 +93,8 @@ export class Sandbox {
   #adjust(): void {
     const isBusy = this.#commands.size > 0;
     const { stdin, stdout, stderr } = this.#child;
-    for (const handle of [this.#child, stdin, stdout, stderr] as unknown as Socket[]) handle[isBusy ? "ref" : "unref"]();
+    for (const handle of [this.#child, stdin, stdout, stderr] as unknown as Socket[])
+      handle[isBusy ? "ref" : "unref"]();
     if (this.#isRetired && !isBusy) this.#child.kill("SIGKILL");
   }
 }

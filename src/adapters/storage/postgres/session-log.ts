@@ -144,7 +144,7 @@ export class SessionLog {
 
   #checked([seq, stream, key, body, checksum]: ItemRow): Item {
     const item = itemOf(seq, stream, key, body);
-    if (checksum === itemChecksum(this.seed, item)) return item;
+    if (checksum !== null && checksum === itemChecksum(this.seed, item)) return item;
     throw this.#corrupt(`item ${seq} ${checksum === null ? "is missing" : "fails its checksum"}`);
   }
 

@@ -1,8 +1,8 @@
 import { memoryStorage } from "belay-harness";
 import { postgresStorage } from "belay-harness/postgres";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { crashScenario, SCENARIOS } from "../reliability/scenarios.js";
 import { skipPostgres, startPostgres } from "../support/postgres.js";
-import { crashScenario, SCENARIOS } from "./scenarios.js";
 
 const names = Object.keys(SCENARIOS);
 const slow = { timeout: 240_000 };
