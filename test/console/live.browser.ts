@@ -3,14 +3,14 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { serve } from "@hono/node-server";
-import { AgentHarness, askUser, defineTool, startPool, textOf } from "belay-harness";
+import { AgentHarness, askUser, defineTool, memoryStorage, startPool, textOf } from "belay-harness";
 import { httpHandler } from "belay-harness/http";
 import { scriptedModel } from "belay-harness/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { launchBrowser, noBrowser } from "../support/browser.js";
 import { sandbox } from "../support/cli.js";
-import { call, latch, never, spyTool } from "../support/rig.js";
+import { call, latch, never, rig, spyTool } from "../support/rig.js";
 import { reader } from "./reader.js";
 
 const HALF = "One two three";
@@ -133,8 +133,9 @@ describe.skipIf(noBrowser)("in Chromium", { timeout: 120_000 }, () => {
       const [, name, args] = (role === "user" && /^(\w+) (\{.*)/.exec(textOf(content))) || [];
       return name ? call(name, JSON.parse(args)) : `Heard: ${textOf(content)}`;
     });
+    const store = memoryStorage();
     const pool = await startPool({
-      store: "memory",
+      store,
       harness: (session) => AgentHarness.create({ session, model, tools }),
     });
     const fetch = httpHandler({ pool, authorize, basePath: "/agent" });
@@ -145,7 +146,7 @@ describe.skipIf(noBrowser)("in Chromium", { timeout: 120_000 }, () => {
       await pool.close({ graceMs: 0 });
     });
     const run = async (id, prompt, options) => (await pool.lane(id).submit(prompt, options)).wait();
-    return { pool, run, url: `http://127.0.0.1:${server.address().port}/agent` };
+    return { pool, store, run, url: `http://127.0.0.1:${server.address().port}/agent` };
   }
 
   const payTool = () =>
@@ -294,6 +295,25 @@ describe.skipIf(noBrowser)("in Chromium", { timeout: 120_000 }, () => {
     await expect.poll(() => page.locator(".composer textarea").inputValue(), { timeout: 30_000 }).toBe("");
     await texts(".said").toEqual(["Hello", "work {}"]);
     await texts(".queued").toEqual([]);
+  });
+
+  test("a run that a bare harness left is not called running, can be resumed, and has its step settled", async () => {
+    const tools = [
+      spyTool("ship", { replay: "steps", execute: (_args, ctx) => ctx.step("label", () => started.open() ?? never()) }),
+    ];
+    const started = latch();
+    const { url, store } = await shop(tools);
+    const harness = await rig([call("ship")], { store, tools }).open();
+    harness.prompt("go").catch(() => {});
+    await started.opened;
+    await harness.close({ graceMs: 0 });
+    const { page, press, text } = await visit(`${url}#/sessions/s`);
+    await text(".callout h2").toBe("Running, or cut off");
+    await press("Resume");
+    await text(".dock-body p").toContain("its step label");
+    await press("It did not run");
+    await page.getByRole("button", { name: "Settle as not run" }).press("Enter");
+    await text(".receipt b").toBe("Step settled by dana");
   });
 
   test("the list is live, pages as it scrolls, and is searched, filtered and opened by keyboard", async () => {
