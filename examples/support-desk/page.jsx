@@ -36,7 +36,6 @@ function SupportDesk() {
         {messages.map(({ id, role, parts }) => (
           <article key={id} className={role}>
             {parts.map((part, place) => (
-              // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids, and are only added at the end
               <Part key={place} part={part} />
             ))}
           </article>

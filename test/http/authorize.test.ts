@@ -43,6 +43,7 @@ test.for([
   [{ id: 7, name: "ada" }],
   [{ perfix: "a/" }],
   [{ prefix: 7 }],
+  [{ prefix: undefined }],
   [[]],
 ])("%o is a mistake, and no consent", async ([verdict], context) => {
   const rig = await httpRig(context, { authorize: () => verdict });

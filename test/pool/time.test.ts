@@ -166,7 +166,7 @@ test("a call that is running is not listed as uncertain", async () => {
   const world = virtualWorld();
   const tool = (name, more) => ({
     name,
-    parameters: { type: "object" },
+    parameters: z.object({}),
     execute: () => new Promise(() => {}),
     ...more,
   });
