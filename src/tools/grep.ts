@@ -30,6 +30,7 @@ export const grep: FileTool<{ pattern: string; path?: string; glob?: string; con
     const search = new LineSearch(compile(pattern), context);
     const start = await workspace.forReading(path);
     const walk = new Walk(workspace, signal);
+    let hasFiles = start.type !== "directory";
 
     async function searchFile(file: string, first: Uint8Array): Promise<void> {
       const name = workspace.show(file);
@@ -49,6 +50,7 @@ export const grep: FileTool<{ pattern: string; path?: string; glob?: string; con
       for await (const batch of walk.below(start.path)) {
         const all = batch.filter(({ type }) => type === "file");
         const files = (matching ? await matching(all) : all).map((found) => found.path);
+        hasFiles ||= files.length > 0;
         while (files.length > 0) {
           signal.throwIfAborted();
           if (search.listing.isFull) return;
@@ -69,7 +71,12 @@ export const grep: FileTool<{ pattern: string; path?: string; glob?: string; con
       await searchFile(start.path, chunk);
     }
     await search.flush();
-    return search.listing.show(workspace.files, "[No matches.]", walk.unreadable);
+    // A glob that selects nothing says nothing about the pattern.
+    const none =
+      glob && !hasFiles
+        ? `[Nothing was searched: no file below ${JSON.stringify(path)} matches the glob.]`
+        : "[No matches.]";
+    return search.listing.show(workspace.files, none, walk.unreadable);
   },
 };
 

@@ -60,6 +60,12 @@ it("searches only the files that a glob matches", async () => {
   expect(await call("grep", { pattern: "x", glob: "!*.ts" })).toBe("a.md:1:x\nsrc/b.md:1:x");
 });
 
+it("tells a glob that selects no file from a pattern that is in none", async () => {
+  const { call } = project({ "src/b.ts": "x" });
+  expect(await call("grep", { pattern: "x", path: "src", glob: "src/*.ts" })).toContain("Nothing was searched");
+  expect(await call("grep", { pattern: "y", glob: "src/*.ts" })).toBe("[No matches.]");
+});
+
 it("shows each line of context once, and a mark between groups", async () => {
   const { call } = project({ a: "x\r\n2\r\nx\r\n4\r\n5\r\n6\r\nx\r\n", b: "1\nx\n3" });
   const lines = ["a:1:x", "a-2-2", "a:3:x", "a-4-4", "--", "a-6-6", "a:7:x", "--", "b-1-1", "b:2:x", "b-3-3"];
