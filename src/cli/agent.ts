@@ -45,10 +45,13 @@ export async function equip(
   const { user = {} } = options;
   const given = settingsOf(options);
   if (options.user) {
-    const [{ withUserModel }, stored] = await Promise.all([import("./settings-file.js"), readSettings(session)]);
+    const [{ withUserModel, withUserSandbox }, stored] = await Promise.all([
+      import("./settings-file.js"),
+      readSettings(session),
+    ]);
     Object.assign(given.choice, withUserModel(given.choice, user, stored));
     given.thinkingLevel ??= stored.thinking ?? user.thinking;
-    given.sandbox ??= stored.sandbox ?? user.sandbox;
+    given.sandbox = withUserSandbox(given.sandbox, user, stored);
   }
   /** A file that is named twice is loaded once. */
   const both = (usual: string[] = [], named: string[] = []) => [

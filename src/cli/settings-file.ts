@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { PROVIDER_KEY_VARIABLES } from "../adapters/models/get-model.js";
 import { type ModelChoice, providerOf } from "../agent/models.js";
 import type { Settings } from "../agent/settings.js";
 import { isObject } from "../core/ports/is-object.js";
@@ -31,9 +32,14 @@ function isSandbox(value: unknown): boolean {
   return typeof network === "boolean" && FILES[0](readable) && Object.keys(others).length === 0;
 }
 
+const PROVIDERS = Object.keys(PROVIDER_KEY_VARIABLES);
+
 /** Each key's check, and what it wants. */
 const KEYS: Record<keyof UserSettings, readonly [(value: unknown) => boolean, string]> = {
-  model: [(value) => isText(value) && /^[^/]+\/./.test(value), 'PROVIDER/ID, such as "anthropic/claude-sonnet-4-6"'],
+  model: [
+    (value) => isText(value) && /^[^/]+\/./.test(value) && PROVIDERS.includes(providerOf(value)),
+    `PROVIDER/ID, such as "anthropic/claude-sonnet-4-6". The providers are ${PROVIDERS.join(", ")}`,
+  ],
   baseUrl: [(value) => isText(value) && /^https?:$/.test(URL.parse(value)?.protocol ?? ""), "an http or https URL"],
   contextWindow: [(value) => Number.isSafeInteger(value) && (value as number) > 0, "a whole number above zero"],
   thinking: [(value) => THINKING_LEVELS.includes(value as ThinkingLevel), `one of ${THINKING_LEVELS.join(", ")}`],
@@ -99,4 +105,12 @@ export function withUserModel(given: Partial<ModelChoice>, user: UserSettings, s
   const contextWindow = model === user.model && !stored.contextWindows?.[model] ? user.contextWindow : undefined;
   if (stored.model && !baseUrl && !contextWindow) return given;
   return { ...given, model, baseUrl: given.baseUrl ?? baseUrl, contextWindow: given.contextWindow ?? contextWindow };
+}
+
+/** The sandbox of a command. Its options cannot name paths, so they take those of the file, or else of the session. */
+export function withUserSandbox(given: Settings["sandbox"], user: UserSettings, stored: Settings): Settings["sandbox"] {
+  if (!given) return given ?? stored.sandbox ?? user.sandbox;
+  const fieldsOf = (sandbox: Settings["sandbox"]) => (typeof sandbox === "object" ? sandbox : {});
+  const readable = fieldsOf(user.sandbox).readable ?? fieldsOf(stored.sandbox).readable;
+  return readable ? { ...fieldsOf(given), readable } : given;
 }

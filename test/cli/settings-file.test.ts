@@ -1,17 +1,18 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readUserSettings, withUserModel } from "../../src/cli/settings-file.js";
+import { readUserSettings, withUserModel, withUserSandbox } from "../../src/cli/settings-file.js";
 import { agentSandbox } from "../support/cli-agent.js";
 import { tempTree } from "../support/temp-tree.js";
 
 const read = (text) => readUserSettings(join(tempTree({ "settings.json": text }), "settings.json"));
 
 test.each([
-  ['{\n"model": "a/b"\n"mcp": []}', /line 3: this is not valid JSON/],
-  ['{\n\n"modle": "a/b"}', /line 3: there is no key "modle"/],
-  ['{"model": "a/b",\n"baseUrl": "hunter2"}', /^(?!.*hunter2).*line 2: "baseUrl" must be an http/],
+  ['{\n"model": "openai/b"\n"mcp": []}', /line 3: this is not valid JSON/],
+  ['{\n\n"modle": "openai/b"}', /line 3: there is no key "modle"/],
+  ['{"model": "openai/b",\n"baseUrl": "hunter2"}', /^(?!.*hunter2).*line 2: "baseUrl" must be an http/],
   ['{"extensions": [\n"gone.js"]}', /line 2: "extensions" names .*gone\.js/],
   ['{"mcp": [],\n"MCP": []}', /line 2: "mcp" is there twice/],
+  ['{\n"model": "antropic/b"}', /line 2: "model" must be .*anthropic, openai, openai-compatible/],
   ['{"baseUrl": "http://localhost"}', /"baseUrl" needs "model"/],
 ])("the mistake in %j is named with its line", (text, message) => {
   expect(() => read(text)).toThrow(message);
@@ -19,9 +20,11 @@ test.each([
 
 test("a file as people save it reads like a clean one", () => {
   expect(
-    read('\ufeff{\r\n  // mine\r\n  "Model": "a/b", "thinking": "Low ",\r\n\r\n  "base_url": "http://localhost",\r\n}'),
+    read(
+      '\ufeff{\r\n  // mine\r\n  "Model": "openai/b", "thinking": "Low ",\r\n\r\n  "base_url": "http://localhost",\r\n}',
+    ),
   ).toEqual({
-    model: "a/b",
+    model: "openai/b",
     thinking: "low",
     baseUrl: "http://localhost",
   });
@@ -32,6 +35,15 @@ test("the file's address is for its own provider, and gives way to the session's
   expect(withUserModel({ model: "openai/b" }, user, {}).baseUrl).toBe("http://mine");
   expect(withUserModel({ model: "anthropic/b" }, user, {}).baseUrl).toBeUndefined();
   expect(withUserModel({}, user, { model: "openai/b", baseUrls: { openai: "http://kept" } })).toEqual({});
+});
+
+test("a sandbox option chooses the network, and keeps the readable paths of the file or the session", () => {
+  const user = { sandbox: { network: true, readable: ["sdk"] } };
+  const stored = { sandbox: { readable: ["kept"] } };
+  expect(withUserSandbox(true, user, stored)).toEqual({ readable: ["sdk"] });
+  expect(withUserSandbox({ network: true }, {}, stored)).toEqual({ network: true, readable: ["kept"] });
+  expect(withUserSandbox(undefined, user, stored)).toEqual(stored.sandbox);
+  expect(withUserSandbox(false, user, stored)).toBe(false);
 });
 
 test("run takes its model and extensions from the user's file alone, and --continue finds its session", async (context) => {

@@ -113,7 +113,8 @@ async function converse(agent: CommandAgent, lane: Lane, screen: Screen, resume:
   const { harness } = agent;
   await applyChoices(agent, lane);
   const status = await harness.session.status(lane.name);
-  note(`Session ${harness.session.id}, in ${agent.settings.cwd}`, "dim");
+  const { cwd, sandbox } = agent.settings;
+  note(`Session ${harness.session.id}, in ${cwd}${sandbox ? ", sandboxed" : ""}`, "dim");
   const recent = (await harness.session.getBranch(status.leafId)).slice(-RECENT_ENTRIES);
   for (const line of recent.flatMap((entry) => entryLines(entry, drawMarkdown))) screen.say(line);
 
