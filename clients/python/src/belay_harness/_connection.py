@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from ._errors import LOG, RpcError, ServerError, ToolError, from_wire, log_failure, to_wire
+from ._process import Process
 from ._values import Json, to_json_text
 
 _MAX_MESSAGE_BYTES = 64 * 1024 * 1024
@@ -35,7 +36,7 @@ class Connection:
         self, command: Sequence[str], listener: Listener, env: Mapping[str, str], cwd: str | os.PathLike[str] | None
     ) -> None:
         self.loop = asyncio.get_running_loop()
-        self.process: asyncio.subprocess.Process | None = None
+        self.process: Process | None = None
         self.error: ServerError | None = None
         """Why nothing more can be sent."""
         self.has_died = False
@@ -78,58 +79,45 @@ class Connection:
         try:
             await asyncio.wait([self.ended], timeout=_EXIT_SECONDS)
         finally:
-            self._signal(asyncio.subprocess.Process.kill)
+            self._stop(at_once=True)
         if self.process:
-            await self.process.wait()
+            await self.process.exited.wait()
 
     def _close_stdin(self) -> None:
-        if self.process and self.process.stdin:
-            self.process.stdin.close()
+        if self.process:
+            self.process.close_stdin()
 
-    def _signal(self, send: Callable[[asyncio.subprocess.Process], None]) -> None:
-        if self.process and self.process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                send(self.process)
+    def _stop(self, *, at_once: bool) -> None:
+        if self.process:
+            self.process.stop(at_once=at_once)
 
     def _send(self, message: Json) -> None:
         self._write(_encode(message))
 
     def _write(self, line: bytes) -> None:
-        if not self.process:
+        if self.process:
+            self.process.write(line)
+        else:
             self._early.append(line)
-        elif self.process.stdin and not self.process.stdin.is_closing():
-            self.process.stdin.write(line)
 
     async def _run(self, command: Sequence[str], env: Mapping[str, str], cwd: str | os.PathLike[str] | None) -> None:
-        pipe = asyncio.subprocess.PIPE
+        process = Process(lambda line: self._receive(json.loads(line.decode())))
         try:
-            # In a session of its own, the server gets no Ctrl-C. It ends when its pipes close, however we end.
-            self.process = await asyncio.create_subprocess_exec(
-                *command, stdin=pipe, stdout=pipe, env=env, cwd=cwd, limit=sys.maxsize // 4, start_new_session=True
-            )
+            await process.start(command, env, cwd)
+            self.process = process
             self._write(b"".join(self._early))
             self._early.clear()
             if self.error:
                 self._close_stdin()
-            self._end(ServerError("server_gone", f"The Belay server {await self._read(self.process)}."), has_died=True)
+            self._end(ServerError("server_gone", f"The Belay server {await _fate_of(process)}."), has_died=True)
         except (OSError, ValueError) as error:
             self._end(ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}"), True)
         except asyncio.CancelledError:
             # The loop is shutting down, so the server must not go on with its runs.
-            self._signal(asyncio.subprocess.Process.terminate)
+            process.silent.set()
+            self._stop(at_once=False)
             self._end(ServerError("server_gone", "The Belay server is no longer being listened to."), has_died=False)
             raise
-
-    async def _read(self, process: asyncio.subprocess.Process) -> str:
-        """Takes the server's messages, and then says what became of it."""
-        assert process.stdout
-        try:
-            while (line := await process.stdout.readline()).endswith(b"\n"):
-                self._receive(json.loads(line))
-        except (ValueError, TypeError, AttributeError, KeyError):
-            self._signal(asyncio.subprocess.Process.kill)
-            return f"printed {line[:80]!r}, which is not its protocol. Check the command that starts it"
-        return f"exited with status {await process.wait()}"
 
     def _end(self, error: ServerError, has_died: bool) -> None:
         self._close_stdin()
@@ -191,6 +179,16 @@ class Connection:
             del self._answering[id]
 
 
+async def _fate_of(process: Process) -> str:
+    """Waits for the server's last message, and then says what became of it."""
+    await process.silent.wait()
+    if process.bad_line is not None:
+        process.stop(at_once=True)
+        return f"printed {process.bad_line[:80]!r}, which is not its protocol. Check the command that starts it"
+    await process.exited.wait()
+    return f"exited with status {process.status}"
+
+
 def _encode(message: Json) -> bytes:
     line = to_json_text({"jsonrpc": "2.0", **message})
     if len(line) > _MAX_MESSAGE_BYTES:
@@ -206,12 +204,8 @@ def _disown() -> None:
     for connection in _LIVE:
         connection.error = ServerError("closed", "This client belongs to the parent process. Start another.")
         connection.has_died = False
-        for descriptor in (0, 1) if connection.process else ():
-            transport = connection.process._transport.get_pipe_transport(descriptor)  # type: ignore[union-attr]
-            pipe = transport and transport.get_extra_info("pipe")
-            if pipe and not pipe.closed:
-                with open(os.devnull, "r+b") as nowhere:
-                    os.dup2(nowhere.fileno(), pipe.fileno(), inheritable=False)
+        if connection.process:
+            connection.process.disown()
 
 
 if sys.platform != "win32":
