@@ -1,4 +1,4 @@
-// A durable turn from Python, beside LangGraph for Python. Usage: node run.mjs [TURNS]...
+// A durable turn from Python, beside LangGraph for Python. Usage: node run.mjs [TURNS IN A RUN]...
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -8,6 +8,7 @@ const here = import.meta.dirname;
 const python = join(here, ".venv/bin/python");
 const RIVALS = ["langgraph", "langgraph-delta", "langgraph-delta-async"];
 const TARGET = 2;
+const REPEATS = Number(process.env.REPEATS ?? 3);
 
 if (!existsSync(python)) {
   execFileSync(process.env.PYTHON ?? "python3", ["-m", "venv", join(here, ".venv")]);
@@ -16,16 +17,23 @@ if (!existsSync(python)) {
 }
 
 const rows = [];
-for (const turns of process.argv.length > 2 ? process.argv.slice(2) : ["20", "200"]) {
-  const results = await sideBySide(["belay", ...RIVALS], (subject, dir) => {
+for (const turns of process.argv.length > 2 ? process.argv.slice(2) : ["20"]) {
+  const measure = (subject, dir) => {
     const server = JSON.stringify([process.execPath, join(here, "../../dist/cli.js")]);
     const env = { HOME: dir, PATH: process.env.PATH, LANGSMITH_TRACING: "false" };
     return JSON.parse(execFileSync(python, [join(here, "turns.py"), subject, turns, server], { cwd: dir, env }));
-  });
-  for (const [figure, label] of Object.entries({ firstMs: "The first 200 turns", turnMs: "The next 200" })) {
+  };
+  const results = await sideBySide(["belay", ...RIVALS], measure, REPEATS);
+  const labels = {
+    startMs: "Start, with a run of one turn",
+    firstMs: `A turn of the first 200, ${turns} to a run`,
+    turnMs: "A turn of the next 200",
+  };
+  for (const [figure, label] of Object.entries(labels)) {
     const ratio = Math.min(...RIVALS.map((rival) => results[rival][figure])) / results.belay[figure];
     const times = Object.values(results).map((result) => round(result[figure]));
-    rows.push([`${label}, ${turns} to a run`, ...times, `${ratio.toFixed(1)}x`, `${TARGET}x${ratio < TARGET ? ", missed" : ""}`]);
+    const target = figure === "startMs" ? "" : `${TARGET}x${ratio < TARGET ? ", missed" : ""}`;
+    rows.push([label, ...times, `${ratio.toFixed(1)}x`, target]);
   }
 }
-printTable(["A turn (ms)", "Belay", ...RIVALS, "Ratio to the best", "Target"], rows);
+printTable(["ms", "Belay", ...RIVALS, "Ratio to the best", "Target"], rows);

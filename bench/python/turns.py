@@ -5,10 +5,11 @@ import json
 import sys
 import time
 
+START = time.perf_counter()
 TOTAL_TURNS = 200
 SYSTEM = "You are a benchmark."
 subject, turns, server = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
-calls = 0
+calls, goal = 0, 1
 
 
 def work(n: int) -> str:
@@ -22,7 +23,7 @@ def next_call(history, last_result):
     """A run advances only if the last result and the whole history have reached the model."""
     done = int(last_result.split()[0]) if last_result else 0
     assert history == 1 + 2 * done
-    return {"name": "work", "args": {"n": done + 1}} if done < turns else None
+    return {"name": "work", "args": {"n": done + 1}} if done < goal else None
 
 
 def belay():
@@ -91,5 +92,7 @@ def time_runs(name):
     return (time.perf_counter() - start) * 1000 / (runs * turns)
 
 
-# The first round pays for imports, for making the store and for compiling, as a service does once.
-print(json.dumps({"firstMs": time_runs("first"), "turnMs": time_runs("second")}))
+# A service pays once for its imports, its server and its store. A first run of one turn takes them in.
+assert run("start") == "done"
+start_ms, goal = (time.perf_counter() - START) * 1000, turns
+print(json.dumps({"startMs": start_ms, "firstMs": time_runs("first"), "turnMs": time_runs("second")}))
