@@ -13,6 +13,8 @@ export interface BatchOptions<Input> {
   divisible(error: unknown): boolean;
   /** Never has two batches under way. */
   isSerial?: boolean;
+  /** The most calls in one batch. */
+  mostCalls?: number;
 }
 
 interface Call<Input, Output> {
@@ -28,7 +30,7 @@ interface Call<Input, Output> {
  */
 export function batched<Input, Output = void>(
   run: (inputs: Input[]) => Promise<readonly Output[] | undefined>,
-  { bytes, divisible, isSerial }: BatchOptions<Input>,
+  { bytes, divisible, isSerial, mostCalls = MOST_CALLS }: BatchOptions<Input>,
 ): (input: Input) => Promise<Output> {
   const waiting: Call<Input, Output>[] = [];
   let running = 0;
@@ -48,7 +50,7 @@ export function batched<Input, Output = void>(
 
   function take(): Call<Input, Output>[] {
     const halve = !isSerial && running === 0 && waiting.length >= LEAST_TO_OVERLAP;
-    const most = Math.min(MOST_CALLS, halve ? Math.ceil(waiting.length / 2) : waiting.length);
+    const most = Math.min(mostCalls, halve ? Math.ceil(waiting.length / 2) : waiting.length);
     let count = 0;
     for (let size = 0; count < most && size < MOST_BYTES; count++) {
       size += bytes?.((waiting[count] as Call<Input, Output>).input) ?? 0;

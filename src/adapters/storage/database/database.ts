@@ -15,10 +15,12 @@ import { SyncMark } from "./sync-mark.js";
  * Large commits, as many sessions make, rewrite the same pages, so it may then hold several of them, up to a limit.
  */
 const LOG_BYTES = 4 * 1024 * 1024;
-const LOG_COMMITS = 16;
+const LOG_COMMITS = 32;
 const MOST_LOG_BYTES = 32 * 1024 * 1024;
 /** A transaction for more sessions than this needs a larger cache. A lone session reads faster with a small one. */
 const MANY_JOBS = 50;
+/** More sessions than this take turns, so that some of them work while the others wait for the disk. */
+const MOST_JOBS = 100;
 
 /** What a database is for. */
 export interface Layout {
@@ -62,6 +64,7 @@ export class Database {
     bytes: (job) => job.bytes ?? 0,
     divisible: (error) => !this.#failure && !isBusy(error),
     isSerial: true,
+    mostCalls: MOST_JOBS,
   });
   readonly #connection: Connection;
   readonly #statements = new Map<string, Statement<unknown[]>>();
@@ -72,6 +75,7 @@ export class Database {
   #failure: unknown;
   #users = 0;
   #isLocked = false;
+  #hasLargeCache = false;
   #commits = 0;
   #lastCommitFrames = 0;
   #syncedCommits = 0;
@@ -224,7 +228,10 @@ export class Database {
         await this.#restartLog(files);
         before = files.checkBeforeWrite();
       }
-      if (jobs.length > MANY_JOBS) this.exec("PRAGMA cache_size = -16000");
+      if (jobs.length > MANY_JOBS && !this.#hasLargeCache) {
+        this.exec("PRAGMA cache_size = -16000");
+        this.#hasLargeCache = true;
+      }
       const values = this.#transaction("BEGIN IMMEDIATE", () => jobs.map((job) => job.work()));
       this.#commits++;
       this.#committed = files.position();

@@ -54,7 +54,8 @@ export class StoreFiles {
   readonly log: OpenFile;
   readonly #index: OpenFile;
   readonly #opened: OpenFile[] = [];
-  readonly #header = new Uint32Array(INDEX_HEADER_BYTES / 4);
+  /** Signed, because the engine keeps such integers without allocating. */
+  readonly #header = new Int32Array(INDEX_HEADER_BYTES / 4);
   readonly #frame = Buffer.alloc(FRAME_HEADER_BYTES);
   /** At the last check. */
   #seen: Position;
@@ -126,13 +127,13 @@ export class StoreFiles {
   frame(number: number, pageSize: number): { salt: number; checksum: number } | undefined {
     const offset = LOG_HEADER_BYTES + (number - 1) * (FRAME_HEADER_BYTES + pageSize);
     if (readSync(this.log.fd, this.#frame, 0, FRAME_HEADER_BYTES, offset) < FRAME_HEADER_BYTES) return undefined;
-    return { salt: this.#frame.readUInt32LE(8), checksum: this.#frame.readUInt32BE(16) };
+    return { salt: this.#frame.readInt32LE(8), checksum: this.#frame.readInt32BE(16) };
   }
 
   /** As the log's own header has it. */
   saltOfLog(): number {
     readSync(this.log.fd, this.#frame.fill(0), 0, FRAME_HEADER_BYTES, 0);
-    return this.#frame.readUInt32LE(16);
+    return this.#frame.readInt32LE(16);
   }
 
   /** Takes the database as it is now for sound, after this process has written to it. */

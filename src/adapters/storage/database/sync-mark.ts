@@ -11,7 +11,7 @@ import type { Position, StoreFiles } from "./files.js";
  */
 export class SyncMark {
   readonly #path: string;
-  readonly #words = new Uint32Array(4);
+  readonly #words = new Int32Array(4);
   #fd: number | undefined;
 
   constructor(database: string) {

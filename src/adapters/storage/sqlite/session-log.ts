@@ -143,9 +143,8 @@ export class SessionLog {
       const length = Math.min(limit, before - after - 1);
       return Array.from({ length }, (_, step) => (reverse ? before - 1 - step : after + 1 + step));
     }
-    const newer = tail.flatMap((item) =>
-      item.stream === stream && item.seq > after && item.seq < before ? item.seq : [],
-    );
+    const isWanted = (item: Envelope) => item.stream === stream && item.seq > after && item.seq < before;
+    const newer = tail.filter(isWanted).map(({ seq }) => seq);
     const older =
       after < indexed ? this.#index.select(stream, { ...range, before: Math.min(before, indexed + 1) }) : [];
     return (reverse ? newer.reverse().concat(older) : older.concat(newer)).slice(0, limit);
