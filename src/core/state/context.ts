@@ -32,6 +32,7 @@ const messageOf = (entry: ContextItem["entry"]): Message =>
 
 /** An entry without what is left out for every model, so that it leaves memory. */
 function unburdened<Kind extends Entry>(entry: Kind, omissions: readonly Omission[]): Kind {
+  if (omissions.length === 0) return entry;
   const places = placesIn(entry, omissions, undefined);
   return entry.type === "message" && places.length > 0
     ? { ...entry, message: withNotes(entry.message, places) }

@@ -15,9 +15,11 @@ type Leaf = { path: string[]; value: unknown };
 const isLarge = (value: unknown) => typeof value === "string" && /^-?[1-9]\d{15,}$/.test(value);
 
 /** The values within `value` that pass a test, and where they are. */
-function find(value: unknown, test: (leaf: unknown) => boolean, path: string[] = []): Leaf[] {
-  if (typeof value !== "object" || value === null) return test(value) ? [{ path, value }] : [];
-  return Object.entries(value).flatMap(([key, field]) => find(field, test, [...path, key]));
+function find(value: unknown, test: (leaf: unknown) => boolean, path: string[] = [], found: Leaf[] = []): Leaf[] {
+  if (typeof value === "object" && value !== null) {
+    for (const key of Object.keys(value)) find((value as Record<string, unknown>)[key], test, [...path, key], found);
+  } else if (test(value)) found.push({ path, value });
+  return found;
 }
 
 /** A copy with numbers in place of these strings. */

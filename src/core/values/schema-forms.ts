@@ -54,7 +54,8 @@ export function valuesOf(form: Form): unknown[] | undefined {
 
 /** The types that a form allows, if it limits them. */
 export function typesOf(form: Form): string[] | undefined {
-  const types = form.type === undefined ? valuesOf(form)?.map(typeOf) : [form.type].flat();
+  const { type = valuesOf(form)?.map(typeOf) } = form;
+  const types = type === undefined || Array.isArray(type) ? type : [type];
   return types && form.nullable ? [...types, "null"] : types;
 }
 
