@@ -28,6 +28,29 @@ export async function consoleResponse(settings: ConsoleSettings = {}): Promise<R
   });
 }
 
+const REFUSAL_STYLE = `html{color-scheme:light dark;font:15px/1.5 system-ui,sans-serif;text-align:center}
+body{max-width:26em;margin:30vh auto;padding:0 24px}h1{font-size:18px}p{opacity:.7;text-wrap:balance}`;
+
+/** A refusal as a page, if a browser is going to show it. Any other client gets it as it is. */
+export async function readableRefusal({ headers }: Request, refusal: Response): Promise<Response> {
+  if (!headers.get("accept")?.includes("text/html")) return refusal;
+  const { error } = (await refusal.json()) as { error: Error };
+  const body = `${DOCTYPE}
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Belay</title>
+<style>${REFUSAL_STYLE}</style>
+<img src="data:image/svg+xml,${encodeURIComponent(ICON)}" width="40" alt="Belay">
+<h1>You do not have access</h1>
+<p>${error.message.replaceAll("&", "&amp;").replaceAll("<", "&lt;")}</p>`;
+  const page = new Response(body, refusal);
+  page.headers.set("content-type", "text/html; charset=utf-8");
+  page.headers.set(
+    "content-security-policy",
+    `default-src 'none'; style-src ${await hashOf(REFUSAL_STYLE)}; img-src data:`,
+  );
+  return page;
+}
+
 /** The console, read-only and with one session in it, as the pieces of a file. No piece grows with the session. */
 export async function* consoleFile(session: Session): AsyncGenerator<string> {
   const { policy, head, tail } = await frame();

@@ -1,8 +1,9 @@
 import type { SessionDecision } from "../console/decisions.js";
-import { latestDecisions, readLog } from "../console/log.js";
-import { consoleResponse } from "../console/page.js";
+import { latestDecisions, readLog, sessionSuspension } from "../console/log.js";
+import { consoleResponse, readableRefusal } from "../console/page.js";
 import { requireConsent } from "./authorize.js";
 import { type Call, type Route, wholeNumber } from "./call.js";
+import { errorResponse, HttpError } from "./errors.js";
 
 const RECENT_SESSIONS = 50;
 
@@ -12,7 +13,12 @@ export const CONSOLE_ROUTES: Route[] = [
     method: "GET",
     path: "/",
     async handle(call) {
-      await call.authorize({ action: "list" });
+      try {
+        await call.authorize({ action: "list" });
+      } catch (thrown) {
+        if (!(thrown instanceof HttpError && thrown.code === "forbidden")) throw thrown;
+        return readableRefusal(call.request, errorResponse(thrown));
+      }
       return consoleResponse(call.site.console);
     },
   },
@@ -23,6 +29,15 @@ export const CONSOLE_ROUTES: Route[] = [
       const after = wholeNumber("after", call.query(["after"]).after) ?? 0;
       await call.authorize({ action: "read" });
       return call.read((session) => readLog(session, after, call.connection.backend.mailbox));
+    },
+  },
+  {
+    method: "GET",
+    path: "/sessions/:id/suspension",
+    async handle(call) {
+      call.query([]);
+      await call.authorize({ action: "read" });
+      return { suspension: await call.read(sessionSuspension) };
     },
   },
   { method: "GET", path: "/decisions", handle: recentDecisions },

@@ -5,6 +5,7 @@ import { type AddressInfo, isIP } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { parse, serialize } from "hono/utils/cookie";
 import type { ConsoleSettings } from "../console/log-page.js";
+import { readableRefusal } from "../console/page.js";
 import type { Pool } from "../pool/pool.js";
 import { errorResponse, HttpError, type OnError, PRIVATE } from "./errors.js";
 import { httpHandler } from "./handler.js";
@@ -35,7 +36,10 @@ export async function serveLocally(options: LocalServerOptions) {
   const shown = isEverywhere ? "127.0.0.1" : host;
   const url = `http://${isIP(shown) === 6 ? `[${shown}]` : shown}:${port}`;
   const gate = { token, cookie: `belay-${port}`, names: isEverywhere ? undefined : [host.toLowerCase(), "localhost"] };
-  const answer = (request: Request) => screen(request, gate) ?? handler(request);
+  const answer = (request: Request) => {
+    const screened = screen(request, gate);
+    return screened && screened.status >= 400 ? readableRefusal(request, screened) : (screened ?? handler(request));
+  };
   server.on("request", getRequestListener(answer, { overrideGlobalObjects: false }));
   return {
     url,

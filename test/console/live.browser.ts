@@ -249,7 +249,7 @@ describe.skipIf(noBrowser)("in Chromium", { timeout: 120_000 }, () => {
     ]);
     await run("s", "await_parcel {}");
     const { page, say, text } = await visit(`${url}#/sessions/s`);
-    await text(".call-line").toMatch(/background.*Waiting/);
+    await text(".call-line").toMatch(/background.*Waits for a signal/);
     await say("Hello");
     await text(".markdown").toContain("Heard: Hello");
     await page.getByRole("textbox", { name: "Value" }).fill('"intact"');
@@ -332,7 +332,7 @@ describe.skipIf(noBrowser)("in Chromium", { timeout: 120_000 }, () => {
     await page.goBack();
     await page.keyboard.type("/user-249");
     await texts(".session-row b").toEqual(["user-249"]);
-    for (const key of ["Escape", "j", "j", "Enter"]) await page.keyboard.press(key, { delay: 50 });
+    for (const key of ["Escape", "j", "Enter"]) await page.keyboard.press(key, { delay: 50 });
     await text("h1").toBe("user-249");
 
     await page.getByRole("link", { name: "Details" }).click();
@@ -340,6 +340,22 @@ describe.skipIf(noBrowser)("in Chromium", { timeout: 120_000 }, () => {
     await press("Delete for good");
     await text("h1").toBe("Sessions");
     expect((await pool.sessions({ prefix: "user-249" })).sessions).toEqual([]);
+  });
+
+  test("i, j and Enter open the first item of the inbox", async () => {
+    const { url, run } = await shop([payTool()]);
+    await run("s", PAY);
+    const { page, text } = await visit(url);
+    await text("a.session-row .badge").toBe("Needs approval");
+    for (const key of ["i", "j", "Enter"]) await page.keyboard.press(key, { delay: 50 });
+    await text(".session-header .badge").toBe("Waiting for approval");
+  });
+
+  test("someone who may not open the console is told so on a page, and a program in JSON", async () => {
+    const { url } = await shop([], () => false);
+    const { text } = await visit(url);
+    await text("h1").toBe("You do not have access");
+    expect(await (await fetch(url)).json()).toMatchObject({ error: { code: "forbidden" } });
   });
 
   test("a refusal, a missing session and one that was deleted and started again are each told truly", async () => {
@@ -366,8 +382,9 @@ describe.skipIf(noBrowser)("in Chromium", { timeout: 120_000 }, () => {
       .until(/http:\S+\n/);
     const { page, press, text, texts } = await visit(link.trim());
     await text(".notice").toContain("scripted");
-    const states = ["Running", "Waiting", "Idle", "Failed", "Needs approval", "Needs an answer", "Uncertain call"];
-    await texts(".session-row .badge").toEqual(expect.arrayContaining(states));
+    const states = ["Running", "Idle", "Failed", "Needs approval", "Needs an answer", "Uncertain call"];
+    const causes = ["Sleeping", "Out of budget", "Provider is down"];
+    await texts(".session-row .badge").toEqual(expect.arrayContaining([...states, ...causes]));
     await page.keyboard.press("n");
     await press("Order 1042 arrived broken");
     await press("Approve");

@@ -6,10 +6,15 @@ interface Shortcut {
   key: string;
   does: string;
   needsServer?: true;
-  run?(): void;
+  run?(event: KeyboardEvent): void;
 }
 
 const focus = (selector: string) => document.querySelector<HTMLElement>(selector)?.focus();
+
+/** A list hears keys only while it has the focus, which it takes on moving to a row. */
+function passToList({ key }: KeyboardEvent): void {
+  document.querySelector(".list")?.dispatchEvent(new KeyboardEvent("keydown", { key }));
+}
 
 // No key approves a call: that takes a button.
 const SHORTCUTS: Shortcut[] = [
@@ -19,8 +24,8 @@ const SHORTCUTS: Shortcut[] = [
   { key: "m", does: "Write a message", needsServer: true, run: () => focus(".composer textarea") },
   { key: "d", does: "Go to the decision", run: () => focus(".dock") },
   { key: "/", does: "Search", run: () => focus("[type=search]") },
-  { key: "j", does: "Next row, as does ↓", run: () => focus(".list") },
-  { key: "k", does: "Previous row, as does ↑", run: () => focus(".list") },
+  { key: "j", does: "Next row, as does ↓", run: passToList },
+  { key: "k", does: "Previous row, as does ↑", run: passToList },
   { key: "Enter", does: "Open the row" },
   { key: "Esc", does: "Leave a field" },
   { key: "?", does: "This list", run: () => document.getElementById("shortcuts")?.togglePopover() },
@@ -38,7 +43,7 @@ export function Shortcuts() {
       if (isTyping(event)) return void (event.key === "Escape" && (event.target as HTMLElement).blur());
       const run = shortcuts.find(({ key }) => key === event.key)?.run;
       if (run) event.preventDefault();
-      run?.();
+      run?.(event);
     };
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);

@@ -51,10 +51,8 @@ export function InboxView() {
 function NothingChosen() {
   useTitle("Inbox");
   return (
-    <Empty icon={Inbox} title="No item is chosen">
-      <p>
-        Approvals, questions and uncertain calls from every session come here. Choose one to see it in its conversation.
-      </p>
+    <Empty icon={Inbox} title="Decide with the conversation in view">
+      <p>Approvals, questions and uncertain calls from every session come to this inbox, and open here.</p>
     </Empty>
   );
 }

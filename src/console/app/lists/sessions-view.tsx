@@ -1,10 +1,11 @@
 import { MessagesSquare, Search, SearchX } from "lucide-preact";
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { tokensOf } from "../../../core/values/usage.js";
 import type { PendingItem, SessionListing } from "../../../pool/queries.js";
 import { useApp } from "../context.js";
 import { needStanding } from "../model/standing.js";
 import type { Standing } from "../model/tone.js";
+import { waitLabel } from "../model/wait-label.js";
 import { go, hrefOf, route } from "../route.js";
 import { PagedList } from "../source/paged-list.js";
 import { Badge } from "../ui/badge.js";
@@ -17,6 +18,7 @@ import { VirtualList } from "../ui/virtual-list.js";
 
 const STATES = { running: "Running", waiting: "Waiting", idle: "Idle" } as const;
 const PAGE = 200;
+const IN_VIEW_MS = 100;
 
 /** The store's sessions, newest first. */
 export function SessionsView() {
@@ -101,23 +103,47 @@ export function SessionsView() {
 
 function SessionRow({ session, need }: { session: SessionListing; need?: PendingItem }) {
   const { id, wakeAt, usage, updatedAt, error } = session;
+  // The list has the usage as of the start of a run that is under way.
+  const more = session.state === "running" ? "+" : "";
+  const cause = useWaitCause(session, need);
   return (
     <a class="session-row" href={hrefOf({ view: "sessions", sessionId: id })} title={error} tabIndex={-1} data-opens>
       <b class="one-line">{id}</b>
-      <Badge {...standingOf(session, need)} />
+      <Badge {...standingOf(session, need, cause)} />
       <span>{wakeAt ? <FromNow time={wakeAt} /> : ""}</span>
-      <span title={counted(tokensOf(usage), "token")}>{count(tokensOf(usage))}</span>
-      <span>{usage.cost === null ? "unknown" : dollars(usage.cost)}</span>
+      <span title={counted(tokensOf(usage), "token")}>{count(tokensOf(usage)) + more}</span>
+      <span>{usage.cost === null ? "unknown" : dollars(usage.cost) + more}</span>
       <FromNow time={updatedAt} />
     </a>
   );
 }
 
-function standingOf({ state, lastStatus, error }: SessionListing, need: PendingItem | undefined): Standing {
+/** Why a session waits, where the inbox does not say. The list does not know, so each row asks once it stays in view. */
+function useWaitCause({ id, state, updatedAt }: SessionListing, need: PendingItem | undefined): string | undefined {
+  const { source } = useApp();
+  const [cause, setCause] = useState<string>();
+  const isUnexplained = state === "waiting" && !need;
+  useEffect(() => {
+    if (!isUnexplained) return setCause(undefined);
+    let isCurrent = true;
+    const timer = setTimeout(async () => {
+      // Someone who may list a session but not read it is told only that it waits.
+      const suspension = await source.suspension(id).catch(() => undefined);
+      if (isCurrent) setCause(suspension && waitLabel(suspension));
+    }, IN_VIEW_MS);
+    return () => {
+      isCurrent = false;
+      clearTimeout(timer);
+    };
+  }, [id, updatedAt, isUnexplained]);
+  return cause;
+}
+
+function standingOf({ state, lastStatus, error }: SessionListing, need?: PendingItem, cause?: string): Standing {
   if (error) return { label: "Unreadable", tone: "bad" };
   if (state === "running") return { label: STATES.running, tone: "active" };
   if (need) return needStanding(need);
-  if (state === "waiting") return { label: STATES.waiting, tone: "warn" };
+  if (state === "waiting") return { label: cause ?? STATES.waiting, tone: "warn" };
   if (lastStatus === "failed") return { label: "Failed", tone: "bad" };
   return { label: lastStatus === "aborted" ? "Stopped" : STATES.idle, tone: "neutral" };
 }

@@ -14,6 +14,8 @@ export interface Call extends CallInfo {
   finalArgs?: JsonObject;
   /** Where an open call stands. */
   phase: "asked" | "approval" | "running" | "waiting";
+  /** The signal that it last waited for. A sleep has none. */
+  signal?: string;
   isBackground?: boolean;
   result?: { content: ContentBlock[]; isError: boolean };
   /** Whether its effect is unknown or, if it was, how that ended. */
@@ -55,7 +57,8 @@ export class Calls {
     } else if (item.type === "tool_started") {
       this.#change(item.callId, { phase: "running", finalArgs: item.effectiveArgs });
       if (item.idempotencyKey) this.#repeated.add(item.idempotencyKey);
-    } else if (item.type === "wait_opened") this.#change(item.wait.callId, { phase: "waiting" });
+    } else if (item.type === "wait_opened")
+      this.#change(item.wait.callId, { phase: "waiting", signal: item.wait.name });
     else if (item.type === "wait_closed") this.#change(item.callId, { phase: "running" });
     else if (item.type === "background_started") this.#change(item.call.callId, { isBackground: true });
     else if (item.type === "call_finished") this.#change(item.callId, { result: item });

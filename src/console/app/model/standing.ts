@@ -25,7 +25,7 @@ export function laneStanding({ status, lastOutcome, call }: Lane, isDriven: bool
 
 /** `lane` is the one that does the call's work, which for a subagent or a background call is its own. */
 export function callStanding(call: Call, lane: Lane | undefined, isDriven: boolean): Standing {
-  const { doubt, result, phase, decisions } = call;
+  const { doubt, result, phase, signal, decisions } = call;
   if (doubt === "open") return { label: "Uncertain", tone: "bad" };
   if (doubt) return { label: doubt === "repeated" ? "Repeated" : "Settled", tone: "neutral" };
   const last = decisions.at(-1)?.kind;
@@ -33,7 +33,9 @@ export function callStanding(call: Call, lane: Lane | undefined, isDriven: boole
   if (result) return result.isError ? { label: "Error", tone: "bad" } : { label: "Done", tone: "good" };
   if (phase === "approval") return { label: "Needs approval", tone: "warn" };
   if (phase === "asked") return { label: "Not started", tone: "neutral" };
-  if (phase === "waiting" || lane?.status.operation?.reason) return { label: "Waiting", tone: "warn" };
+  if (phase === "waiting" && signal !== undefined) return needStanding({ kind: "signal", name: signal });
+  if (phase === "waiting") return { label: waitLabel({ reason: "timer" }), tone: "warn" };
+  if (lane?.status.operation?.reason) return laneStanding(lane, isDriven);
   return isDriven ? RUNNING : MAYBE_RUNNING;
 }
 

@@ -51,7 +51,7 @@ export function CallCard({ call, isOpen, setOpen }: { call: Call; isOpen: boolea
       {changes.length > 0 && (
         <p class="call-note">
           <PencilLine />
-          <span class="one-line">
+          <span>
             Changed:{" "}
             {brief(
               changes

@@ -85,7 +85,7 @@ export function IncidentRow({ activity }: { activity: Activity }) {
     <div class="note bad">
       {mark === "crash" ? <Zap /> : <CircleAlert />}
       <p dir="auto">
-        <b>{title}</b>{" "}
+        <b>{mark !== "crash" && detail ? `${title}:` : title}</b>{" "}
         {mark === "crash" ? (
           `for ${duration(durationOf(activity))}, ${detail}`
         ) : (

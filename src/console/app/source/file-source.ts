@@ -18,6 +18,7 @@ export function fileSource(blocks: Element[]): Source {
     },
     watch: refuse,
     sessions: refuse,
+    suspension: refuse,
     pending: refuse,
     decisions: refuse,
     act: refuse,
