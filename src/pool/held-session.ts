@@ -48,6 +48,8 @@ export class HeldSession implements Hold {
   #failure: unknown;
   /** The lanes that are to be given up on, while the application's code is kept away from the session. */
   #hopeless: string[] = [];
+  /** Answers whose rival is being tried. If that try comes to nothing, a denial takes the rival's place. */
+  readonly #postponed: Letter[] = [];
   #harness: Promise<AgentHarness> | undefined;
   #buildTimer: ReturnType<typeof setTimeout> | undefined;
 
@@ -105,6 +107,10 @@ export class HeldSession implements Hold {
       while (!this.isLeaving) {
         if (this.hasMail) await this.#readMail();
         const nextAt = this.#step();
+        if (this.#postponed.length > 0) {
+          await this.#takeIn(this.#postponed.splice(0));
+          if (this.#postponed.length === 0) continue;
+        }
         if (this.#dispatchers.size === 0 && !this.hasMail) break;
         await this.#tell();
         await this.#wakeup.wait(nextAt === Infinity ? nextAt : Math.min(nextAt - Date.now(), LONGEST_WAIT_MS));
@@ -197,6 +203,7 @@ export class HeldSession implements Hold {
       this.letters.add(id);
       await this.queue.add(request, id).catch((error) => {
         if (error?.code !== "id_conflict") throw error;
+        if (this.queue.isBeingTried(request)) return void this.#postponed.push({ id, request });
         this.report(`A request was dropped. ${error.message}`);
         this.queue.refuse(request, id, errorInfo(error));
         this.announceChange();

@@ -101,6 +101,12 @@ export class RequestQueue {
     throw conflictOf(request);
   }
 
+  /** Whether a try is under way with another answer to the same call. */
+  isBeingTried(request: Request): boolean {
+    const tries = this.lanes.get(request.lane)?.tries;
+    return request.kind === "answer" && this.find(request) !== undefined && tries?.id !== undefined;
+  }
+
   /** Adds a request, unless it is known. A `letter` that it came in is kept while it waits, and holds a prompt's text. */
   async add(request: Request, letter?: string): Promise<void> {
     if (request.kind === "pardon") {

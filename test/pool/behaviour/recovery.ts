@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { eventually } from "../../support/cli.js";
+import { latch } from "../../support/rig.js";
 import { outcomeOf } from "../stores.js";
 
 const without = (name) => (harness) => harness.setTools(harness.getTools().filter((tool) => tool.name !== name));
@@ -84,6 +85,29 @@ export function testRecovery(rigOf) {
     const lane = (await rig.start({ harness: rig.app({ extensions: [without("ask")] }) })).lane("s");
     await lane.approve(callId);
     expect(await outcomeOf(eventually(() => lane.deny(callId)))).toMatchObject({ status: "completed" });
+    expect(rig.effects()).toEqual([]);
+  });
+
+  test("a denial that comes while such an approval is tried again is not lost", async (context) => {
+    const rig = await rigOf(context);
+    const first = await rig.start();
+    const [{ callId }] = (await outcomeOf(first.lane("s").submit("do ask"))).pending;
+    await first.close();
+    const lacking = rig.app({ extensions: [without("ask")] });
+    const again = latch();
+    const answered = latch();
+    const harness = async (...given) => {
+      if (rig.problems.length > 0) {
+        again.open();
+        await answered.opened;
+      }
+      return lacking(...given);
+    };
+    const lane = (await rig.start({ harness })).lane("s");
+    await lane.approve(callId);
+    await again.opened;
+    const denial = eventually(() => lane.deny(callId).finally(() => setTimeout(answered.open, 300)));
+    expect(await outcomeOf(denial)).toMatchObject({ status: "completed" });
     expect(rig.effects()).toEqual([]);
   });
 
