@@ -8,12 +8,11 @@ const STORES_NOTHING = "pi-agent-core memory";
 const rows = [];
 
 /** Adds a row that compares one figure, of which less is better. */
-function compare(label, results, figure, ours, rivals, target) {
+function compare(label, results, figure, ours, rivals) {
   const of = (subject) => results[subject][figure];
   const [best] = rivals.toSorted((a, b) => of(a) - of(b));
   const ratio = of(best) / of(ours);
-  const verdict = `${target}x${ratio < target ? ", missed" : ""}`;
-  rows.push([label, round(of(ours)), `${round(of(best))} (${best})`, `${ratio.toFixed(1)}x`, verdict]);
+  rows.push([label, round(of(ours)), `${round(of(best))} (${best})`, `${ratio.toFixed(1)}x`]);
 }
 
 const groups = {
@@ -26,29 +25,27 @@ const groups = {
       const floor = subject === ours[0] ? await workload("custom", "floors reopen", 1000, dir) : {};
       return { turnMs: ms / 1000, rssMb, diskMb, reopenMs: reopened.ms, floorMs: floor.ms };
     });
-    compare("A turn of 1,000, tool with effects (ms)", results, "turnMs", ours[0], DURABLE, 4);
-    compare("The same, `readOnly` tool (ms)", results, "turnMs", ours[1], DURABLE, 10);
-    compare("The same on JSONL, tool with effects (ms)", results, "turnMs", ours[2], ["pi-durable jsonl"], 10);
-    compare("Reopen 1,000 turns, to the next request (ms)", results, "reopenMs", ours[0], DURABLE, 3);
-    compare("Peak memory, 1,000 turns (MB)", results, "rssMb", ours[0], ON_SQLITE, 2);
-    compare("Disk, 1,000 turns (MB)", results, "diskMb", ours[0], DURABLE, 1);
+    compare("A turn of 1,000, tool with effects (ms)", results, "turnMs", ours[0], DURABLE);
+    compare("The same, `readOnly` tool (ms)", results, "turnMs", ours[1], DURABLE);
+    compare("The same on JSONL, tool with effects (ms)", results, "turnMs", ours[2], ["pi-durable jsonl"]);
+    compare("Reopen 1,000 turns, to the next request (ms)", results, "reopenMs", ours[0], DURABLE);
+    compare("Peak memory, 1,000 turns (MB)", results, "rssMb", ours[0], ON_SQLITE);
+    compare("Disk, 1,000 turns (MB)", results, "diskMb", ours[0], DURABLE);
     rows.push([
       "For scale: a turn that stores nothing (ms)",
       "",
       `${round(results[STORES_NOTHING].turnMs)} (${STORES_NOTHING})`,
-      "",
       "",
     ]);
     const floors = await sideBySide(["floors normal", "floors full"], (subject, dir) =>
       workload("custom", subject, 1000, dir),
     );
     const commits = Object.values(floors).map(({ ms }) => round(ms / 1000));
-    rows.push(["For scale: a bare 1 KB SQLite commit, unsynced and synced (ms)", "", commits.join(" and "), "", ""]);
+    rows.push(["For scale: a bare 1 KB SQLite commit, unsynced and synced (ms)", "", commits.join(" and "), ""]);
     rows.push([
       "For scale: bare SQLite reads and parses the 1,000 turns (ms)",
       "",
       round(results[ours[0]].floorMs),
-      "",
       "",
     ]);
   },
@@ -57,7 +54,7 @@ const groups = {
     const results = await sideBySide(["belay sqlite", ...DURABLE], (subject, dir) =>
       workload("lanes", subject, 200, dir),
     );
-    compare("200 lanes of 10 turns (ms)", results, "ms", "belay sqlite", DURABLE, 10);
+    compare("200 lanes of 10 turns (ms)", results, "ms", "belay sqlite", DURABLE);
   },
 
   async sessions() {
@@ -66,11 +63,11 @@ const groups = {
     const measure = (size, repeats) =>
       sideBySide([bare, pooled, ...rivals], (subject, dir) => workload("lanes", subject, size, dir), repeats);
     const few = await measure(200);
-    compare("200 sessions of 10 turns (ms)", few, "ms", bare, rivals, 5);
-    compare("The same through `startPool` (ms)", few, "ms", pooled, rivals, 5);
+    compare("200 sessions of 10 turns (ms)", few, "ms", bare, rivals);
+    compare("The same through `startPool` (ms)", few, "ms", pooled, rivals);
     const many = await measure(2000, 1);
-    compare("2,000 sessions through `startPool` (ms)", many, "ms", pooled, rivals, 5);
-    compare("The same, peak memory (MB)", many, "rssMb", pooled, rivals, 2);
+    compare("2,000 sessions through `startPool` (ms)", many, "ms", pooled, rivals);
+    compare("The same, peak memory (MB)", many, "rssMb", pooled, rivals);
   },
 
   // The AI SDK stores nothing, and Belay syncs in every turn.
@@ -78,9 +75,9 @@ const groups = {
     for (const provider of ["anthropic", "openai", "openai-compatible"]) {
       const measure = (subject, dir) => node(["wire.mjs", subject, provider, "500", dir], dir);
       const results = await sideBySide(["belay", "ai-sdk"], measure);
-      compare(`500 turns over HTTP, \`${provider}\` (ms)`, results, "ms", "belay", ["ai-sdk"], 2);
-      compare("The same, CPU time (ms)", results, "cpuMs", "belay", ["ai-sdk"], 2);
-      compare("The same, peak memory (MB)", results, "rssMb", "belay", ["ai-sdk"], 2);
+      compare(`500 turns over HTTP, \`${provider}\` (ms)`, results, "ms", "belay", ["ai-sdk"]);
+      compare("The same, CPU time (ms)", results, "cpuMs", "belay", ["ai-sdk"]);
+      compare("The same, peak memory (MB)", results, "rssMb", "belay", ["ai-sdk"]);
     }
   },
 
@@ -89,18 +86,18 @@ const groups = {
       subject === "node" ? node(["-e", "fs.writeSync(1, '{}\\n')"], dir) : workload("cold", subject, 1, dir),
     );
     for (const result of Object.values(results)) result.aboveNode = result.sinceSpawnMs - results.node.sinceSpawnMs;
-    compare("Cold start to first answer, above bare Node (ms)", results, "aboveNode", "belay sqlite", DURABLE, 2);
+    compare("Cold start to first answer, above bare Node (ms)", results, "aboveNode", "belay sqlite", DURABLE);
   },
 
   async rpc() {
     const results = await sideBySide(["rpc belay", "rpc pi"], (subject, dir) =>
       workload("custom", subject, 20_000, dir),
     );
-    compare("RPC, spawn to first reply (ms)", results, "readyMs", "rpc belay", ["rpc pi"], 2);
-    compare("RPC, 20,000 deltas to the host (ms)", results, "streamMs", "rpc belay", ["rpc pi"], 2);
-    compare("RPC, 20,000 deltas to the host (MB)", results, "streamMb", "rpc belay", ["rpc pi"], 4);
+    compare("RPC, spawn to first reply (ms)", results, "readyMs", "rpc belay", ["rpc pi"]);
+    compare("RPC, 20,000 deltas to the host (ms)", results, "streamMs", "rpc belay", ["rpc pi"]);
+    compare("RPC, 20,000 deltas to the host (MB)", results, "streamMb", "rpc belay", ["rpc pi"]);
   },
 };
 
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(groups)) await groups[name]();
-printTable(["Workload", "Belay", "Best durable rival", "Ratio", "Target"], rows);
+printTable(["Workload", "Belay", "Best rival", "Ratio"], rows);
