@@ -91,13 +91,14 @@ export async function createAgent(storage: Storage, session: Session, options: A
 
   const mcp = await connectServers({ cwd: options.files ? undefined : settings.cwd, ...options.mcp });
   const servers = options.sharedMcp ? [options.sharedMcp, mcp] : [mcp];
+  const serverInstructions = servers.flatMap((some) => some.instructions);
   try {
     const { harness, suspended } = await AgentHarness.create({
       ...options.harness,
       ...{ session, model, missing, thinkingLevel: settings.thinking },
       models: options.models ?? (options.model ? undefined : models.find),
       tools: [...builtin, ...(options.ownTools ?? [])],
-      systemPrompt: withInstructions(prompt, instructions, () => servers.map((some) => some.instructions()).join("")),
+      systemPrompt: withInstructions(prompt, instructions, serverInstructions),
       skills: ownFirst(options.skills, workplace.skills),
       templates: ownFirst(options.templates, workplace.templates),
       extensions: [

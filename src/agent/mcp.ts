@@ -27,7 +27,7 @@ export async function connectServers({ configs = [], ...options }: McpSources) {
     problems: problems.map(({ server, message }) => ({ path: `MCP server ${server}`, message })),
     tools,
     /** What the servers say about their tools, as it follows a system prompt. */
-    instructions: () => connections.map(({ instructions }) => instructions && `\n\n${instructions}`).join(""),
+    instructions: connections.map((connection) => () => connection.instructions && `\n\n${connection.instructions}`),
     /** Gives a harness the servers' tools, and keeps them up to date until it closes. */
     offerTo(harness: AgentHarness): void {
       let offered: Tool[] = [];

@@ -21,8 +21,11 @@ export function defaultSystemPrompt(cwd: string, sandbox: Settings["sandbox"] = 
 export function withInstructions(
   base: SystemPrompt,
   instructions: readonly Instructions[],
-  changing: () => string,
+  changing: readonly (() => string)[],
 ): SystemPrompt {
   const files = instructions.map(({ path, text }) => `\n\nInstructions from ${path}:\n\n${text}`).join("");
-  return async (context) => (typeof base === "string" ? base : await base(context)) + files + changing();
+  // The harness commits before it calls a function, which would cost every turn a third commit.
+  if (typeof base === "string" && changing.length === 0) return base + files;
+  return async (context) =>
+    (typeof base === "string" ? base : await base(context)) + files + changing.map((part) => part()).join("");
 }

@@ -152,3 +152,19 @@ test("an incremental model is sent each message once", async () => {
   const sent = host.asked("model/generate").map(({ kept, request }) => `${kept}+${request.messages.length}`);
   expect(sent).toEqual(["0+1", "1+2", "3+2"]);
 });
+
+test("a turn with a fixed system prompt is two commits, of which one is synced", async () => {
+  const commits = [];
+  const host = connect({
+    ...answersFrom({ storage: memoryStorage() }),
+    ...replies(["work", {}], ["work", {}], "Done"),
+    "tool/execute"() {
+      commits.push(host.asked("storage/append").length);
+      return "Worked";
+    },
+  });
+  await host.open({ hostAdapters: ["model", "storage"], hostTools: [{ name: "work" }], systemPrompt: "Work." });
+  await host.prompt();
+  const syncs = host.asked("storage/append").map(({ sync }) => sync);
+  expect(syncs.slice(...commits), "between two calls of the tool").toEqual([false, true]);
+});
