@@ -94,7 +94,7 @@ function EditForm({ need: { callId, lane, args }, cancel }: { need: Need; cancel
   const edited = () =>
     json === undefined
       ? Object.fromEntries(fields.map(({ name, isText, text }) => [name, isText ? text : parseTyped(text, name)]))
-      : (parseTyped(json, "The arguments") as JsonObject);
+      : (parseTyped(json, "The arguments", '{ "name": "value" }') as JsonObject);
   const buttons = (
     <>
       {json === undefined && (

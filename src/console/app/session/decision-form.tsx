@@ -35,7 +35,7 @@ function ignoreSecondClick(event: MouseEvent): void {
 }
 
 /** JSON that a person typed. `what` names the field. */
-export function parseTyped(text: string, what: string): Json {
+export function parseTyped(text: string, what: string, example = '25, true or "text"'): Json {
   const exact = (_name: string, value: unknown) => {
     if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
     throw new Error("A number this large would be rounded, so put it in quotes.");
@@ -43,7 +43,7 @@ export function parseTyped(text: string, what: string): Json {
   try {
     return JSON.parse(text, exact);
   } catch (cause) {
-    throw new Error(`${what} must be JSON, such as 25, true or "text". ${(cause as Error).message}`, { cause });
+    throw new Error(`${what} must be JSON, such as ${example}. ${(cause as Error).message}`, { cause });
   }
 }
 
