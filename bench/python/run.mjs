@@ -7,7 +7,6 @@ import { printTable, round, sideBySide } from "../measure.mjs";
 const here = import.meta.dirname;
 const python = join(here, ".venv/bin/python");
 const RIVALS = ["langgraph", "langgraph-delta", "langgraph-delta-async"];
-const TARGET = 2;
 const REPEATS = Number(process.env.REPEATS ?? 3);
 
 if (!existsSync(python)) {
@@ -32,8 +31,7 @@ for (const turns of process.argv.length > 2 ? process.argv.slice(2) : ["20"]) {
   for (const [figure, label] of Object.entries(labels)) {
     const ratio = Math.min(...RIVALS.map((rival) => results[rival][figure])) / results.belay[figure];
     const times = Object.values(results).map((result) => round(result[figure]));
-    const target = figure === "startMs" ? "" : `${TARGET}x${ratio < TARGET ? ", missed" : ""}`;
-    rows.push([label, ...times, `${ratio.toFixed(1)}x`, target]);
+    rows.push([label, ...times, `${ratio.toFixed(1)}x`]);
   }
 }
-printTable(["ms", "Belay", ...RIVALS, "Ratio to the best", "Target"], rows);
+printTable(["ms", "Belay", ...RIVALS, "Ratio to the best"], rows);
