@@ -22,8 +22,7 @@ const groups = {
       const { ms, rssMb } = await workload("turns", subject, 1000, dir);
       const diskMb = megabytesIn(dir);
       const reopened = subject === STORES_NOTHING ? {} : await workload("reopen", subject, 1000, dir);
-      const floor = subject === ours[0] ? await workload("custom", "floors reopen", 1000, dir) : {};
-      return { turnMs: ms / 1000, rssMb, diskMb, reopenMs: reopened.ms, floorMs: floor.ms };
+      return { turnMs: ms / 1000, rssMb, diskMb, reopenMs: reopened.ms };
     });
     compare("A turn of 1,000, tool with effects (ms)", results, "turnMs", ours[0], DURABLE);
     compare("The same, `readOnly` tool (ms)", results, "turnMs", ours[1], DURABLE);
@@ -42,12 +41,6 @@ const groups = {
     );
     const commits = Object.values(floors).map(({ ms }) => round(ms / 1000));
     rows.push(["For scale: a bare 1 KB SQLite commit, unsynced and synced (ms)", "", commits.join(" and "), ""]);
-    rows.push([
-      "For scale: bare SQLite reads and parses the 1,000 turns (ms)",
-      "",
-      round(results[ours[0]].floorMs),
-      "",
-    ]);
   },
 
   async lanes() {
