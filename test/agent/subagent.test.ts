@@ -55,6 +55,18 @@ test("the children's requests for approval are the parent's", async () => {
   expect(pay.starts).toHaveLength(1);
 });
 
+test("a parent no longer waits for the approval of a child that was aborted by itself", async () => {
+  const pay = spyTool("pay", { needsApproval: true });
+  const { r } = family(pay);
+  const harness = await r.open();
+  await harness.prompt("go");
+  await harness.lane(harness.lanes().find((name) => name !== "main")).abort();
+  await r.crash();
+  expect((await r.harness.snapshot()).operation.pending).toBeUndefined();
+  expect((await r.harness.resume()).text).toBe("all done");
+  expect(pay.starts).toEqual([]);
+});
+
 test.each(["running", "crashed"])("an abort reaches a child that is %s", async (when) => {
   const pay = spyTool("pay", {
     execute: (_args, { signal }) => new Promise((_, no) => signal.addEventListener("abort", no)),

@@ -1,7 +1,8 @@
 import { acknowledge } from "../effects/sync.js";
 import type { BackgroundCall, ErrorInfo, Outcome } from "../session/records.js";
 import type { Journal } from "../state/journal.js";
-import { backgroundOf } from "../state/status.js";
+import { backgroundOf, parentLaneOf } from "../state/status.js";
+import { liftSuspension } from "./requests.js";
 import type { Drive, LaneSlot } from "./slot.js";
 
 /**
@@ -10,23 +11,33 @@ import type { Drive, LaneSlot } from "./slot.js";
  */
 export async function abort(slot: LaneSlot, error?: ErrorInfo, runId?: string): Promise<Outcome | undefined> {
   const isMeant = (found: { runId: string } | null | undefined) => found && (runId ?? found.runId) === found.runId;
+  let waitingParent: string | undefined;
   const target = await slot.inTurn((journal) => {
     const { screening } = slot;
+    const { operation } = journal.state;
+    if (operation?.suspension) waitingParent = parentLaneOf(operation);
     if (screening && isMeant(screening)) {
       screening.abort ??= { error };
       screening.effects.interrupt("abort");
       return screening;
     }
-    return isMeant(journal.state.operation)
-      ? requestAbort(slot, journal, error)
-      : (backgroundOf(journal.state, runId) ?? []);
+    return isMeant(operation) ? requestAbort(slot, journal, error) : (backgroundOf(journal.state, runId) ?? []);
   });
   if (Array.isArray(target)) return (await abortBackground(slot, target, error))[0];
   if ("accepted" in target) return (await target.accepted).done;
+  if (waitingParent !== undefined) await stopWaiting(await slot.shared.lanes.get(waitingParent).root());
   // Tools are signalled only once the abort cannot be lost.
   await acknowledge(slot.shared.writer);
   target.scope.effects.interrupt("abort");
   return target.done;
+}
+
+/** What a run waited for in a subagent can no longer come, so it goes on. */
+function stopWaiting(top: LaneSlot): Promise<void> {
+  return top.inTurn((journal) => {
+    if (top.live) top.live.scope.hasNewAnswer = true;
+    liftSuspension(journal);
+  });
 }
 
 /** Stores the abort of the open operation, and gives the drive that carries it out. */
