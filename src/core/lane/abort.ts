@@ -5,17 +5,24 @@ import { backgroundOf, parentLaneOf } from "../state/status.js";
 import { liftSuspension } from "./requests.js";
 import type { Drive, LaneSlot } from "./slot.js";
 
+interface Abort {
+  error?: ErrorInfo;
+  runId?: string;
+  /** A subagent's parent must then be told. One that aborts its own child knows, and may be holding its lane's turn. */
+  isByCaller?: boolean;
+}
+
 /**
  * Ends the open operation, or the prompt that `before_run` is looking at. With `runId`, only if it is that one.
  * Failing that, it ends the background calls of that run or, with no `runId`, all the lane's.
  */
-export async function abort(slot: LaneSlot, error?: ErrorInfo, runId?: string): Promise<Outcome | undefined> {
+export async function abort(slot: LaneSlot, { error, runId, isByCaller }: Abort = {}): Promise<Outcome | undefined> {
   const isMeant = (found: { runId: string } | null | undefined) => found && (runId ?? found.runId) === found.runId;
   let waitingParent: string | undefined;
   const target = await slot.inTurn((journal) => {
     const { screening } = slot;
     const { operation } = journal.state;
-    if (operation?.suspension) waitingParent = parentLaneOf(operation);
+    if (isByCaller && operation?.suspension) waitingParent = parentLaneOf(operation);
     if (screening && isMeant(screening)) {
       screening.abort ??= { error };
       screening.effects.interrupt("abort");
@@ -50,6 +57,6 @@ export function requestAbort(slot: LaneSlot, journal: Journal, error: ErrorInfo 
 }
 
 export async function abortBackground(owner: LaneSlot, calls: readonly BackgroundCall[] = [], error?: ErrorInfo) {
-  const outcomes = await Promise.all(calls.map(({ lane }) => abort(owner.shared.lanes.get(lane), error)));
+  const outcomes = await Promise.all(calls.map(({ lane }) => abort(owner.shared.lanes.get(lane), { error })));
   return outcomes.filter((outcome) => outcome !== undefined);
 }

@@ -129,7 +129,11 @@ export class Lane {
     const { error, runId } = checkFields("abort", options, ["error", "runId"]);
     for (const field of error ? (["name", "code", "message"] as const) : [])
       checkName(error?.[field], `error.${field}`);
-    return abort(this.#slot, error && errorInfo(error), optionalName(runId, "runId"));
+    return abort(this.#slot, {
+      error: error && errorInfo(error),
+      runId: optionalName(runId, "runId"),
+      isByCaller: true,
+    });
   }
 
   /** Lets a pending call run, with exactly the arguments that were shown or else with `args`, and goes on. */
