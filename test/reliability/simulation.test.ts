@@ -61,3 +61,10 @@ test.each([
   await simulate({ seed, config: { ...config, wordy }, steps: stepsOf(steps) }, tally);
   expect(tally.abort_requested).toBeGreaterThan(0);
 });
+
+test("a prompt on the lane of a subagent that has just ended keeps its own waits", async () => {
+  const tally = {};
+  const steps = stepsOf("signal 0 8, prompt 0 3, prompt 0 8, signal 0 0, prompt 113 13, prompt 0 0, createLane 326 2");
+  await simulate({ seed: 824902356, config: { ...config, liked: ["send", "aside"], turns: 2 }, steps }, tally);
+  expect(tally.wait_opened).toBeGreaterThan(0);
+});

@@ -221,7 +221,9 @@ export class LaneSlot {
     const { shared } = this;
     const { claims, models, options } = shared;
     const profile = child?.profile ?? shared.profile;
-    const root = child?.parent.root ?? owner ?? this.#root ?? journal;
+    // A subagent may have ended during this turn, and a caller's own run taken its lane.
+    const above = laneAbove(journal) === undefined ? undefined : this.#root;
+    const root = child?.parent.root ?? owner ?? above ?? journal;
     const gate = child?.parent.gate ?? this.gate;
     const effects = new Effects(shared, this.name, journal.op, gate);
     const hooks = new HookCalls(shared.hooks, journal, effects);
