@@ -29,8 +29,8 @@ export interface SessionServer {
   serve(session: string): Promise<number | undefined>;
   /** Someone has begun to watch a session. If it is held here, publishes how it stands, and then its events. */
   show(session: string): void;
-  /** The session is being deleted. If it is held here, cuts its runs off and lets it go. */
-  drop(session: string): Promise<void>;
+  /** If a session is held here, cuts its runs off and lets it go. It is not opened again until `deletion` has ended. */
+  drop<T>(session: string, deletion: () => Promise<T>): Promise<T>;
 }
 
 /** What a kind of store does for a pool: it carries requests and notices, and says when a session needs a worker. */

@@ -92,15 +92,15 @@ export class LocalBackend implements Backend {
   }
 
   async delete(id: string, { idleSince }: { idleSince?: number } = {}): Promise<boolean> {
-    const remove = () =>
-      this.leases.inTurn(id, async () => {
-        if (idleSince === undefined) await this.#server?.drop(id);
-        else if (this.leases.find(id) || !(await this.#isIdleSince(id, idleSince))) return false;
-        unwrap(await this.storage.delete(id));
-        this.publish(id, { type: "changed" });
-        return true;
-      });
-    return (idleSince === undefined ? this.#whenUnlocked(remove) : remove()).catch((error) => {
+    const remove = async () => {
+      if (idleSince !== undefined && (this.leases.find(id) || !(await this.#isIdleSince(id, idleSince)))) return false;
+      unwrap(await this.storage.delete(id));
+      this.publish(id, { type: "changed" });
+      return true;
+    };
+    const inTurn = () => this.leases.inTurn(id, remove);
+    const byForce = () => this.#server?.drop(id, remove) ?? inTurn();
+    return (idleSince === undefined ? this.#whenUnlocked(byForce) : inTurn()).catch((error) => {
       if (error.code === "session_not_found" || (error.code === "session_locked" && idleSince !== undefined))
         return false;
       throw error;

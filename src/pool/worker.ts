@@ -66,10 +66,13 @@ export class SessionWorker implements SessionServer {
       .catch(() => this.context.backend.publish(id, { type: "changed" }));
   }
 
-  async drop(id: string): Promise<void> {
-    const closed = this.leases.find(id)?.close(0);
-    this.#served.get(id)?.held?.wake();
-    await closed?.catch(() => {});
+  drop<T>(id: string, deletion: () => Promise<T>): Promise<T> {
+    return this.leases.inTurn(id, async () => {
+      const closed = this.leases.find(id)?.close(0);
+      this.#served.get(id)?.held?.wake();
+      await closed?.catch(() => {});
+      return deletion();
+    });
   }
 
   /** Takes nothing new, gives running tools `graceMs`, and leaves the open runs to the next worker. */

@@ -10,10 +10,9 @@ import { startHeartbeat, workerUrl } from "./frozen.js";
 import { JobLoop } from "./job-loop.js";
 import { Jobs } from "./jobs.js";
 import { PostgresMailbox } from "./mailbox.js";
-import { Peers } from "./peers.js";
+import { DROP_LIMIT_MS, Peers } from "./peers.js";
 
-/** How long a session's holder gets to let it go for a deletion, and how often it is asked. */
-const DROP_LIMIT_MS = 10_000;
+/** How often a deletion tries to take a session that is held. */
 const DROP_AGAIN_MS = 100;
 
 /** What a worker adds to a client. */
@@ -88,16 +87,20 @@ async function namesOf(server: Server) {
 }
 
 async function remove(server: Server, peers: Peers, session: string, idleSince?: number): Promise<boolean> {
-  for (const began = performance.now(); ; await sleep(DROP_AGAIN_MS)) {
-    try {
-      const removed = await server.delete(session, idleSince);
+  let hasAsked = false;
+  try {
+    for (const began = performance.now(); ; await sleep(DROP_AGAIN_MS)) {
+      const removed = await server.delete(session, idleSince).catch((error) => {
+        if (!(error instanceof SessionError && error.code === "session_locked")) throw error;
+        if (idleSince !== undefined) return false;
+        if (performance.now() - began > DROP_LIMIT_MS) throw error;
+      });
       if (removed) peers.publish(session, { type: "changed" });
-      return removed;
-    } catch (error) {
-      if (!(error instanceof SessionError && error.code === "session_locked")) throw error;
-      if (idleSince !== undefined) return false;
-      if (performance.now() - began > DROP_LIMIT_MS) throw error;
+      if (removed !== undefined) return removed;
+      hasAsked = true;
       peers.tellWorkers("drop", session);
     }
+  } finally {
+    if (hasAsked) peers.tellWorkers("dropped", session);
   }
 }

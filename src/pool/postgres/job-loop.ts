@@ -6,7 +6,7 @@ import { Wakeup } from "../wakeup.js";
 import { disconnectFrozen } from "./frozen.js";
 import { type Jobs, keyOf } from "./jobs.js";
 import type { PostgresMailbox } from "./mailbox.js";
-import type { Peers, WorkerCalls } from "./peers.js";
+import { DROP_LIMIT_MS, type Peers, type WorkerCalls } from "./peers.js";
 import { Sweep } from "./sweep.js";
 
 /** New jobs are announced. Only those whose time has come are found by looking. */
@@ -38,6 +38,8 @@ export class JobLoop implements WorkerCalls {
   readonly #serving = new Map<string, Promise<Served>[]>();
   /** Those spells, with all that follows from them. */
   readonly #unfinished = new Set<Promise<void>>();
+  /** By session, the end of a deletion that is under way in some process. */
+  readonly #deletions = new Map<string, Wakeup>();
   readonly #wakeup = new Wakeup();
   readonly #sweepWakeup = new Wakeup();
   readonly #loops: Promise<unknown>;
@@ -68,13 +70,24 @@ export class JobLoop implements WorkerCalls {
   }
 
   drop(session: string): void {
-    this.worker.drop(session).catch((error) => this.parts.report(error, session));
+    if (this.#deletions.has(session)) return;
+    const ended = new Wakeup();
+    this.#deletions.set(session, ended);
+    void this.worker
+      .drop(session, async () => this.#isStopped || ended.wait(DROP_LIMIT_MS))
+      .finally(() => this.#deletions.get(session) === ended && this.#deletions.delete(session));
+  }
+
+  dropped(session: string): void {
+    this.#deletions.get(session)?.signal();
+    this.#deletions.delete(session);
   }
 
   async stop(): Promise<void> {
     this.#isStopped = true;
     this.#wakeup.signal();
     this.#sweepWakeup.signal();
+    for (const ended of this.#deletions.values()) ended.signal();
     await this.#loops;
     while (this.#unfinished.size > 0) await Promise.all(this.#unfinished);
     this.parts.peers.worker = undefined;

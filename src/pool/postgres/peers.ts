@@ -8,13 +8,16 @@ const RENEW_MS = 10_000;
 /** Every process hears every outcome, so a longer one is left for its waiters to read from the log. */
 const LONGEST_TEXT = 16_000;
 
+/** How long a deletion asks for its session, and how long the workers leave it alone if they hear no more of it. */
+export const DROP_LIMIT_MS = 10_000;
+
 const CHANGED: Notice = { type: "changed" };
 
 /** What the processes of a pool tell each other. */
 type Message =
   | { kind: "notice"; session: string; notice: Notice }
   // `watch` asks to be shown the session; `renew` only says that the watch goes on.
-  | { kind: "watch" | "renew" | "unwatch" | "mail" | "drop"; session: string }
+  | { kind: "watch" | "renew" | "unwatch" | "mail" | "drop" | "dropped"; session: string }
   // `jobs`: there are new ones. `hello`: a worker has joined. `gap`: the sender was cut off for a while.
   | { kind: "jobs" | "hello" | "gap" };
 
@@ -25,7 +28,9 @@ export interface WorkerCalls {
   /** A session has a new letter, or without one, any may have. */
   mail(session?: string): void;
   show(session: string): void;
+  /** A session is being deleted, and must be left alone until it has been `dropped`. */
   drop(session: string): void;
+  dropped(session: string): void;
 }
 
 interface Listener {
@@ -66,8 +71,8 @@ export class Peers {
     this.#tellAll({ kind: "jobs" });
   }
 
-  /** Tells every worker that a session has a letter, or that it must let the session go. */
-  tellWorkers(kind: "mail" | "drop", session: string): void {
+  /** Tells every worker that a session has a letter, or that its deletion has begun or ended. */
+  tellWorkers(kind: "mail" | "drop" | "dropped", session: string): void {
     this.#tellAll({ kind, session });
   }
 
@@ -131,7 +136,8 @@ export class Peers {
         this.worker?.wake();
         break;
       case "drop":
-        this.worker?.drop(message.session);
+      case "dropped":
+        this.worker?.[message.kind](message.session);
         break;
       case "jobs":
         this.worker?.wake();

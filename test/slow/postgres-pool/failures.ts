@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { textOf } from "belay-harness";
+import { connectPool } from "belay-harness/worker";
 import { expect, test } from "vitest";
 import { chaos } from "../../../scripts/reliability/worker-chaos.mjs";
 import { application } from "../../pool/app.mjs";
@@ -65,6 +66,24 @@ export function testFailures(postgres) {
     expect(await run.wait()).toMatchObject({ status: "completed", uncertain: [{ toolName: "hold" }] });
     await eventually(() => expect(faults).toHaveLength(1));
     expect(rig.effects().map(({ name }) => name)).toEqual(["hold", "pay"]);
+  });
+
+  test("no worker goes on with a run while a slow client is deleting its session", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const proxy = await startProxy(rig.store);
+    const client = await connectPool(proxy.url);
+    context.onTestFinished(() => client.close().finally(proxy.stop));
+    // The client is cut off from the moment that the session is let go.
+    function close() {
+      proxy.stall();
+      setTimeout(proxy.resume, 2500);
+    }
+    const harness = async (session) => ({ ...(await application(rig.dir)(session)), close });
+    await Promise.all([rig.worker({ harness }), rig.worker({ harness })]);
+    await rig.pool.lane("s").submit("do hold pay");
+    await rig.started("hold");
+    expect(await client.delete("s")).toBe(true);
+    expect(rig.effects("pay")).toEqual([]);
   });
 
   test("losing its lock, again and again, counts against no run", async (context) => {
