@@ -3,7 +3,9 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { findPackageJSON } from "node:module";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { z } from "zod";
 
 const [subject, provider, turns, dir] = process.argv.slice(2);
@@ -20,7 +22,12 @@ const subjects = {
     const { AgentHarness, Session, getModel } = await import("belay-harness");
     const { sqliteStorage } = await import("belay-harness/sqlite");
     const model = getModel(provider, id, { ...endpoint, contextWindow: 10_000_000 });
-    await Promise.all([model.describe(), import(provider === "anthropic" ? "@anthropic-ai/sdk" : "openai")]);
+    // Another rival installs an older SDK at the top of node_modules, so this finds the copy that Belay loads.
+    const sdk = findPackageJSON(
+      provider === "anthropic" ? "@anthropic-ai/sdk" : "openai",
+      import.meta.resolve("belay-harness"),
+    );
+    await Promise.all([model.describe(), import(new URL("index.mjs", pathToFileURL(sdk)))]);
     const session = await Session.open(sqliteStorage(join(dir, "wire.db")), "s");
     const tools = [{ name: "work", description, parameters: schema, execute }];
     const { harness } = await AgentHarness.create({ session, model, tools, budget: { turns: 2 * turns } });

@@ -60,7 +60,7 @@ const converters = new WeakMap<Message, { key: string; messages: Message[] } & R
  * Makes any stored conversation one that the target accepts. What becomes of a message depends only on the messages
  * before it. So each request extends the last: prompt caches hit, and only the new messages are converted.
  */
-export function toTurns(messages: readonly Message[], target: Target): { turns: Turn[]; notes: string[] } {
+export function toTurns(messages: readonly Message[], target: Target) {
   const [first] = messages;
   const key = JSON.stringify([target.author, target.hasProviderTools, { ...target.form, room: undefined }]);
   let known = first && converters.get(first);
@@ -77,7 +77,7 @@ export function toTurns(messages: readonly Message[], target: Target): { turns: 
   const last = messages.at(-1);
   const paused = last?.role === "assistant" && last.stopReason === "pause" && turns.length > 0;
   if (turns.at(-1)?.role !== "user" && !paused) turns.push({ role: "user", results: [], content: [text("Continue.")] });
-  return { turns, notes: known.notes.slice() };
+  return { turns, notes: known.notes.slice(), hasThinking: known.hasThinking() };
 }
 
 /** Turns messages into turns, one by one. A turn that grows is replaced, so the same object is always the same turn. */
@@ -86,6 +86,7 @@ function converter(target: Target) {
   const notes: string[] = [];
   const wireIds = new Map<string, string>();
   const usedIds = new Set<string>();
+  let hasThinking = false;
 
   function userTurn(): UserTurn {
     const last = turns.at(-1)?.role === "user" ? (turns.pop() as UserTurn) : undefined;
@@ -110,6 +111,7 @@ function converter(target: Target) {
       return { ...block, callId, name: wireToolName(block.name) };
     });
     if (content.length === 0) return;
+    hasThinking ||= content.some((block) => block.type === "thinking");
     if (turns.length === 0) userTurn().content.push(text("(The conversation begins.)"));
     const paused = turns.at(-1)?.role === "assistant" ? (turns.pop() as AssistantTurn).content : [];
     turns.push({ role: "assistant", content: [...paused, ...content] });
@@ -146,7 +148,7 @@ function converter(target: Target) {
     }
   }
 
-  return { turns, notes, add };
+  return { turns, notes, add, hasThinking: () => hasThinking };
 }
 
 /** The blocks of a reply that can go back. Reasoning goes only to its author, signed, and with something after it. */

@@ -3,9 +3,9 @@ import { startsWith } from "./memoize.js";
 import type { Protocol, WireRequest } from "./protocol.js";
 
 /** How a turn is spelt may depend on how near the end it is, so the last few are encoded anew each time. */
-export const OPEN_TURNS = 4;
+const OPEN_TURNS = 4;
 
-/** The JSON of the turns that no longer change, each item followed by a comma. Bytes are only ever added. */
+/** The start of a body: the turns that no longer change, each item followed by a comma. Bytes are only ever added. */
 interface Encoded {
   key: string;
   turns: Turn[];
@@ -22,8 +22,8 @@ export function itemsOf(wire: WireRequest, toItems: Protocol["toItems"], from = 
 }
 
 /**
- * A JSON body in pieces: `fields`, and the conversation as the list `name`. Each request extends the last, so most of
- * it is bytes that were encoded before, and they are not copied.
+ * A JSON body in two pieces: the conversation as the list `name`, and then `fields`. Each request extends the last, so
+ * the first piece is bytes that were encoded before, and they are not copied.
  */
 export function encodeBody(fields: object, name: string, wire: WireRequest, toItems: Protocol["toItems"]): Buffer[] {
   const { turns, systemPrompt, form } = wire;
@@ -32,15 +32,13 @@ export function encodeBody(fields: object, name: string, wire: WireRequest, toIt
   let known = encoded.get(turns[0] as Turn);
   if (!known || known.key !== key || known.turns.length > closed || !startsWith(turns, known.turns)) {
     known = { key, turns: [], bytes: Buffer.alloc(0), length: 0 };
+    append(known, `{"${name}":[`);
     encoded.set(turns[0] as Turn, known);
   }
   for (const item of itemsOf(wire, toItems, known.turns.length, closed)) append(known, `${JSON.stringify(item)},`);
   for (const turn of turns.slice(known.turns.length, closed)) known.turns.push(turn);
-  return [
-    Buffer.from(`${JSON.stringify(fields).slice(0, -1)},"${name}":[`),
-    known.bytes.subarray(0, known.length),
-    Buffer.from(`${JSON.stringify(itemsOf(wire, toItems, closed)).slice(1)}}`),
-  ];
+  const rest = `${JSON.stringify(itemsOf(wire, toItems, closed)).slice(1)},${JSON.stringify(fields).slice(1)}`;
+  return [known.bytes.subarray(0, known.length), Buffer.from(rest)];
 }
 
 function append(known: Encoded, json: string): void {

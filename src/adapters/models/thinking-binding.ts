@@ -47,8 +47,7 @@ function bind(wire: WireRequest): { turns: Turn[]; digest: string } {
 
 /** Leaves out the thoughts that would be refused. */
 export function dropUnboundThinking(wire: WireRequest): WireRequest {
-  const thinks = ({ content }: Turn) => content.some((block) => block.type === "thinking");
-  return wire.turns.some(thinks) ? { ...wire, turns: bind(wire).turns } : wire;
+  return { ...wire, turns: bind(wire).turns };
 }
 
 /** Marks the signed thoughts of a reply with the request that they answer. */

@@ -21,7 +21,7 @@ export function toWire(
   const { maxTokens: limit, providerTools = [] } = model.options;
   const offered = request.step === "assistant" ? providerTools : [];
   const target = { ...protocol.rules, form, author: model.ref, hasProviderTools: offered.length > 0 };
-  const { turns: whole, notes } = toTurns(request.messages, target);
+  const { turns: whole, notes, hasThinking } = toTurns(request.messages, target);
   const turns = form.callsAsText ? whole.map(withCallsAsText) : whole;
   const systemPrompt = /\S/.test(request.systemPrompt) ? request.systemPrompt.toWellFormed() : "";
   const [first] = turns as [UserTurn];
@@ -44,7 +44,7 @@ export function toWire(
     form: limit ? { ...form, noOutputLimit: false } : form,
     notes,
   };
-  return protocol.bindsThinking?.(form) ? dropUnboundThinking(wire) : wire;
+  return hasThinking && protocol.bindsThinking?.(form) ? dropUnboundThinking(wire) : wire;
 }
 
 function allowedLevel(wanted: ThinkingLevel | undefined, form: Form): ThinkingLevel | undefined {

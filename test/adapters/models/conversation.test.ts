@@ -137,7 +137,12 @@ describe.each(PROVIDERS)("%s accepts", (provider) => {
       fc.array(calls, { maxLength: 2 }),
       content,
     );
-    const bare = () => JSON.stringify(sent().body, (key, value) => (key === "cache_control" ? undefined : value));
+    /** The body without its cache marks, and with the conversation last. */
+    const bare = () => {
+      const { messages, input, ...fields } = sent().body;
+      const body = { ...fields, messages, input };
+      return JSON.stringify(body, (key, value) => (key === "cache_control" ? undefined : value));
+    };
     await fc.assert(
       fc.asyncProperty(fc.array(exchange, { maxLength: 5, minLength: 1 }), async (exchanges) => {
         const history = exchanges.flatMap(([prompt, author, blocks, calls, output], turn) => [
