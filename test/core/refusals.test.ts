@@ -20,6 +20,18 @@ describe("content that is refused", () => {
     expect(concessions(r)).toEqual(["Requests now leave out 1 message. No."]);
   });
 
+  test("is looked for with requests in which every call has its result, or a true note of it", async () => {
+    const r = rig(({ messages, probe }) => {
+      if (lines(messages).join().includes(POISON)) return { failure: { kind: "refused", message: "No." } };
+      return messages.length === 1 && !probe ? calls(["get"], ["get"], ["get"]) : "done";
+    });
+    const get = spyTool("get", { execute: (_args, _ctx, count) => [POISON, "fine", undefined][count - 1] });
+    await (await r.open({ tools: [get] })).prompt("go");
+    const probed = r.requests.filter(({ probe }) => probe).flatMap(({ messages }) => lines(messages));
+    expect(probed).toContainEqual(expect.stringMatching(/^result: .*left out.*The call succeeded/));
+    expect(probed).not.toContainEqual(expect.stringMatching(/^error/));
+  });
+
   test("is left out for that model and that branch alone", async () => {
     const r = await agentOn("openai-compatible", poisoned, { outputs: [POISON] });
     await r.ask("go", 1);

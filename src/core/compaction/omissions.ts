@@ -47,6 +47,12 @@ export function withNotes(message: Message, places: readonly Place[]): Message {
   return { ...message, content } as Message;
 }
 
+/** All of a message: its words, and each of its blocks. */
+const placesOf = (entryId: string, { content }: Message): Place[] => [
+  { entryId },
+  ...content.map((_, block) => ({ entryId, block })),
+];
+
 /** The length of the images and files of a message. */
 export function mediaChars({ content }: Message): number {
   let chars = 0;
@@ -127,7 +133,7 @@ export function partsOf(sources: readonly Source[]): MessagePart[] {
 
 /**
  * A conversation of only some parts. Each stays in its own kind of message, after its call, so that a hook which
- * removes secrets knows it as it did before.
+ * removes secrets knows it as it did before. A reply has all its results, with notes for those that are not chosen.
  */
 export function messagesOf(sources: readonly Source[], parts: readonly MessagePart[]): Message[] {
   const chosen = new Map<string, ContentBlock[]>();
@@ -138,10 +144,15 @@ export function messagesOf(sources: readonly Source[], parts: readonly MessagePa
     else if (content) blocks.push({ ...content });
     chosen.set(place.entryId, blocks);
   }
+  let isReplyChosen = false;
   const messages = sources.flatMap(({ entry, message }): Message[] => {
     const content = chosen.get(entry.id);
-    if (message.role !== "assistant") return content ? [{ ...message, content }] : [];
-    if (content) return [message];
+    if (message.role !== "assistant") {
+      if (content) return [{ ...message, content }];
+      return message.role === "toolResult" && isReplyChosen ? [withNotes(message, placesOf(entry.id, message))] : [];
+    }
+    isReplyChosen = content !== undefined;
+    if (isReplyChosen) return [message];
     // A result's entry has the id of its call.
     const calls = message.content.filter((block) => block.type === "toolCall" && chosen.has(block.callId));
     return calls.length > 0 ? [withNotes({ ...message, content: calls }, [{ entryId: entry.id }])] : [];
