@@ -8,7 +8,7 @@ export async function onVirtualClock(maxTicks, work) {
   let now = 1_800_000_000_000;
   let running = true;
   globalThis.setTimeout = (fire, ms = 0) => {
-    const timer = { fire, at: now + ms };
+    const timer = { fire, at: now + ms, unref: () => timer };
     timers.add(timer);
     return timer;
   };

@@ -9,6 +9,8 @@ const parameters = {
   "~standard": { validate: (value) => ({ value }), jsonSchema: { input: () => ({ type: "object" }) } },
 };
 const USAGE = { input: 3, output: 2, cacheRead: 0, cacheWrite: 0, cost: 0.25 };
+/** What a picky server refuses: some prompts, and some results. */
+const REFUSED = /input \d*3\b|done (send|read|ask)|It broke|Not run/;
 
 /** `world` has the dice, the log so far, how much of it is synced, and `check`, which notes a broken promise. */
 export function simulatedAgent(world, config) {
@@ -20,7 +22,9 @@ export function simulatedAgent(world, config) {
   const refused = new Set();
   const asked = new WeakSet();
 
-  function reply({ step, tools }) {
+  function reply({ step, tools, messages = [] }) {
+    if (config.picky && messages.some(({ content }) => REFUSED.test(textOf(content))))
+      return err({ kind: "refused", message: "refused" });
     if (world.faulty && world.now() < world.downUntil) return err({ kind: "transient", message: "down" });
     if (unlucky(7)) {
       const kind = dice.pick(["transient", "transient", "transient", "fatal", "overflow", "too_large"]);

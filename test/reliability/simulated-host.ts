@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { Session, textOf } from "belay-harness";
 import { statusOf } from "../../src/core/state/status.js";
 import { fold, plain, requestId } from "./audit.js";
+import { ticks } from "./clock.js";
 
 /** Each takes the world, a harness, one of its lanes and a random number. What it throws must be a refusal. */
 export const CALLS = {
@@ -25,6 +26,22 @@ export const CALLS = {
     const to = isAimed ? harness.lane(wait.lane) : lane;
     await to.signal(`bell ${n % 2}`, n % 5 ? "ding" : "bad", { id, callId: isAimed ? wait.callId : undefined });
     world.acknowledged(({ signal }) => signal?.id === id);
+  },
+  /** Goes to within a millisecond of the next deadline, and there wakes its run and sends a rival, in either order. */
+  async raceDeadline(world, harness, _, n) {
+    const deadlineOf = ({ wait, expiresAt }) => wait?.wakeAt ?? expiresAt;
+    const find = () => world.log.findLast((item) => deadlineOf(item) > world.now());
+    for (let left = 20; left > 0 && !find(); left--) await ticks(1);
+    const item = find();
+    if (!item || world.harness !== harness) return;
+    world.skipped += deadlineOf(item) - world.now() + (n % 3) - 1;
+    const lane = harness.lane(item.lane);
+    const reply = () => (item.wait ? CALLS.signal(world, harness, lane, 1) : answer(world, harness, 1, true));
+    const racers = [
+      () => CALLS.resume(world, harness, lane, 0),
+      n % 4 ? reply : () => CALLS.abort(world, harness, lane),
+    ];
+    await Promise.all((n % 7 < 3 ? racers : racers.reverse()).map((racer) => racer()));
   },
   skipTime: (world, _harness, _lane, n) => (world.skipped += [300, 20_000][n % 2]),
   outage: (world, _harness, _lane, n) => (world.downUntil = world.now() + n * 100),
@@ -113,9 +130,11 @@ export const CALLS = {
     const context = await harness.session.buildContext(leafId);
     const isOpen = ({ callId }) => operation?.calls.some((call) => call.callId === callId);
     const whole = plain(context.messages.filter((message) => !isOpen(message)));
-    // How much of a long result the model sees depends on its window, and is not stored.
+    // What is cut or left out depends on the lane's model, of which a stored context knows nothing.
     const uncut = (message, at) =>
-      /Cut to fit/.test(textOf(message.content)) ? { ...message, content: whole[at].content } : message;
+      /Cut to fit|provider refused it/.test(textOf(message.content))
+        ? { ...message, content: whole[at].content }
+        : message;
     world.check(() => assert.deepEqual(messages.map(uncut), whole));
   },
 };
@@ -137,7 +156,19 @@ async function answer(world, harness, n, approved) {
   if (!request) return;
   const lane = harness.lane(n % 3 ? request.lane.split("/")[0] : request.lane);
   const edit = n % 5 === 0 ? { args: { n: n % 2 } } : {};
+  const answers = () =>
+    world.log.filter(
+      (item) => item.seq > request.seq && item.type === "approval_answered" && item.callId === request.callId,
+    );
+  const isLate = world.now() >= request.expiresAt;
+  if (request.expiresAt && answers().length === 0)
+    world.races.push(isLate ? "deadline beats answer" : "answer beats deadline");
+  if (!isLate) world.answeredInTime.add(requestId(request));
   const result = await (approved ? lane.approve(requestId(request), edit) : lane.deny(requestId(request)));
+  world.check(() => {
+    assert.ok(world.answeredInTime.has(requestId(request)), "An answer that came after the deadline won.");
+    assert.ok(!answers()[0]?.expired, "Both an answer and its deadline won.");
+  });
   world.check(() => assert.ok(result, "An answer gave no outcome."));
   outcome(world, result);
   world.acknowledged((item) => item.callId === request.callId && item.approved === approved);

@@ -1,8 +1,8 @@
 // Tools that have steps, wait and go to the background, and the promises that belong to them.
 import assert from "node:assert/strict";
-import { ToolError } from "belay-harness";
+import { ToolError, textOf } from "belay-harness";
 import { matchSignals } from "../../src/core/state/wait.js";
-import { fold } from "./audit.js";
+import { contentOf, fold, resultIdOf } from "./audit.js";
 import { TICK_MS, ticks } from "./clock.js";
 
 /** A value of "bad" does not fit. */
@@ -34,6 +34,10 @@ export function waitingTools(world, tool, unlucky) {
         assert.equal(intent?.value?.status, "started", "A step started with no intent.");
         assert.ok(intent.seq <= world.syncedSeq(), "A step started before its intent was synced.");
         assert.ok(!facts.some(({ value }) => value?.status === "done"), "A step that has a result started again.");
+        const aborted = stored(
+          ({ type, lane, runId }) => type === "abort_requested" && lane === ctx.lane && runId === ctx.runId,
+        );
+        assert.ok(!aborted, "A step started after its run was aborted.");
         const request = stored((item) => item.type === "approval_requested" && item.callId === ctx.callId);
         const earlier = steps.get(factName);
         const isVouchedFor = facts.at(-2)?.value === null || (request?.repeats && earlier !== ctx.callId);
@@ -62,11 +66,28 @@ export function waitingTools(world, tool, unlucky) {
     return `done ${await step(ctx, "refund")}`;
   }
 
+  /** While a call is open it owns its once key, and a step that it has taken binds every later call with that key. */
+  function checkOnceKey({ n }, { callId, idempotencyKey }) {
+    const isTwin = (item) => item.type === "tool_started" && item.toolName === "parcel" && item.effectiveArgs.n === n;
+    for (const twin of world.log.filter((item) => isTwin(item) && item.callId !== callId)) {
+      assert.ok(
+        stored((item) => resultIdOf(item) === twin.callId),
+        "Two open calls have one once key.",
+      );
+      const key = twin.idempotencyKey ?? twin.callId;
+      const done = stored(({ name, value }) => name?.startsWith(`${key} step `) && value?.status === "done");
+      assert.ok(!done || key === idempotencyKey, "A call with a once key did not inherit the steps of the last.");
+    }
+  }
+
   const once = ({ n }) => String(n);
   return [
     tool("nap", { readOnly: true }, ({ n }, ctx) => ctx.sleep(n * 6 * TICK_MS)),
     tool("listen", { readOnly: true }, ({ n }, ctx) => listen(ctx, n)),
-    tool("parcel", { replay: "steps", once }, parcel),
+    tool("parcel", { replay: "steps", once }, (args, ctx) => {
+      world.check(() => checkOnceKey(args, ctx));
+      return parcel(args, ctx);
+    }),
     tool("trip", { replay: "steps", background: true }, parcel),
     tool("later", { background: true, needsApproval: true, approvalTimeoutMs: 12 * TICK_MS }),
     tool("hurry", { needsApproval: true, approvalTimeoutMs: 6 * TICK_MS }),
@@ -74,7 +95,7 @@ export function waitingTools(world, tool, unlucky) {
 }
 
 /** Each race has one winner, no signal is lost or used twice, and each background result is delivered once. */
-export function auditWaits(log) {
+export function auditWaits(log, races) {
   const signals = new Map();
   const requests = new Map();
   const results = new Map();
@@ -82,7 +103,15 @@ export function auditWaits(log) {
   const lanes = fold(log, (item, state) => {
     const { waits = [], matches } = before.get(item.lane) ?? {};
     const wait = waits.find(({ callId }) => callId === item.callId);
-    if (item.type === "signal_received") signals.set(item.lane + item.signal.id, { ...item.signal, fates: 0 });
+    if (item.type === "signal_received") {
+      const { id, name, at } = item.signal;
+      signals.set(item.lane + id, { ...item.signal, fates: 0 });
+      for (const open of state.waits.filter((other) => other.name === name && other.wakeAt))
+        races.push(at > open.wakeAt ? "timeout beats signal" : "signal beats timeout");
+    }
+    if (item.type === "abort_requested" && state.waits.some(({ wakeAt }) => wakeAt <= item.timestamp))
+      races.push("abort meets wake-up");
+    if (resultIdOf(item) && /still in progress/.test(textOf(contentOf(item)))) races.push("once key is in progress");
     if (item.signalId) {
       const signal = signals.get(item.lane + item.signalId);
       assert.equal(++signal.fates, 1, "A signal was used twice.");

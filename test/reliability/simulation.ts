@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { BelayError, err, memoryStorage, ok, SessionError, textOf, unwrap } from "belay-harness";
 import fc from "fast-check";
 import { dueAt } from "../../src/core/state/wait.js";
+import { compileSchema } from "../../src/core/values/schema.js";
 import { boot } from "../../src/testing/crash/boot.js";
 import { Disk } from "../../src/testing/crash/disk.js";
 import { Process } from "../../src/testing/crash/process.js";
@@ -13,6 +14,9 @@ import { simulatedAgent } from "./simulated-agent.js";
 import { CALLS, outcome } from "./simulated-host.js";
 import { auditWaits } from "./simulated-waits.js";
 
+// The validator loads on first use, in real time, which would make the first history differ from its replay.
+await compileSchema({}, "A schema").parse({});
+
 const WEIGHTS = {
   ...Object.fromEntries(Object.keys(CALLS).map((name) => [name, 10])),
   ...{
@@ -22,6 +26,7 @@ const WEIGHTS = {
     settle: 25,
     signal: 50,
     skipTime: 20,
+    raceDeadline: 25,
     outage: 5,
     abort: 20,
     steer: 20,
@@ -35,6 +40,7 @@ const WEIGHTS = {
   ...{ crash: 25, powerLoss: 25, writeFailure: 8, close: 12 },
 };
 const NAMES = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));
+const TOOLS = "send ship pay wire put drop ask dig nap listen parcel trip later hurry aside".split(" ");
 
 /** Each step is a call or a mishap, a random number for it, and how many ticks pass before the next. */
 export const histories = fc.record({
@@ -42,28 +48,13 @@ export const histories = fc.record({
   config: fc.record({
     hooks: fc.boolean(),
     wordy: fc.boolean(),
+    picky: fc.constantFrom(false, false, false, true),
     sequential: fc.constantFrom(false, false, true),
     pauseAt: fc.noBias(fc.constantFrom(undefined, undefined, undefined, undefined, "calls", "all")),
     liked: fc.noBias(
-      fc.subarray(
-        [
-          "send",
-          "ship",
-          "pay",
-          "wire",
-          "put",
-          "drop",
-          "ask",
-          "dig",
-          "nap",
-          "listen",
-          "parcel",
-          "trip",
-          "later",
-          "hurry",
-          "aside",
-        ],
-        { maxLength: 3 },
+      fc.oneof(
+        { arbitrary: fc.subarray(TOOLS, { maxLength: 3 }), weight: 4 },
+        fc.constantFrom(["parcel"], ["listen", "hurry"]),
       ),
     ),
     maxAttempts: fc.constantFrom(3, 2),
@@ -86,7 +77,8 @@ export async function simulate(history, tally = {}) {
   world.process.kill();
   const [cause] = world.problems;
   if (cause) throw new Error(`${cause.message}\n${describeTrace(world.trace)}`, { cause });
-  for (const name of [...world.mishaps, ...world.log.map(({ type }) => type)]) tally[name] = (tally[name] ?? 0) + 1;
+  for (const name of [...world.mishaps, ...world.races, ...world.log.map(({ type }) => type)])
+    tally[name] = (tally[name] ?? 0) + 1;
 }
 
 class World {
@@ -95,10 +87,13 @@ class World {
   problems = [];
   trace = [];
   mishaps = [];
+  /** The close races that came about, so that a test can tell that each still does. */
+  races = [];
   starts = [];
   prompts = [];
   queued = [];
   appended = [];
+  answeredInTime = new Set();
   /** Whether models, tools and hooks misbehave. At the end they stop, so that all work can be finished. */
   faulty = true;
   faulted = false;
@@ -156,7 +151,7 @@ class World {
     await this.#finishAllWork();
     this.check(() => auditLog(this.log, this.starts));
     this.check(() => this.#auditInput());
-    this.check(() => auditWaits(this.log));
+    this.check(() => auditWaits(this.log, this.races));
   }
 
   #call(name, n, laneName = undefined) {
