@@ -112,7 +112,8 @@ export async function createAgent(storage: Storage, session: Session, options: A
       ],
     });
     await save();
-    harness.subscribe(({ type }) => type === "close" && mcp.close());
+    // A listener costs a copy of every event.
+    if (options.mcp?.configs?.length) harness.subscribe(({ type }) => type === "close" && mcp.close());
     return {
       ...{ harness, suspended, settings, model, models, workplace, missing },
       problems: [...workplace.problems, ...mcp.problems],

@@ -80,7 +80,7 @@ export const COMMANDS: CommandEntry[] = [
   },
   {
     usage: "abort",
-    summary: "end every suspended run",
+    summary: "end every run that is suspended or scheduled",
     options: ON_LANE,
     load: () => import("./commands/abort.js"),
   },

@@ -2,7 +2,8 @@ import { type ContentBlock, textOf } from "../core/ports/index.js";
 import type { Entry } from "../core/session/entries.js";
 import { nameOf } from "../core/setup/models.js";
 import type { LaneStatus } from "../core/state/status.js";
-import { counted, describeCall } from "./describe.js";
+import type { QueuedPrompt } from "../pool/queued-prompts.js";
+import { counted, describeCall, localTime } from "./describe.js";
 import { coloursOf, oneLine, safe } from "./terminal.js";
 import { waitOf } from "./waits.js";
 
@@ -61,4 +62,10 @@ export function waitingLines({ lane, operation }: LaneStatus): string[] {
   ];
   const label = operation.ownerLane === undefined ? lane : "background";
   return lines.map((line) => (lane === "main" ? line : `[${oneLine(label, 40)}] ${line}`));
+}
+
+/** A prompt that waits in a pool, as a safe line. */
+export function queuedLine({ lane, runId, text, at }: QueuedPrompt): string {
+  const when = at === undefined ? "queued" : `scheduled for ${localTime(at, true)}`;
+  return oneLine(`${lane === "main" ? "" : `[${lane}] `}run ${runId}, ${when}${text && `: ${brief(text)}`}`, 200);
 }

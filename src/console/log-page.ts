@@ -2,6 +2,7 @@ import type { Entry } from "../core/session/entries.js";
 import type { Progress, UncertainCall } from "../core/session/facts.js";
 import type { LaneRecord } from "../core/session/records.js";
 import type { LaneStatus } from "../core/state/status.js";
+import type { QueuedPrompt } from "../pool/queued-prompts.js";
 
 // What the console is given, by a server or in a file.
 
@@ -16,14 +17,6 @@ export type LogFact = { type: "fact"; seq: number; timestamp: number; name: stri
 );
 
 export type LogItem = LaneEntry | LaneRecord | LogFact;
-
-/** A prompt that a pool has accepted and not yet started. */
-export interface QueuedPrompt {
-  lane: string;
-  runId: string;
-  text: string;
-  at?: number;
-}
 
 /** A stretch of a session's log. */
 export interface LogPage {

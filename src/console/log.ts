@@ -1,5 +1,5 @@
 import { check } from "../core/ports/check.js";
-import { type Item, textOf } from "../core/ports/index.js";
+import type { Item } from "../core/ports/index.js";
 import type { Entry } from "../core/session/entries.js";
 import { ENTRY_PREFIX, FACT_PREFIX, LANE_PREFIX, laneOf, SESSION_STREAM } from "../core/session/keys.js";
 import type { Log } from "../core/session/log.js";
@@ -11,10 +11,11 @@ import { statusOf } from "../core/state/status.js";
 import { mergeSuspensions } from "../core/state/wait.js";
 import { servedItem, servedOutcome, servedStatus } from "../http/without-context.js";
 import type { Mailbox } from "../pool/backend.js";
-import { laneState, waitingRequests } from "../pool/reading.js";
+import { queuedPrompts } from "../pool/queued-prompts.js";
+import { laneState } from "../pool/reading.js";
 import { RequestQueue } from "../pool/request-queue.js";
 import { type Decision, DecisionReader } from "./decisions.js";
-import type { LogFact, LogItem, LogPage, QueuedPrompt } from "./log-page.js";
+import type { LogFact, LogItem, LogPage } from "./log-page.js";
 
 /** A page ends with the item that takes it past this many characters. */
 const PAGE_CHARACTERS = 2 ** 21;
@@ -86,14 +87,6 @@ export async function sessionSuspension(session: Session): Promise<Suspension | 
 async function firstTime(log: Log, after = 0): Promise<number> {
   const [item] = await log.read({ after, limit: 1 });
   return item ? (log.decode<{ timestamp?: number }>(item).timestamp ?? firstTime(log, item.seq)) : 0;
-}
-
-async function queuedPrompts(session: Session, mailbox: Mailbox | undefined): Promise<QueuedPrompt[]> {
-  return (await waitingRequests(session, mailbox)).flatMap((request) => {
-    if (request.kind !== "prompt") return [];
-    const { lane, runId, messages, at } = request;
-    return { lane, runId, at, text: messages.map(({ content }) => textOf(content)).join("\n") };
-  });
 }
 
 function shownOf(log: Log, item: Item): LogItem | undefined {

@@ -17,7 +17,7 @@ type Sent = PoolRun | { id: string } | undefined;
 
 /** One of the pool's methods, as a route. */
 interface Action<Shape extends Fields, Params = ParamsOf<Method<Shape>>> {
-  /** The method's parameters in JSON-RPC, less those that are the server's to give. */
+  /** The method's parameters in JSON-RPC. A request can give neither `by` nor `context`, which are the server's. */
   params(): Shape;
   act(params: Params): Pick<Act, "action" | "name">;
   /** The kind of waiting call that `callId` names. */
@@ -27,7 +27,10 @@ interface Action<Shape extends Fields, Params = ParamsOf<Method<Shape>>> {
 }
 
 function action<Shape extends Fields>(path: string, { params, act, answers, send }: Action<Shape>): Route {
-  const schema = method("", () => ({ ...params(), lane: name.optional() }));
+  const schema = method("", () => {
+    const { by: _, context: __, ...own } = params();
+    return { ...own, lane: name.optional() };
+  });
   async function handle(call: Call): Promise<unknown> {
     const waits = isOn(call.query(["wait"]).wait);
     const { lane: given, ...rest } = (await call.body(schema)) as { lane?: string; callId?: string };
@@ -44,11 +47,12 @@ function action<Shape extends Fields>(path: string, { params, act, answers, send
       const code = answers === "approval" ? "approval_not_pending" : "call_not_uncertain";
       throw refusal(lane.name, code, `has no call ${JSON.stringify(callId)} that waits for this answer.`);
     }
+    // Input, a signal or a settlement names no run, and the open one may have ended by the time it is stored.
+    const open = waits ? await lane.current() : undefined;
     const sent = (await send(lane, rest as never, grant, call)) ?? {};
-    if (!("runId" in sent)) return jsonResponse(sent, 202);
-    const run = sent as PoolRun;
-    if (waits) return servedOutcome(await run.wait({ signal: call.request.signal }));
-    return jsonResponse({ runId: run.runId }, 202);
+    const run = "runId" in sent ? (sent as PoolRun) : open;
+    if (run && waits) return servedOutcome(await run.wait({ signal: call.request.signal }));
+    return jsonResponse(run ? { runId: run.runId } : sent, 202);
   }
   return { method: "POST", path: `/sessions/:id/${path}`, handle };
 }
@@ -57,11 +61,6 @@ function action<Shape extends Fields>(path: string, { params, act, answers, send
 async function hearRefusal(run: PoolRun): Promise<void> {
   const signal = AbortSignal.timeout(REFUSAL_WAIT_MS);
   await run.wait({ signal }).catch((error) => signal.aborted || Promise.reject(error));
-}
-
-function without<Shape extends Fields, Key extends keyof Shape>(shape: Shape, key: Key): Omit<Shape, Key> {
-  const { [key]: _, ...rest } = shape;
-  return rest;
 }
 
 /** What a request can do to a lane. Each answers once its request is stored or, with `?wait`, with the run's outcome. */
@@ -75,12 +74,12 @@ export const ACTION_ROUTES: Route[] = [
     send: (lane, { prompt, runId }, { context }) => lane.submit(prompt, { runId, context }),
   }),
   action("steer", {
-    params: () => without(fields.queue(), "context"),
+    params: fields.queue,
     act: () => ({ action: "prompt" }),
     send: (lane, { prompt, id }, { context }) => lane.steer(prompt, { id, context }),
   }),
   action("approve", {
-    params: () => without(fields.approve(), "by"),
+    params: fields.approve,
     act: () => ({ action: "approve" }),
     answers: "approval",
     async send(lane, { callId, args }, { by }) {
@@ -90,19 +89,19 @@ export const ACTION_ROUTES: Route[] = [
     },
   }),
   action("deny", {
-    params: () => without(fields.deny(), "by"),
+    params: fields.deny,
     act: () => ({ action: "approve" }),
     answers: "approval",
     send: (lane, { callId, reason }, { by }) => lane.deny(callId, reason, { by }),
   }),
   action("settle", {
-    params: () => without(fields.settle(), "by"),
+    params: fields.settle,
     act: () => ({ action: "settle" }),
     answers: "uncertain",
     send: (lane, { callId, step, ...answer }, { by }) => lane.settle(callId, settleAnswerOf(answer), { by, step }),
   }),
   action("signal", {
-    params: () => without(fields.signal(), "by"),
+    params: fields.signal,
     act: ({ name, callId }) => ({ action: name === ASK_USER && callId !== undefined ? "answer" : "signal", name }),
     answers: "signal",
     send: (lane, { name, value, id, callId }, { by }) => lane.signal(name, value, { id, callId, by }),

@@ -50,8 +50,8 @@ describe("the pool's methods", () => {
 
     const waiting = await run(rig, "call parcel");
     await rig.post("/sessions/s/steer", { prompt: "call look" });
-    await rig.post("/sessions/s/signal", { name: "parcel", value: "intact" });
-    expect((await rig.get(`/sessions/s/runs/${waiting.runId}?wait`)).body.reason).toBe("budget");
+    const signalled = await rig.post("/sessions/s/signal?wait", { name: "parcel", value: "intact" });
+    expect(signalled.body).toMatchObject({ runId: waiting.runId, reason: "budget" });
     expect((await rig.post("/sessions/s/resume?wait", { budget: { turns: 3 } })).body.text).toBe("Heard: found");
 
     const [uncertain] = (await run(rig, "call flaky")).uncertain;
@@ -65,6 +65,18 @@ describe("the pool's methods", () => {
     expect((await rig.get("/sessions")).body.sessions).toEqual([]);
   });
 
+  test("with no run to wait for, ?wait answers once the request is stored", async (context) => {
+    const rig = await httpRig(context);
+    await run(rig, "Hi");
+    expect((await rig.post("/sessions/s/signal?wait", { name: "parcel" })).status).toBe(202);
+  });
+
+  test("base64 that is wrapped in lines, or written for a URL, is stored as plain base64", async (context) => {
+    const rig = await httpRig(context);
+    await run(rig, [{ type: "file", mimeType: "text/plain", data: "QUJD\r\n-_8=\n" }]);
+    expect((await rig.get("/chat/s")).body[0].parts[0].url).toBe("data:text/plain;base64,QUJD+/8=");
+  });
+
   test("it mounts below a path, whether or not the framework takes that off", async (context) => {
     const { pool, handler } = await httpRig(context);
     const below = httpHandler({ pool, authorize: () => true, basePath: "/api/agent" });
@@ -75,12 +87,15 @@ describe("the pool's methods", () => {
 });
 
 describe("bad requests", () => {
+  const image = (data) => ({ prompt: [{ type: "image", mimeType: "image/png", data }] });
   const deep = `{"prompt":${"[".repeat(300)}${"]".repeat(300)}}`;
   test.for([
     ["POST /sessions/s/prompt", "{nope", 400, "invalid_json", "position 1"],
     ["POST /sessions/s/prompt", deep, 400, "message_too_deep", "200 levels"],
     ["POST /sessions/s/prompt", {}, 400, "invalid_params", "prompt"],
     ["POST /sessions/s/prompt", { prompt: " " }, 400, "invalid_argument", "empty"],
+    ["POST /sessions/s/prompt", image("not base64!"), 400, "invalid_argument", "base64"],
+    ["POST /sessions/s/steer", image("data:image/png;base64,AAAA"), 400, "invalid_argument", "base64"],
     ["POST /sessions/s/prompt", { prompt: "x".repeat(2000) }, 413, "message_too_large", "1000 bytes"],
     ["POST /sessions/s/prompt", { prompt: "Hi", budget: { turns: 999 } }, 400, "invalid_params", "budget"],
     ["POST /sessions/s/prompt", { prompt: "Hi", context: { user: "root" } }, 400, "invalid_params", "context"],

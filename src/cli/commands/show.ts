@@ -1,9 +1,10 @@
 import { readSettings } from "../../agent/settings.js";
+import { type QueuedPrompt, queuedPrompts } from "../../pool/queued-prompts.js";
 import type { Options } from "../options.js";
 import { settleCommand, uncertainLines } from "../report.js";
 import { readSession } from "../store.js";
 import { coloursOf, oneLine, print, printJson, safe } from "../terminal.js";
-import { entryLines, waitingLines } from "../transcript.js";
+import { entryLines, queuedLine, waitingLines } from "../transcript.js";
 
 /** `belay show`. */
 export default function show(options: Options): Promise<void> {
@@ -16,13 +17,20 @@ export default function show(options: Options): Promise<void> {
       session.uncertainCalls(),
     ]);
     const lanes = await Promise.all((await session.lanes()).map((other) => session.status(other)));
-    if (options.json) return printJson({ id: session.id, name, settings, lanes, lane, entries, uncertain });
+    const hasBegun = ({ lane, runId }: QueuedPrompt) =>
+      lanes.some((it) => it.lane === lane && it.operation?.runId === runId);
+    const queued = (await queuedPrompts(session)).filter((prompt) => !hasBegun(prompt));
+    if (options.json) return printJson({ id: session.id, name, settings, lanes, lane, entries, uncertain, queued });
 
     const { dim, yellow } = coloursOf(process.stdout);
     print(dim(oneLine([`Session ${session.id}`, name, settings.model, settings.cwd].filter(Boolean).join(" · "), 300)));
     if (lanes.length > 1) print(dim(oneLine(`Lane ${lane}, of ${lanes.map((other) => other.lane).join(", ")}`, 300)));
     for (const entry of entries) for (const line of entryLines(entry)) print(line);
-    const waiting = [...lanes.flatMap(waitingLines), ...uncertainLines(uncertain, settleCommand(session.id, options))];
+    const waiting = [
+      ...lanes.flatMap(waitingLines),
+      ...queued.map(queuedLine),
+      ...uncertainLines(uncertain, settleCommand(session.id, options)),
+    ];
     if (waiting.length > 0) print(`\n${yellow(safe(waiting.join("\n")))}`);
   });
 }

@@ -50,8 +50,21 @@ export function toMessages(input: unknown): UserMessage[] {
       blocks.some((block) => block.type !== "text" || block.text.trim()),
       "The input is empty. Give some text or an image.",
     );
-    return { role, content: blocks };
+    return { role, content: blocks.map(withSoundData) };
   });
+}
+
+/** Base64 may come wrapped in lines, or in the alphabet for URLs. Providers take neither. */
+function withSoundData(block: ContentBlock): ContentBlock {
+  if (block.type === "text") return block;
+  const data = block.data.replace(/\s+/g, "").replaceAll("-", "+").replaceAll("_", "/");
+  const digits = data.replace(/==?$/, "");
+  const isBase64 = !/[^A-Za-z\d+/]/.test(digits) && digits.length % 4 !== 1;
+  check(
+    isBase64,
+    `The data of ${block.type === "file" ? "a file" : "an image"} must be base64, with no data: before it.`,
+  );
+  return { ...block, data };
 }
 
 /** A tool's answer, with its content as blocks. `notRun` is the tool's word that nothing happened. */

@@ -1,7 +1,8 @@
 import type { Usage } from "../../../core/ports/index.js";
 import { addUsage, noUsage } from "../../../core/values/usage.js";
+import type { QueuedPrompt } from "../../../pool/queued-prompts.js";
 import { type Decision, DecisionReader } from "../../decisions.js";
-import type { LaneEntry, LogFact, LogItem, LogPage, QueuedPrompt } from "../../log-page.js";
+import type { LaneEntry, LogFact, LogItem, LogPage } from "../../log-page.js";
 import { type Call, Calls } from "./calls.js";
 import { describeDecision } from "./describe-decision.js";
 import type { Lane } from "./lane.js";
