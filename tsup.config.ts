@@ -7,8 +7,8 @@ const entry = Object.fromEntries(readdirSync("src/entry").map((file) => [file.sl
 const { cli: _, ...libraries } = entry;
 
 /**
- * Loading zod and vscode-jsonrpc file by file would take a third of the RPC server's start-up, so it carries the parts
- * of them that it uses, with their licences. All other code shares the installed zod with its user.
+ * Loading zod file by file would take a third of the RPC server's start-up, so it carries the parts of it that it uses,
+ * with the licence. All other code shares the installed zod with its user.
  */
 const inlineForRpc: NonNullable<Options["esbuildPlugins"]>[number] = {
   name: "inline-for-rpc",
@@ -17,16 +17,10 @@ const inlineForRpc: NonNullable<Options["esbuildPlugins"]>[number] = {
     build.onResolve({ filter: /^zod($|\/)/ }, ({ importer }) =>
       /[\\/]src[\\/]rpc[\\/]protocol[\\/]/.test(importer) ? undefined : { external: true },
     );
-    // An ES module has no `require` with which to load Node's own modules.
-    build.onLoad({ filter: /vscode-jsonrpc.lib.node.\w+\.js$/ }, ({ path }) => ({
-      contents: read(path).replace(/require(?=\(["'][\w:]+["']\))/g, "process.getBuiltinModule"),
+    build.onLoad({ filter: /src.rpc.server\.ts$/ }, ({ path }) => ({
+      contents: `/*! zod/LICENSE\n${read("node_modules/zod/LICENSE")} */\n${read(path)}`,
+      loader: "ts",
     }));
-    build.onLoad({ filter: /src.rpc.server\.ts$/ }, ({ path }) => {
-      const licences = ["zod/LICENSE", "vscode-jsonrpc/License.txt"].map(
-        (file) => `${file}\n${read(`node_modules/${file}`)}`,
-      );
-      return { contents: `/*! ${licences.join("\n")} */\n${read(path)}`, loader: "ts" };
-    });
   },
 };
 
@@ -45,7 +39,7 @@ export default defineConfig({
   format: "esm",
   target: "node20",
   clean: true,
-  noExternal: ["zod", "vscode-jsonrpc"],
+  noExternal: ["zod"],
   esbuildPlugins: [inlineForRpc, builtConsole],
   removeNodeProtocol: false,
   // tsup sets `baseUrl`, which TypeScript 6 deprecates.

@@ -33,6 +33,7 @@ export class HostAgent {
   readonly watches: Watches;
   /** The types of event that the host wants, or undefined for all. */
   #wanted: ReadonlySet<string> | undefined;
+  #unsubscribe: (() => void) | undefined;
 
   private constructor(
     private readonly host: Host,
@@ -43,12 +44,6 @@ export class HostAgent {
   ) {
     this.harness = agent.harness;
     this.watches = new Watches(host, "watch/event");
-    const sessionId = this.harness.session.id;
-    this.harness.subscribe((event) => {
-      // The output of piped requests ends with the last answer.
-      if (event.type === "close" && host.isGone) return;
-      if (this.#wanted?.has(event.type) ?? true) host.outbox.event("event", { sessionId, event });
-    });
   }
 
   /** If this rejects, the session is the caller's to close. */
@@ -78,6 +73,18 @@ export class HostAgent {
   /** Sends the host these types of event from now on, by default all. */
   subscribe(types: readonly string[] | undefined): void {
     this.#wanted = types && new Set(types);
+    if (types?.length === 0) {
+      // The harness builds no events while nobody listens.
+      this.#unsubscribe?.();
+      this.#unsubscribe = undefined;
+      return;
+    }
+    const { host, harness } = this;
+    this.#unsubscribe ??= harness.subscribe((event) => {
+      // The output of piped requests ends with the last answer.
+      if (event.type === "close" && host.isGone) return;
+      if (this.#wanted?.has(event.type) ?? true) host.outbox.event("event", { sessionId: harness.session.id, event });
+    });
   }
 
   setHooks(names: readonly HookName[]): void {

@@ -1,5 +1,5 @@
-import { ResponseError } from "vscode-jsonrpc/node";
 import { AgentHarnessError, BelayError, isToolError, messageOf } from "../core/ports/index.js";
+import { isObject } from "../core/ports/is-object.js";
 
 /** The JSON-RPC code of a refusal by the harness, a session or a port. */
 export const REFUSED = -32000;
@@ -25,26 +25,48 @@ export const RPC_ERRORS = {
 
 type RpcErrorCode = keyof typeof RPC_ERRORS;
 
-export const errorCodeOf = (code: RpcErrorCode): number => RPC_ERRORS[code][0];
+/** The `error` of a response, to throw. */
+export class ResponseError extends Error {
+  constructor(
+    readonly code: number,
+    message: string,
+    readonly data?: unknown,
+  ) {
+    super(message);
+  }
 
-export function rpcError(code: RpcErrorCode, message: string): ResponseError<unknown> {
-  return new ResponseError(errorCodeOf(code), message, { name: "RpcError", code });
+  toJSON() {
+    return { code: this.code, message: this.message, data: this.data };
+  }
 }
 
-export function isRpcError(thrown: unknown, code: RpcErrorCode): thrown is ResponseError<unknown> {
-  return thrown instanceof ResponseError && thrown.code === errorCodeOf(code);
+export function rpcError(code: RpcErrorCode, message: string): ResponseError {
+  return new ResponseError(RPC_ERRORS[code][0], message, { name: "RpcError", code });
 }
+
+/** An error response from the host. Its number is dropped, so that it cannot pass for one of the server's own. */
+export class HostError extends Error {
+  readonly data: Record<string, unknown>;
+
+  constructor(message: string, data: unknown) {
+    super(message);
+    this.data = isObject(data) ? data : {};
+  }
+}
+
+/** The `data` of the host's error response, if that is what was thrown. */
+export const dataOf = (thrown: unknown) => (thrown instanceof HostError ? thrown.data : {});
 
 export function invalidArgument(message: string): AgentHarnessError {
   return new AgentHarnessError("invalid_argument", message);
 }
 
 /** Whatever a method threw, as its error response. */
-export function toResponseError(thrown: unknown): ResponseError<unknown> {
-  if (isRpcError(thrown, "host_failed")) return rpcError("host_failed", thrown.message);
+export function toResponseError(thrown: unknown): ResponseError {
+  if (thrown instanceof HostError) return rpcError("host_failed", thrown.message);
   if (thrown instanceof ResponseError) return thrown;
   if (isToolError(thrown)) return new ResponseError(REFUSED, thrown.message, { name: "ToolError", notRun: true });
   if (!(thrown instanceof BelayError)) return rpcError("internal", messageOf(thrown));
-  const number = thrown.code === "invalid_argument" ? errorCodeOf("invalid_params") : REFUSED;
+  const number = thrown.code === "invalid_argument" ? RPC_ERRORS.invalid_params[0] : REFUSED;
   return new ResponseError(number, thrown.message, { name: thrown.name, code: thrown.code });
 }

@@ -1,11 +1,9 @@
-import type { CancellationToken } from "vscode-jsonrpc/node";
 import manifest from "../../package.json" with { type: "json" };
 import type { Lane, PromptOptions } from "../core/lane/lane.js";
 import { check } from "../core/ports/check.js";
 import { SessionError, unwrap } from "../core/ports/index.js";
 import { Session } from "../core/session.js";
 import type { HostAgent } from "./agent.js";
-import { untilCancelled } from "./cancellation.js";
 import type { Host } from "./host/host.js";
 import { hostSchema } from "./host/schema.js";
 import { exportTo, piecesFrom } from "./host/transfer.js";
@@ -13,7 +11,7 @@ import type { HostPool } from "./pool.js";
 import { poolHandlers } from "./pool-handlers.js";
 import { settleAnswerOf } from "./protocol/lane-methods.js";
 import { type METHODS, PROTOCOL_VERSION } from "./protocol/methods.js";
-import type { HandlersOf, ParamsOf } from "./protocol/table.js";
+import type { HandlersOf, ParamsOf, UntilCancelled } from "./protocol/table.js";
 import type { Sessions } from "./sessions.js";
 import { toolHandlers } from "./tool-handlers.js";
 
@@ -30,10 +28,10 @@ export function createHandlers(host: Host, sessions: Sessions, pool: HostPool, d
 
   const onAgent =
     <Params extends Target, Result>(
-      call: (agent: HostAgent, ...rest: [Params, CancellationToken]) => Result | Promise<Result>,
+      call: (agent: HostAgent, ...rest: [Params, UntilCancelled]) => Result | Promise<Result>,
     ) =>
-    async (params: Params, token: CancellationToken) =>
-      call(await agentOf(params.sessionId), params, token);
+    async (params: Params, untilCancelled: UntilCancelled) =>
+      call(await agentOf(params.sessionId), params, untilCancelled);
 
   async function agentOf(sessionId: string): Promise<HostAgent> {
     const { agent } = await sessions.get(sessionId);
@@ -49,7 +47,7 @@ export function createHandlers(host: Host, sessions: Sessions, pool: HostPool, d
 
   /** A method that can take as long as a run does. Cancelling it ends the wait, and leaves the lane at work. */
   const waitOn = <Params extends Target, Result>(call: (lane: Lane, params: Params) => Promise<Result>) =>
-    onAgent((agent, params: Params, token) => untilCancelled(call(laneOf(agent, params), params), token));
+    onAgent((agent, params: Params, untilCancelled) => untilCancelled(call(laneOf(agent, params), params)));
 
   function runOptions({ sessionId, runId, deferred, budget, context, ...output }: RunParams): PromptOptions {
     const { outputSchema, validateOutput } = output;

@@ -1,7 +1,6 @@
 import type { Pool } from "../pool/pool.js";
 import type { PoolLane, PoolRun } from "../pool/pool-lane.js";
 import type { PoolEvent, SessionWatch } from "../pool/watch.js";
-import { untilCancelled } from "./cancellation.js";
 import type { Host } from "./host/host.js";
 import type { HostPool } from "./pool.js";
 import { settleAnswerOf } from "./protocol/lane-methods.js";
@@ -43,12 +42,12 @@ export function poolHandlers(host: Host, hosted: HostPool, defaultLane: string):
     "pool/connect": ({ store }) => hosted.connect(store),
     "pool/close": ({ graceMs }) => hosted.close(graceMs).finally(() => runs.clear()),
     "pool/submit": send((lane, { prompt, ...options }) => lane.submit(prompt, options)),
-    "pool/wait": async ({ sessionId, lane: name = defaultLane, runId }, token) => {
+    "pool/wait": async ({ sessionId, lane: name = defaultLane, runId }, untilCancelled) => {
       const lane = (await hosted.ready).lane(sessionId, name);
       const run = runs.get(keyOf(lane, runId)) ?? lane.run(runId);
       runs.delete(keyOf(lane, runId));
       const stop = new AbortController();
-      return untilCancelled(run.wait({ signal: stop.signal }), token).finally(() => stop.abort());
+      return untilCancelled(run.wait({ signal: stop.signal })).finally(() => stop.abort());
     },
     "pool/current": onLane((lane) => lane.current().then(idOf)),
     "pool/abort": onLane((lane, options) => lane.abort(options).then(idOf)),

@@ -1,14 +1,13 @@
 import type { Readable, Writable } from "node:stream";
-import { setImmediate as nextTurn } from "node:timers/promises";
-import { CancellationToken, createMessageConnection, type Message } from "vscode-jsonrpc/node";
 import { checkFields } from "../core/ports/check.js";
 import { invalidArgument, rpcError, toResponseError } from "./errors.js";
 import { createHandlers, type Handlers } from "./handlers.js";
 import { callKey, Host } from "./host/host.js";
 import { HostPool } from "./pool.js";
 import { METHODS, PROGRESS } from "./protocol/methods.js";
-import { type ParamsOf, parseParams } from "./protocol/table.js";
+import { type ParamsOf, parseParams, type UntilCancelled } from "./protocol/table.js";
 import { type SessionOptions, Sessions } from "./sessions.js";
+import type { Envelope } from "./wire/envelope.js";
 import type { Framing } from "./wire/framing.js";
 import { Inbox } from "./wire/inbox.js";
 import { Outbox } from "./wire/outbox.js";
@@ -64,19 +63,24 @@ class Server implements RpcServer {
   readonly #pool: HostPool;
   readonly #handlers: Handlers;
   readonly #requests = new Set<Promise<unknown>>();
+  /** What cancels each request, by its id. */
+  readonly #cancels = new Map<unknown, () => void>();
   #stop!: (failure?: string) => void;
   #pinging: NodeJS.Timeout | undefined;
 
   constructor(options: RpcOptions) {
-    this.#outbox = new Outbox(options.output, options.framing ?? "headers");
+    this.#outbox = new Outbox(options.output, options.framing ?? "headers", () => {
+      this.#leave();
+      this.#stop();
+    });
+    this.#host = new Host(this.#outbox);
     this.#inbox = new Inbox(options.input, this.#outbox, {
+      request: (request) => this.#start(request),
+      response: (id, result, error) => this.#host.answered(id, result, error),
       progress: (method, params) => this.#progress(method, params),
       ended: (started) => this.#finish(started),
       failed: (message) => this.#stop(message),
     });
-    // With any limit set, the connection handles a response at once, and not in a later turn of the event loop.
-    const connection = createMessageConnection(this.#inbox, this.#outbox, undefined, { maxParallelism: Infinity });
-    this.#host = new Host(connection, this.#outbox);
     this.#sessions = new Sessions(this.#host, options, () => Promise.allSettled(this.#requests));
     this.#pool = new HostPool(this.#host, this.#sessions, options);
     this.#handlers = createHandlers(this.#host, this.#sessions, this.#pool, options.lane);
@@ -86,20 +90,10 @@ class Server implements RpcServer {
       this.#stop = resolve;
     }).then(async (failure) => {
       await this.#shutDown();
-      connection.dispose();
       if (failure) throw new Error(failure);
     });
     // Nobody need be listening.
     this.closed.catch(() => {});
-    connection.onRequest((method, params, token) => this.#request(method, params, token));
-    connection.onNotification((method, params) => {
-      this.#request(method, params, CancellationToken.None).catch(() => {});
-    });
-    connection.onClose(() => {
-      this.#leave();
-      this.#stop();
-    });
-    connection.listen();
   }
 
   close(): Promise<void> {
@@ -107,15 +101,28 @@ class Server implements RpcServer {
     return this.closed;
   }
 
-  #request(method: string, params: unknown, token: CancellationToken): Promise<unknown> {
-    const request = this.#handle(method === "lane/close" ? "session/close" : method, params, token)
-      .catch((thrown) => Promise.reject(toResponseError(thrown)))
-      .finally(() => this.#requests.delete(request));
+  #start({ id, method, params }: Envelope & { method: string }): void {
+    if (method === "$/cancelRequest" && id == null) {
+      this.#cancels.get((params as Envelope | undefined)?.id)?.();
+      return;
+    }
+    const cancelled = new Promise<void>((resolve) => id != null && this.#cancels.set(id, resolve));
+    const refuse = () =>
+      Promise.reject(rpcError("cancelled", "The wait was cancelled. The run goes on, unless you abort it."));
+    const respond = (response: Envelope) => id != null && this.#outbox.write(response);
+    const request = this.#handle(method === "lane/close" ? "session/close" : method, params, (work) =>
+      Promise.race([work, cancelled.then(refuse)]),
+    )
+      .then((result) => respond({ id, result: result ?? null }))
+      .catch((thrown) => respond({ id, error: toResponseError(thrown) }))
+      .finally(() => {
+        this.#cancels.delete(id);
+        this.#requests.delete(request);
+      });
     this.#requests.add(request);
-    return request;
   }
 
-  async #handle(method: string, params: unknown, token: CancellationToken): Promise<unknown> {
+  async #handle(method: string, params: unknown, untilCancelled: UntilCancelled): Promise<unknown> {
     if (this.#progress(method, params)) return null;
     if (!Object.hasOwn(METHODS, method)) {
       const message = `There is no method ${JSON.stringify(method.slice(0, 100))}. \`belay rpc --schema\` lists them.`;
@@ -124,7 +131,7 @@ class Server implements RpcServer {
     const name = method as keyof Handlers;
     const { value, problem } = parseParams(METHODS[name], params);
     if (problem) throw rpcError("invalid_params", `Invalid parameters for ${method}: ${problem}`);
-    return this.#handlers[name](value as never, token);
+    return this.#handlers[name](value as never, untilCancelled);
   }
 
   /** Progress that is malformed or late has nobody to be refused to, and is dropped. */
@@ -140,7 +147,7 @@ class Server implements RpcServer {
 
   /** Answers what has been sent, and then stops. If the host has died, a write fails, which stops it at once. */
   #finish(started: Promise<unknown>): void {
-    this.#pinging = setInterval(() => this.#outbox.write({ jsonrpc: "2.0", method: "$/ping" } as Message), PING_MS);
+    this.#pinging = setInterval(() => this.#outbox.write({ method: "$/ping" }), PING_MS);
     this.#sessions.stopBeforeHostTools();
     this.#leave();
     void started
@@ -168,7 +175,6 @@ class Server implements RpcServer {
     let timer: NodeJS.Timeout | undefined;
     await Promise.race([this.#settled(), new Promise((resolve) => (timer = setTimeout(resolve, STUCK_MS)))]);
     clearTimeout(timer);
-    await nextTurn();
     await this.#outbox.flushed();
   }
 }

@@ -51,19 +51,16 @@ function answersFrom({ storage, env, notify }) {
 /** The server's end of a connection to a host that has these ports. */
 function hostWith(ports) {
   const [input, output] = [new PassThrough(), new PassThrough()];
-  const outbox = new Outbox(output, "headers");
-  const inbox = new Inbox(input, outbox, {
+  const host = new Host(new Outbox(output, "headers", () => {}));
+  new Inbox(input, host.outbox, {
+    response: (...response) => host.answered(...response),
     progress: (method, params) => method === "shell/output" && !host.report(params),
   });
-  const near = createMessageConnection(inbox, outbox, undefined, { maxParallelism: Infinity });
   const far = createMessageConnection(new StreamMessageReader(output), new StreamMessageWriter(input));
   const answers = answersFrom({ ...ports, notify: far.sendNotification });
   far.onRequest((method, params, token) => answers[method](params, token));
-  for (const connection of [near, far]) {
-    connection.listen();
-    onTestFinished(() => connection.dispose());
-  }
-  const host = new Host(near, outbox);
+  far.listen();
+  onTestFinished(() => far.dispose());
   return host;
 }
 

@@ -42,7 +42,7 @@ export function hostShell(host: Host, sessionId: string): Shell {
         timeoutMs === undefined ? undefined : AbortSignal.timeout(Math.min(Math.ceil(timeoutMs), MAX_DELAY_MS));
       const stop = AbortSignal.any([signal ?? [], timeout ?? []].flat());
       const run = (streamId: number) => {
-        const request = host.ask("shell/exec", { sessionId, streamId, command, timeoutMs }, stop);
+        const request = host.ask("shell/exec", { sessionId, streamId, command, timeoutMs }, { signal: stop });
         return Promise.race([shellResult(request), once(stop, "abort").then(nothing)]);
       };
       const result = stop.aborted ? undefined : await host.stream(({ text }) => text && onOutput?.(text), run);

@@ -1,4 +1,3 @@
-import { CancellationTokenSource, type Message, type MessageConnection } from "vscode-jsonrpc/node";
 import { rpcError } from "../errors.js";
 import { CALLBACKS, type NOTIFICATIONS } from "../protocol/callbacks.js";
 import type { PROGRESS } from "../protocol/methods.js";
@@ -13,6 +12,14 @@ export type CallbackParams<Name extends Callback> = ParamsOf<Callbacks[Name]>;
 export type Answer<Name extends Callback> = ResultOf<Callbacks[Name]>;
 type Report = Partial<ParamsOf<(typeof PROGRESS)["model/update"]> & ParamsOf<(typeof PROGRESS)["shell/output"]>>;
 
+/** A request that the host has yet to answer. */
+interface Waiting {
+  name: Callback;
+  sessionId?: string;
+  resolve(result: unknown): void;
+  reject(error: Error): void;
+}
+
 const PORT_METHOD = /^(storage|fileSystem|shell|model|export|import)\//;
 
 /** The program at the other end, as something that can be asked. */
@@ -24,14 +31,12 @@ export class Host {
   /** The same, by an id that a later start of the call does not share. */
   readonly executions = new Map<number, Execution>();
   readonly #streams = new Map<number, (report: Report) => void>();
-  readonly #outstanding = new Set<() => void>();
+  readonly #waiting = new Map<unknown, Waiting>();
+  #nextRequestId = 0;
   #lastId = 0;
   #isGone = false;
 
-  constructor(
-    private readonly connection: MessageConnection,
-    readonly outbox: Outbox,
-  ) {}
+  constructor(readonly outbox: Outbox) {}
 
   get isGone(): boolean {
     return this.#isGone;
@@ -42,38 +47,41 @@ export class Host {
     return ++this.#lastId;
   }
 
-  /** Rejects with `host_failed`, `bad_answer` or `host_gone`. `signal` sends `$/cancelRequest`. */
-  async ask<Name extends Callback>(name: Name, params: CallbackParams<Name>, signal?: AbortSignal) {
-    const source = signal && new CancellationTokenSource();
-    const cancel = () => this.#isGone || source?.cancel();
-    let lose = () => {};
+  /** Rejects with a `HostError`, `bad_answer` or `host_gone`. The signal of `work` sends `$/cancelRequest`. */
+  async ask<Name extends Callback>(name: Name, params: CallbackParams<Name>, work?: { readonly signal: AbortSignal }) {
+    const id = this.#nextRequestId++;
+    const response = new Promise((resolve, reject) => {
+      const waiting = { name, sessionId: (params as { sessionId?: string }).sessionId, resolve, reject };
+      if (this.#isGone) return this.#lose(waiting);
+      this.outbox.write({ id, method: name, params });
+      this.#waiting.set(id, waiting);
+      // A host with nothing else to answer is idle, and can work while the signal is made, which is slow.
+      if (this.#waiting.size === 1) this.outbox.send();
+    });
+    const signal = work?.signal;
+    const cancel = () => this.#waiting.has(id) && this.outbox.write({ method: "$/cancelRequest", params: { id } });
+    if (signal?.aborted) cancel();
+    signal?.addEventListener("abort", cancel);
     try {
-      const answer = await new Promise((resolve, reject) => {
-        lose = () => {
-          // The session is cut first, so that this rejection is never stored as the result of a call.
-          if ("sessionId" in params) this.onLost(params.sessionId as string);
-          reject(rpcError("host_gone", `The host closed the server's input, and so cannot answer ${name}.`));
-        };
-        if (this.#isGone) return lose();
-        this.#outstanding.add(lose);
-        this.connection.sendRequest(name, params, ...(source ? [source.token] : [])).then(resolve, reject);
-        signal?.addEventListener("abort", cancel);
-        if (signal?.aborted) cancel();
-      });
-      const { value, problem } = parseResult(
-        CALLBACKS[name],
-        PORT_METHOD.test(name) ? plainAnswer(name, answer) : answer,
-      );
+      const answer = PORT_METHOD.test(name) ? plainAnswer(name, await response) : await response;
+      const { value, problem } = parseResult(CALLBACKS[name], answer);
       if (problem) throw rpcError("bad_answer", `The host's answer to ${name} is not valid: ${problem}`);
       return value as Answer<Name>;
     } finally {
-      this.#outstanding.delete(lose);
       signal?.removeEventListener("abort", cancel);
     }
   }
 
+  /** Takes a response. False if no request with that id is waiting. */
+  answered(id: unknown, result: unknown, error?: Error): boolean {
+    const waiting = this.#waiting.get(id);
+    if (error) waiting?.reject(error);
+    else waiting?.resolve(result);
+    return this.#waiting.delete(id);
+  }
+
   notify<Name extends keyof typeof NOTIFICATIONS>(method: Name, params: ParamsOf<(typeof NOTIFICATIONS)[Name]>): void {
-    if (!this.#isGone) void this.outbox.write({ jsonrpc: "2.0", method, params } as Message);
+    if (!this.#isGone) this.outbox.write({ method, params });
   }
 
   /** Hears the progress that the host reports for as long as `work` lasts. */
@@ -94,7 +102,15 @@ export class Host {
   /** From now on nothing can be answered. */
   leave(): void {
     this.#isGone = true;
-    for (const lose of [...this.#outstanding]) lose();
+    const lost = [...this.#waiting.values()];
+    this.#waiting.clear();
+    for (const waiting of lost) this.#lose(waiting);
+  }
+
+  #lose({ name, sessionId, reject }: Waiting): void {
+    // The session is cut first, so that this rejection is never stored as the result of a call.
+    if (sessionId !== undefined) this.onLost(sessionId);
+    reject(rpcError("host_gone", `The host closed the server's input, and so cannot answer ${name}.`));
   }
 }
 

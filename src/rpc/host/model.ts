@@ -13,10 +13,10 @@ import {
   ok,
   type Result,
 } from "../../core/ports/index.js";
+import { dataOf } from "../errors.js";
 import { ModelFailure } from "../protocol/callbacks.js";
 import type { ModelChoice } from "../protocol/declarations.js";
 import type { Answer, CallbackParams, Host } from "./host.js";
-import { dataOf } from "./port.js";
 
 type ModelCall = "model/generate" | "model/submit" | "model/poll" | "model/cancel";
 
@@ -67,7 +67,7 @@ export function hostModel(
     return host
       .stream(
         ({ delta }) => ctx.update(delta),
-        (streamId) => host.ask(name, { sessionId, streamId, model, ...params } as never, ctx.signal),
+        (streamId) => host.ask(name, { sessionId, streamId, model, ...params } as never, ctx),
       )
       .then(
         (answer) => ok(convert(answer)),

@@ -1,7 +1,6 @@
-import { ResponseError } from "vscode-jsonrpc/node";
 import { err, messageOf, ok, type Result } from "../../core/ports/index.js";
 import { isObject } from "../../core/ports/is-object.js";
-import { errorCodeOf, isRpcError } from "../errors.js";
+import { dataOf, HostError } from "../errors.js";
 
 /** A port may answer with a `Result`, as in the library. Gives its value, or throws its error as an error response. */
 export function plainAnswer(method: string, answer: unknown): unknown {
@@ -10,16 +9,7 @@ export function plainAnswer(method: string, answer: unknown): unknown {
   if (ok === true && error == null && Object.keys(others).length === 0) return value;
   if (ok !== false) return answer;
   const said = isObject(error) ? error.message : error;
-  throw new ResponseError(
-    errorCodeOf("host_failed"),
-    typeof said === "string" ? said : `The host's ${method} failed.`,
-    error,
-  );
-}
-
-/** The `data` of the host's error response, if that is what was thrown. */
-export function dataOf(thrown: unknown): Record<string, unknown> {
-  return isRpcError(thrown, "host_failed") && isObject(thrown.data) ? thrown.data : {};
+  throw new HostError(typeof said === "string" ? said : `The host's ${method} failed.`, error);
 }
 
 /**

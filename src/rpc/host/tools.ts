@@ -6,10 +6,10 @@ import {
   ToolError,
   toolResult,
 } from "../../core/ports/index.js";
+import { dataOf } from "../errors.js";
 import type { HostTool } from "../protocol/declarations.js";
 import { Execution } from "./execution.js";
 import { callKey, type Host } from "./host.js";
-import { dataOf } from "./port.js";
 import { hostParameters } from "./schema.js";
 
 /** A tool's `needsApproval`, with "callback" leaving it to the host. */
@@ -29,7 +29,7 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
     host.executions.set(executionId, execution);
     try {
       const call = { sessionId, lane, runId, name, callId, args, idempotencyKey, context, executionId };
-      return await host.ask(method, call as never, ctx.signal);
+      return await host.ask(method, call as never, ctx);
     } finally {
       if (host.calls.get(key) === execution) host.calls.delete(key);
       host.executions.delete(executionId);

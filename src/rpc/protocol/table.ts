@@ -1,4 +1,3 @@
-import type { CancellationToken } from "vscode-jsonrpc/node";
 import * as z from "zod";
 import { isObject } from "../../core/ports/is-object.js";
 import type { Reports } from "./reports.js";
@@ -26,11 +25,14 @@ export type ResultOf<M> = M extends Method<z.ZodRawShape, infer Result> ? z.infe
 // biome-ignore lint/suspicious/noConfusingVoidType: many of the library's methods return nothing
 type Sent<Result> = null extends Result ? Result | undefined | void : Result;
 
+/** Cancelling a request ends the wait for its work, and leaves the work alone. */
+export type UntilCancelled = <T>(work: Promise<T>) => Promise<T>;
+
 /** One function for each method of a table, held to its schemas by the compiler. */
 export type HandlersOf<Table> = {
   [Name in keyof Table]: (
     params: ParamsOf<Table[Name]>,
-    token: CancellationToken,
+    untilCancelled: UntilCancelled,
   ) => Sent<ResultOf<Table[Name]>> | Promise<Sent<ResultOf<Table[Name]>>>;
 };
 

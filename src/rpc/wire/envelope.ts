@@ -2,14 +2,13 @@ import { isObject } from "../../core/ports/is-object.js";
 import { numberProblem, parseJson } from "../protocol/json.js";
 import { HEAD_BYTES } from "./framing.js";
 
-/** Any JSON-RPC message. */
+/** Any JSON-RPC message, without its version. */
 export interface Envelope {
-  jsonrpc: "2.0";
   id?: string | number | null;
   method?: string;
   params?: unknown;
   result?: unknown;
-  error?: { code: number; message: string; data?: unknown };
+  error?: { message: string; data?: unknown };
 }
 
 /** Why some bytes are no message, and what can still be told of them. */
@@ -36,7 +35,7 @@ export function parseEnvelope(body: Buffer): { envelope: Envelope } | { flaw: Fl
   }
   const isResponse = value.method === undefined && ("result" in value || "error" in value);
   const message = (isResponse ? responseProblem(value) : requestProblem(value)) ?? numberProblem(text);
-  if (!message) return { envelope: value as unknown as Envelope };
+  if (!message) return { envelope: value };
   // Many libraries leave out a result that is null or undefined, so a bare id may be a response.
   const isBare = value.method === undefined && !isResponse;
   const id = isId(value.id) ? value.id : undefined;

@@ -1,17 +1,19 @@
 import { finished, type Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { AbstractMessageReader, type DataCallback, type Disposable, type MessageReader } from "vscode-jsonrpc/node";
-import { isObject } from "../../core/ports/is-object.js";
-import { errorCodeOf, rpcError } from "../errors.js";
-import { type Envelope, type Flaw, identify, isId, parseEnvelope } from "./envelope.js";
+import { HostError, rpcError } from "../errors.js";
+import { type Envelope, type Flaw, identify, parseEnvelope } from "./envelope.js";
 import { Decoder, framingOf, MAX_MESSAGE_BYTES } from "./framing.js";
 import type { Outbox } from "./outbox.js";
 
 /** What a waiting request costs besides its bytes. */
 const OVERHEAD_BYTES = 512;
 
-/** Who hears of what is not a request or a response. */
+/** Who hears of what comes. */
 export interface InboxListener {
+  /** Starts a request or, without an id, a notification. */
+  request(request: Envelope & { method: string }): void;
+  /** Takes the response to a request of the server's. False if none with that id is waiting. */
+  response(id: Envelope["id"], result: unknown, error?: Error): boolean;
   /** Takes a report of progress. False if the method is not one. */
   progress(method: string, params: unknown): boolean;
   /** The input has ended. `started` resolves when every request in it has been started. */
@@ -24,8 +26,7 @@ export interface InboxListener {
  * All that comes from the host. Requests start one by one, while the outbox has room for their answers. Responses and
  * progress overtake them, so that a host which is busy writing one is never deadlocked.
  */
-export class Inbox extends AbstractMessageReader implements MessageReader {
-  #deliver: DataCallback = () => {};
+export class Inbox {
   #queue: Promise<unknown> = Promise.resolve();
   #queuedBytes = 0;
   #isStopped = false;
@@ -35,11 +36,6 @@ export class Inbox extends AbstractMessageReader implements MessageReader {
     private readonly outbox: Outbox,
     private readonly listener: InboxListener,
   ) {
-    super();
-  }
-
-  listen(deliver: DataCallback): Disposable {
-    this.#deliver = deliver;
     const decoder = new Decoder(
       this.outbox.framing,
       (body) => this.#take(body),
@@ -54,7 +50,6 @@ export class Inbox extends AbstractMessageReader implements MessageReader {
       decoder.end();
       this.listener.ended(this.#queue);
     });
-    return { dispose: () => this.stop() };
   }
 
   /** Takes and starts nothing more. */
@@ -69,13 +64,10 @@ export class Inbox extends AbstractMessageReader implements MessageReader {
       this.#reject(parsed.flaw);
       return;
     }
-    const { envelope } = parsed;
-    const { id, method, params } = envelope;
-    if (method === undefined) this.#respond(envelope);
+    const { id, method, params, result, error } = parsed.envelope;
+    if (method === undefined) this.listener.response(id, result, error && new HostError(error.message, error.data));
     else if (id != null || !this.listener.progress(method, params)) {
-      if (method === "$/cancelRequest" && !(isObject(params) && isId(params.id))) return;
-      // The connection takes a null id for a notification's absent one.
-      this.#enqueue(body.length, () => this.#deliver({ ...envelope, id: id ?? undefined } as Envelope));
+      this.#enqueue(body.length, () => this.listener.request({ id, method, params }));
     }
   }
 
@@ -90,25 +82,16 @@ export class Inbox extends AbstractMessageReader implements MessageReader {
     this.listener.failed(message);
   }
 
-  #respond({ id, result, error }: Envelope): void {
-    if (!this.outbox.unanswered.delete(id)) return;
-    // Whatever number the host chose, it must not pass for one of the connection's own.
-    const failure = error && { code: errorCodeOf("host_failed"), message: error.message, data: error.data };
-    this.#deliver({ jsonrpc: "2.0", id, ...(failure ? { error: failure } : { result }) } as Envelope);
-  }
-
   #reject(flaw: Flaw): void {
-    const isResponse = flaw.isResponse ?? this.outbox.unanswered.has(flaw.id);
-    if (isResponse && this.outbox.unanswered.delete(flaw.id)) {
-      this.#deliver({ jsonrpc: "2.0", id: flaw.id, error: rpcError("bad_answer", flaw.message).toJson() } as Envelope);
-    }
-    this.#enqueue(0, () => this.#answer({ ...flaw, isResponse }));
+    const wasAwaited =
+      flaw.isResponse !== false && this.listener.response(flaw.id, null, rpcError("bad_answer", flaw.message));
+    this.#enqueue(0, () => this.#answer({ ...flaw, isResponse: flaw.isResponse ?? wasAwaited }));
   }
 
   #answer({ code, message, id, isResponse }: Flaw): void {
     // A response's id is one of ours, and would be taken for one of the host's own.
     const known = isResponse || code === "invalid_json" ? undefined : id;
-    void this.outbox.write({ jsonrpc: "2.0", id: known ?? null, error: rpcError(code, message).toJson() } as Envelope);
+    this.outbox.write({ id: known ?? null, error: rpcError(code, message) });
   }
 
   #enqueue(bytes: number, start: () => void): void {
@@ -118,7 +101,7 @@ export class Inbox extends AbstractMessageReader implements MessageReader {
       if (this.outbox.isFull) await this.outbox.room();
       if (this.#isStopped) return;
       start();
-      // The connection starts a request in the next turn of the event loop.
+      // An answer that is ready at once must reach the outbox before the next request asks for room.
       await nextTurn();
       this.#queuedBytes -= bytes + OVERHEAD_BYTES;
       if (this.#queuedBytes <= MAX_MESSAGE_BYTES && !this.#isStopped) this.input.resume();

@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
-import { AbstractMessageWriter, Message, type MessageWriter } from "vscode-jsonrpc/node";
 import type { PoolEvent } from "../../pool/watch.js";
+import type { Envelope } from "./envelope.js";
 import { encode, type Framing } from "./framing.js";
 
 /** Above this many unsent characters the outbox is full, and whatever would add to it waits. */
@@ -16,9 +16,7 @@ export interface EventParams {
 }
 
 /** All that goes to the host, in order. It merges deltas, and knows when the host has fallen behind. */
-export class Outbox extends AbstractMessageWriter implements MessageWriter {
-  /** The ids of our requests that await a response. */
-  readonly unanswered = new Set<unknown>();
+export class Outbox {
   #batch = "";
   #unsent = 0;
   /** Deltas that can still grow, each the last event of its lane. */
@@ -30,12 +28,12 @@ export class Outbox extends AbstractMessageWriter implements MessageWriter {
   constructor(
     private readonly output: Writable,
     public framing: Framing,
+    onBroken: () => void,
   ) {
-    super();
     const broken = () => {
       this.#isBroken = true;
       this.#wake();
-      this.fireClose();
+      onBroken();
     };
     output.on("error", broken).on("close", broken);
   }
@@ -55,10 +53,9 @@ export class Outbox extends AbstractMessageWriter implements MessageWriter {
     while (this.#unsent > 0 && !this.#isBroken) await this.#progress();
   }
 
-  async write(message: Message): Promise<void> {
+  write(message: Envelope): void {
     this.#releaseDeltas();
     this.#add(message);
-    if (Message.isRequest(message)) this.unanswered.add(message.id);
   }
 
   event(method: string, params: EventParams): void {
@@ -66,8 +63,7 @@ export class Outbox extends AbstractMessageWriter implements MessageWriter {
     // Progress is never stored and nothing slows its source, so a host that is far behind goes without.
     if (event.type === "tool_update" && this.isFull) return;
     if (event.type !== "message_update") {
-      this.#releaseDeltas();
-      this.#add({ jsonrpc: "2.0", method, params });
+      this.write({ method, params });
       return;
     }
     const key = `${params.watchId} ${event.lane.length} ${event.lane}${params.sessionId}`;
@@ -83,27 +79,26 @@ export class Outbox extends AbstractMessageWriter implements MessageWriter {
     this.#timer ??= setTimeout(() => this.room().then(() => this.#releaseDeltas()), MERGE_MS);
   }
 
-  end(): void {}
-
   #releaseDeltas(): void {
     if (!this.#timer) return;
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    for (const { method, params } of this.#deltas.values()) this.#add({ jsonrpc: "2.0", method, params });
+    for (const { method, params } of this.#deltas.values()) this.#add({ method, params });
     this.#deltas.clear();
   }
 
   /** Messages that arise together leave in one write. */
-  #add(message: object): void {
+  #add(message: Envelope): void {
     if (this.#isBroken) return;
-    const frame = encode(this.framing, JSON.stringify(message));
-    if (!this.#batch) process.nextTick(() => this.#send());
+    const frame = encode(this.framing, JSON.stringify({ jsonrpc: "2.0", ...message }));
+    if (!this.#batch) process.nextTick(() => this.send());
     this.#batch += frame;
     this.#unsent += frame.length;
-    if (this.#batch.length > HIGH_WATER) this.#send();
+    if (this.#batch.length > HIGH_WATER) this.send();
   }
 
-  #send(): void {
+  /** Writes what has been gathered, without waiting for the end of the tick. */
+  send(): void {
     const { length } = this.#batch;
     if (length === 0) return;
     const batch = this.#batch;
