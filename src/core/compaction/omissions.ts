@@ -63,15 +63,12 @@ export function mediaChars({ content }: Message): number {
 /** The oldest images and files, if there are more than a request can hold. Half the room is freed, if they are not new. */
 export function excessMedia(items: readonly ContextItem[], total: number): Place[] {
   if (total <= MAX_MEDIA_CHARS) return [];
-  const lastReply = items.findLastIndex(({ message }) => message.role === "assistant");
+  const held = items.flatMap(({ entry }) => (entry.type === "message" ? { entry, message: entry.message } : []));
   const places: Place[] = [];
   let kept = 0;
-  for (const [index, { entry }] of [...items.entries()].reverse()) {
-    for (const [block, content] of [...(entry.type === "message" ? entry.message.content : []).entries()].reverse()) {
-      if (!isMedia(content)) continue;
-      if (kept + content.data.length <= MAX_MEDIA_CHARS / (index > lastReply ? 1 : 2)) kept += content.data.length;
-      else places.push({ entryId: entry.id, block });
-    }
+  for (const { place, chars, isNew } of mediaIn(held).media.reverse()) {
+    if (kept + chars <= MAX_MEDIA_CHARS / (isNew ? 1 : 2)) kept += chars;
+    else places.push(place);
   }
   return places;
 }

@@ -1,62 +1,56 @@
 import { acknowledge } from "../effects/sync.js";
 import type { BackgroundCall, ErrorInfo, Outcome } from "../session/records.js";
 import type { Journal } from "../state/journal.js";
+import type { Operation } from "../state/state.js";
 import { backgroundOf, parentLaneOf } from "../state/status.js";
-import { liftSuspension } from "./requests.js";
+import { stopWaiting } from "./requests.js";
 import type { Drive, LaneSlot } from "./slot.js";
-
-interface Abort {
-  error?: ErrorInfo;
-  runId?: string;
-  /** A subagent's parent must then be told. One that aborts its own child knows, and may be holding its lane's turn. */
-  isByCaller?: boolean;
-}
 
 /**
  * Ends the open operation, or the prompt that `before_run` is looking at. With `runId`, only if it is that one.
  * Failing that, it ends the background calls of that run or, with no `runId`, all the lane's.
  */
-export async function abort(slot: LaneSlot, { error, runId, isByCaller }: Abort = {}): Promise<Outcome | undefined> {
+export async function abort(slot: LaneSlot, error?: ErrorInfo, runId?: string): Promise<Outcome | undefined> {
   const isMeant = (found: { runId: string } | null | undefined) => found && (runId ?? found.runId) === found.runId;
-  let waitingParent: string | undefined;
-  const target = await slot.inTurn((journal) => {
+  const target = await slot.inTurn(async (journal) => {
     const { screening } = slot;
-    const { operation } = journal.state;
-    if (isByCaller && operation?.suspension) waitingParent = parentLaneOf(operation);
     if (screening && isMeant(screening)) {
       screening.abort ??= { error };
       screening.effects.interrupt("abort");
       return screening;
     }
-    return isMeant(operation) ? requestAbort(slot, journal, error) : (backgroundOf(journal.state, runId) ?? []);
+    if (!isMeant(journal.state.operation)) return backgroundOf(journal.state, runId) ?? [];
+    return { parent: waitingParent(slot, journal.op), drive: await requestAbort(slot, journal, error) };
   });
   if (Array.isArray(target)) return (await abortBackground(slot, target, error))[0];
   if ("accepted" in target) return (await target.accepted).done;
-  if (waitingParent !== undefined) await stopWaiting(await slot.shared.lanes.get(waitingParent).root());
+  if (target.parent) await stopWaiting(await target.parent.top());
   // Tools are signalled only once the abort cannot be lost.
   await acknowledge(slot.shared.writer);
-  target.scope.effects.interrupt("abort");
-  return target.done;
+  target.drive.scope.effects.interrupt("abort");
+  return target.drive.done;
 }
 
-/** What a run waited for in a subagent can no longer come, so it goes on. */
-function stopWaiting(top: LaneSlot): Promise<void> {
-  return top.inTurn((journal) => {
-    if (top.live) top.live.scope.hasNewAnswer = true;
-    liftSuspension(journal);
-  });
+/** The lane that waits for what a suspended subagent does. One that is being aborted waits for nothing. */
+function waitingParent({ shared }: LaneSlot, op: Operation): LaneSlot | undefined {
+  const name = op.suspension && parentLaneOf(op);
+  const parent = name ? shared.lanes.get(name) : undefined;
+  return parent?.live?.op.aborting ? undefined : parent;
 }
 
 /** Stores the abort of the open operation, and gives the drive that carries it out. */
-export function requestAbort(slot: LaneSlot, journal: Journal, error: ErrorInfo | undefined): Drive {
+export async function requestAbort(slot: LaneSlot, journal: Journal, error: ErrorInfo | undefined): Promise<Drive> {
+  const { live } = slot;
+  const root = live ? undefined : await slot.rootOf(journal);
+  slot.shared.lifetime.assertRunning();
   if (!journal.op.aborting) {
-    journal.record({ type: "abort_requested", error, cutOff: (!slot.live && !journal.op.suspension) || undefined });
+    journal.record({ type: "abort_requested", error, cutOff: (!live && !journal.op.suspension) || undefined });
     journal.checkpoint();
   }
-  return slot.live ?? slot.start(journal, true);
+  return live ?? slot.start(journal, true, { root });
 }
 
 export async function abortBackground(owner: LaneSlot, calls: readonly BackgroundCall[] = [], error?: ErrorInfo) {
-  const outcomes = await Promise.all(calls.map(({ lane }) => abort(owner.shared.lanes.get(lane), { error })));
+  const outcomes = await Promise.all(calls.map(({ lane }) => abort(owner.shared.lanes.get(lane), error)));
   return outcomes.filter((outcome) => outcome !== undefined);
 }

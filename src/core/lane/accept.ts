@@ -1,13 +1,13 @@
 import { Effects } from "../effects/effects.js";
 import { deferredOf } from "../loop/model/deferred.js";
-import { AgentHarnessError, type Json, type Model, type UserMessage } from "../ports/index.js";
+import { AgentHarnessError, CompactionError, type Json, type Model, type UserMessage } from "../ports/index.js";
 import type { Budget, ErrorInfo, Intent, Outcome } from "../session/records.js";
+import { findEntry } from "../session/tree.js";
 import { readOutcome } from "../state/checkpoint.js";
 import type { Journal } from "../state/journal.js";
 import { addMessages, consume } from "../state/queues.js";
 import { contextOf, endsWith, type Operation } from "../state/state.js";
 import { ownerLaneOf, parentLaneOf } from "../state/status.js";
-import { matchWait } from "../state/wait.js";
 import { digest } from "../values/json.js";
 import { requestAbort } from "./abort.js";
 import { assertFits, needsModel, readyModel } from "./ready.js";
@@ -71,10 +71,9 @@ export function prompt(slot: LaneSlot, messages: UserMessage[], options: RunOpti
 
 /** The error of the outage that is all that a run waits for. */
 function outageOf(op: Operation | null): ErrorInfo | undefined {
-  if (!op?.suspension || parentLaneOf(op) !== undefined || ownerLaneOf(op) !== undefined) return undefined;
-  const no = () => undefined;
-  const others = { approval: no, signal: no, budget: no, deferred: no, timer: no, manual: no };
-  return matchWait(op.suspension, { ...others, outage: ({ error, waiting }) => (waiting ? undefined : error) });
+  const { reason, waiting, error } = op?.suspension ?? {};
+  const isOwnRun = parentLaneOf(op) === undefined && ownerLaneOf(op) === undefined;
+  return isOwnRun && reason === "outage" && !waiting ? error : undefined;
 }
 
 /** Fails the open run to make way for a new one, which gets the input that was queued for it. */
@@ -86,7 +85,7 @@ async function giveUpOutage(slot: LaneSlot, journal: Journal, error: ErrorInfo):
       item: { ...item, queue: "nextRun", context: contextOf(journal.op) ?? null },
     });
   }
-  await requestAbort(slot, journal, error).done;
+  await (await requestAbort(slot, journal, error)).done;
 }
 
 type NewRun = RunOptions & { runId: string; digest: string };
@@ -142,19 +141,16 @@ function screen(slot: LaneSlot, run: NewRun, prompt: UserMessage[], model: Model
   return screening;
 }
 
-/** Starts a compaction or a navigation, if `validate` lets it. */
-export function begin(
-  slot: LaneSlot,
-  intent: Extract<Intent, { kind: "compaction" | "navigation" }>,
-  runId: string | undefined,
-  validate: (journal: Journal) => unknown,
-) {
+/** Starts a compaction or a navigation. */
+export function begin(slot: LaneSlot, intent: Intent & { kind: "compaction" | "navigation" }, runId?: string) {
   return outcomeOfCall(slot, async (journal) => {
     if (runId !== undefined && journal.state.operation?.runId === runId) return joinOrResume(slot, journal, {});
     const stored = runId === undefined ? undefined : await readOutcome(journal.log, slot.name, runId);
     if (stored) return stored.outcome;
     assertIdle(slot, journal);
-    await validate(journal);
+    if (intent.kind === "compaction" && journal.context.items.length <= 1)
+      throw new CompactionError("nothing_to_compact", "The conversation is too short to compact.");
+    if (intent.kind === "navigation" && intent.targetId !== null) await findEntry(journal.log, intent.targetId);
     if (needsModel(intent)) await readyModel(slot.shared, journal, slot.shared.options.budget);
     slot.open(journal, runId ?? journal.log.newId(), intent);
     if (intent.kind === "navigation") journal.emit({ type: "navigation_start", targetId: intent.targetId });

@@ -7,7 +7,7 @@ import { type ReadyTool, Toolbox } from "../setup/toolbox.js";
 import { outcomeOf } from "../state/status.js";
 import { canonical } from "../values/json.js";
 import { assertResumable } from "./ready.js";
-import { findRequest, laneOfRequest, liftSuspension, recordAnswer } from "./requests.js";
+import { findRequest, laneOfRequest, recordAnswer, stopWaiting } from "./requests.js";
 import { resume } from "./resume.js";
 import type { LaneSlot } from "./slot.js";
 
@@ -22,11 +22,11 @@ export async function recordGivenAnswer(slot: LaneSlot, id: string, given: Given
   const notPending = (why: string) =>
     slot.refusal("approval_not_pending", `has no call ${JSON.stringify(id)} that waits for an answer. ${why}`);
   const gone = () => notPending("One that was asked about again has a new id in `pending`.");
-  const holder = await laneOfRequest(await slot.root(), id);
+  const holder = await laneOfRequest(await slot.top(), id);
   if (!holder) throw gone();
 
   // Checked first, so that an approval that is refused leaves no answer behind. A denial needs nothing.
-  const top = await holder.root();
+  const top = await holder.top();
   const op = await top.inTurn(async (journal) => {
     const { operation } = journal.state;
     if (operation && answer.approved) await assertResumable(top, journal);
@@ -46,11 +46,11 @@ export async function recordGivenAnswer(slot: LaneSlot, id: string, given: Given
     // Giving the same answer again is harmless, so a caller that crashed can repeat itself.
     const essence = (one: ApprovalAnswer) => canonical([one.approved, one.edited?.args]);
     if (earlier && essence(earlier) !== essence(full)) throw notPending("It has had another answer.");
-    if (!earlier) recordAnswer(journal, call, full);
-    if (!earlier && top.live) top.live.scope.hasNewAnswer = true;
+    if (earlier) return;
+    recordAnswer(journal, call, full);
+    top.noteAnswer();
   });
-  if (holder !== top)
-    await top.inTurn((journal) => journal.state.operation?.runId === op.runId && liftSuspension(journal));
+  if (holder !== top) await stopWaiting(top);
   return { top, op };
 }
 

@@ -1,19 +1,11 @@
 import type { Action, Injection } from "../effects/gate.js";
 import { check, checkChoice, checkFields } from "../ports/check.js";
-import {
-  CompactionError,
-  type JsonObject,
-  type Model,
-  type Schema,
-  THINKING_LEVELS,
-  type ThinkingLevel,
-} from "../ports/index.js";
+import { type JsonObject, type Model, type Schema, THINKING_LEVELS, type ThinkingLevel } from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
 import { findSkill, skillText } from "../prompt/skills.js";
 import { fillTemplate } from "../prompt/templates.js";
 import type { Listener } from "../session/events.js";
 import { type Budget, type ErrorInfo, errorInfo, type Outcome, type QueueItem } from "../session/records.js";
-import { findEntry } from "../session/tree.js";
 import { refOf } from "../setup/models.js";
 import { checkBudget, checkModel } from "../setup/options.js";
 import { checkName, checkNoOptions, type Input, optionalJson, optionalText, toMessages } from "../values/input.js";
@@ -80,23 +72,15 @@ export class Lane {
 
   /** Starts a run, and resolves when it has an outcome. */
   async prompt<Output = unknown>(input: Input, options: PromptOptions<Output> = {}): Promise<Outcome<Output>> {
-    const { runId, deferred } = checkFields("prompt", options, [
-      "runId",
-      "deferred",
-      "outputSchema",
-      "budget",
-      "context",
-    ]);
-    optionalName(runId, "runId");
-    const outputSchema = options.outputSchema && compileSchema(options.outputSchema, "outputSchema");
-    const budget = checkBudget(options.budget);
-    return prompt(this.#slot, toMessages(input), {
-      runId,
-      deferred,
-      budget,
-      outputSchema,
+    checkFields("prompt", options, ["runId", "deferred", "outputSchema", "budget", "context"]);
+    const run = {
+      runId: optionalName(options.runId, "runId"),
+      deferred: options.deferred,
+      outputSchema: options.outputSchema && compileSchema(options.outputSchema, "outputSchema"),
+      budget: checkBudget(options.budget),
       context: optionalJson(options.context),
-    }) as Promise<Outcome<Output>>;
+    };
+    return prompt(this.#slot, toMessages(input), run) as Promise<Outcome<Output>>;
   }
 
   /** Starts a run with a skill's instructions, followed by your own. */
@@ -129,11 +113,7 @@ export class Lane {
     const { error, runId } = checkFields("abort", options, ["error", "runId"]);
     for (const field of error ? (["name", "code", "message"] as const) : [])
       checkName(error?.[field], `error.${field}`);
-    return abort(this.#slot, {
-      error: error && errorInfo(error),
-      runId: optionalName(runId, "runId"),
-      isByCaller: true,
-    });
+    return abort(this.#slot, error && errorInfo(error), optionalName(runId, "runId"));
   }
 
   /** Lets a pending call run, with exactly the arguments that were shown or else with `args`, and goes on. */
@@ -147,11 +127,8 @@ export class Lane {
   /** Tells the model that a pending call may not run, and goes on with the run. */
   async deny(callId: string, reason?: string, options: AnswerOptions = {}): Promise<Outcome> {
     const answerer = this.#answerer(checkFields("deny", options, ["by", "acceptedAt"]));
-    return answerCall(this.#slot, String(callId), {
-      approved: false,
-      reason: optionalText(reason, "reason"),
-      ...answerer,
-    });
+    const answer = { approved: false, reason: optionalText(reason, "reason"), ...answerer };
+    return answerCall(this.#slot, String(callId), answer);
   }
 
   /** Says what became of an uncertain call, of any lane. A run that waited only to repeat it can then be resumed. */
@@ -172,15 +149,7 @@ export class Lane {
   async compact(options: { instructions?: string; runId?: string } = {}): Promise<Outcome> {
     checkFields("compact", options, ["instructions", "runId"]);
     const instructions = optionalText(options.instructions, "instructions");
-    return begin(
-      this.#slot,
-      { kind: "compaction", instructions },
-      optionalName(options.runId, "runId"),
-      ({ context }) => {
-        if (context.items.length > 1) return;
-        throw new CompactionError("nothing_to_compact", "The conversation is too short to compact.");
-      },
-    );
+    return begin(this.#slot, { kind: "compaction", instructions }, optionalName(options.runId, "runId"));
   }
 
   /** Moves the lane to any entry, or with null to an empty conversation. `summarize` brings along what it leaves. */
@@ -191,12 +160,7 @@ export class Lane {
     checkFields("navigateTree", options, ["summarize", "instructions", "runId"]);
     const instructions = optionalText(options.instructions, "instructions");
     const intent = { kind: "navigation", targetId, summarize: Boolean(options.summarize), instructions } as const;
-    return begin(
-      this.#slot,
-      intent,
-      optionalName(options.runId, "runId"),
-      () => targetId !== null && findEntry(this.#slot.shared.log, targetId),
-    );
+    return begin(this.#slot, intent, optionalName(options.runId, "runId"));
   }
 
   /** Gives the open run input that it reads before its next request. */

@@ -60,7 +60,7 @@ export class LaneRegistry {
   /** Notes that a lane is loaded and may have nothing to do. Those that have been idle longest are unloaded. */
   markIdle(lane: LaneSlot): void {
     this.#forget(lane);
-    const tokens = LANE_TOKENS + lane.loadedTokens;
+    const tokens = LANE_TOKENS + (lane.loaded?.context.estimate ?? 0);
     this.#idleTokens += tokens;
     for (const oldest of this.#idle.keys()) {
       if (this.#idleTokens <= IDLE_TOKENS) break;

@@ -42,10 +42,18 @@ export function recordAnswer(journal: Journal, { callId }: OpenCall, answer: App
 }
 
 /** Shows that an operation can go on, since something that it waited for in a subagent has come. */
-export function liftSuspension(journal: Journal): void {
+function liftSuspension(journal: Journal): void {
   if (!journal.state.operation?.suspension) return;
   journal.record({ type: "suspension_lifted" });
   journal.checkpoint();
+}
+
+/** Tells a run, at work or suspended, that its subagent has had an answer or needs none any more. */
+export function stopWaiting(top: LaneSlot): Promise<void> {
+  return top.inTurn((journal) => {
+    top.noteAnswer();
+    liftSuspension(journal);
+  });
 }
 
 /** Denies the requests, of a lane and its subagents, that are past their deadline. */

@@ -1,11 +1,11 @@
 import { acknowledge } from "../effects/sync.js";
 import { withParsedOutput } from "../loop/output.js";
-import type { Budget, Outcome, QueueItem } from "../session/records.js";
+import type { Budget, Outcome, QueueItem, Suspension } from "../session/records.js";
 import { readOutcome } from "../state/checkpoint.js";
 import type { Journal } from "../state/journal.js";
 import { consume } from "../state/queues.js";
 import { backgroundOf, outcomeOf } from "../state/status.js";
-import { dueResult, isWaitOver } from "../state/wait.js";
+import { dueResult, isAnyWaitOver } from "../state/wait.js";
 import type { CompiledSchema } from "../values/schema.js";
 import { assertResumable, readyModel } from "./ready.js";
 import { expireApprovals } from "./requests.js";
@@ -31,13 +31,13 @@ export async function outcomeOfCall(
  * With `runId` it goes on with that operation alone, or gives the outcome that it has just had.
  */
 export async function resume(slot: LaneSlot, budget: Budget, runId?: string): Promise<Outcome> {
-  const root = await slot.root();
+  const top = await slot.top();
   if (runId === undefined) {
-    const { calls = [], hasOwnWork } = await root.inTurn(({ state }) => {
+    const { calls = [], hasOwnWork } = await top.inTurn(({ state }) => {
       return { calls: backgroundOf(state), hasOwnWork: state.operation !== null || dueResult(state) !== undefined };
     });
     const resumed = calls.map(({ lane, callId }) =>
-      resume(root.shared.lanes.get(lane), hasOwnWork ? {} : budget, callId),
+      resume(top.shared.lanes.get(lane), hasOwnWork ? {} : budget, callId),
     );
     if (!hasOwnWork && resumed.length > 0) {
       const outcomes = await Promise.all(resumed);
@@ -46,40 +46,34 @@ export async function resume(slot: LaneSlot, budget: Budget, runId?: string): Pr
     // One that cannot go on here stays open, and is refused when it is resumed by itself.
     for (const outcome of resumed) outcome.catch(() => {});
   }
-  return outcomeOfCall(root, async (journal) => {
+  return outcomeOfCall(top, async (journal) => {
     const op = journal.state.operation;
-    if (op && (runId ?? op.runId) === op.runId)
-      return stillWaiting(root, journal, budget) ?? joinOrResume(root, journal, budget);
-    const result = runId === undefined && !root.screening && dueResult(journal.state);
-    if (result) return answerResult(root, journal, result, budget);
-    const stored = runId === undefined ? undefined : await readOutcome(journal.log, root.name, runId);
-    if (!stored) throw root.refusal("lane_idle", "has nothing to resume.");
+    if (op && (runId ?? op.runId) === op.runId) {
+      // A lane may have many background calls, so to look at one that still waits costs no write.
+      const idle = op.intent.kind === "call" && Object.keys(budget).length === 0 && op.suspension;
+      const isWaiting = idle && !mayBeOver(idle, await top.rootOf(journal), top.shared.options.now());
+      return isWaiting ? outcomeOf(op, "suspended", idle) : joinOrResume(top, journal, budget);
+    }
+    const result = runId === undefined && !top.screening && dueResult(journal.state);
+    if (result) return answerResult(top, journal, result, budget);
+    const stored = runId === undefined ? undefined : await readOutcome(journal.log, top.name, runId);
+    if (!stored) throw top.refusal("lane_idle", "has nothing to resume.");
     return stored.outcome;
   });
 }
 
-/** The outcome of a background call whose wait is not over. A lane may have many, so looking costs no write. */
-function stillWaiting(slot: LaneSlot, { op, state }: Journal, budget: Budget): Outcome | undefined {
-  const { suspension } = op;
-  if (op.intent.kind !== "call" || !suspension || Object.keys(budget).length > 0) return undefined;
-  const now = slot.shared.options.now();
-  const isOpenEnded = suspension.wakeAt === undefined && !suspension.pending && !suspension.waiting;
-  const isOver = suspension.waiting?.some(({ callId }) => isWaitOver(slot.rootState ?? state, callId, now));
-  const isDue = isOpenEnded || isOver || now >= (suspension.wakeAt ?? Number.POSITIVE_INFINITY);
-  return isDue ? undefined : outcomeOf(op, "suspended", suspension);
+function mayBeOver(suspension: Suspension, root: Journal, now: number): boolean {
+  const { wakeAt, pending, waiting } = suspension;
+  if (wakeAt === undefined && !pending && !waiting) return true;
+  return now >= (wakeAt ?? Number.POSITIVE_INFINITY) || isAnyWaitOver(root.state, suspension, now);
 }
 
 /** Starts a run in which the model answers a background result, on the budget of the run that made the call. */
 async function answerResult(slot: LaneSlot, journal: Journal, { id, context, causedBy }: QueueItem, budget: Budget) {
   const { shared } = slot;
   await readyModel(shared, journal, { ...shared.options.budget, ...budget });
-  slot.open(journal, `${id}-result`, {
-    kind: "run",
-    digest: "",
-    budget: shared.options.budget,
-    context: context ?? undefined,
-    causedBy,
-  });
+  const inherited = { budget: shared.options.budget, context: context ?? undefined, causedBy };
+  slot.open(journal, `${id}-result`, { kind: "run", digest: "", ...inherited });
   if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
   journal.emit({ type: "run_start" });
   consume(journal, "background");
@@ -90,6 +84,7 @@ async function answerResult(slot: LaneSlot, journal: Journal, { id, context, cau
 export async function joinOrResume(slot: LaneSlot, journal: Journal, budget: Budget, options: DriveOptions = {}) {
   const { live } = slot;
   const { op } = journal;
+  const root = live ? undefined : await slot.rootOf(journal);
   if (!live) await expireApprovals(slot, journal);
   if (!live || budget.dollars !== undefined) await assertResumable(slot, journal, budget, options.child?.profile);
   slot.shared.lifetime.assertRunning();
@@ -99,5 +94,5 @@ export async function joinOrResume(slot: LaneSlot, journal: Journal, budget: Bud
   journal.checkpoint();
   if (op.intent.kind === "run") journal.emit({ type: "run_resume", parentLane: op.intent.parentLane });
   const outputSchema = slot.output?.runId === op.runId ? slot.output.schema : undefined;
-  return slot.start(journal, true, { ...options, outputSchema });
+  return slot.start(journal, true, { ...options, root, outputSchema });
 }

@@ -4,8 +4,8 @@ import type { Progress, Settlement, UncertainCall } from "../session/facts.js";
 import { CallHistory, stepKey } from "../state/call-history.js";
 import { listLanes } from "../state/checkpoint.js";
 import type { Operation } from "../state/state.js";
-import { toAnswer } from "../values/input.js";
-import { canonical, toJson } from "../values/json.js";
+import { optionalJson, toAnswer } from "../values/input.js";
+import { canonical } from "../values/json.js";
 import type { LaneSlot } from "./slot.js";
 
 /** What a person found out about an uncertain call. `not_run` means that it can no longer take effect. */
@@ -18,10 +18,8 @@ export interface SettleOptions {
 }
 
 export function toSettlement(answer: SettleAnswer, by: string | undefined): Settlement {
-  const { status, result } = checkFields("The answer to settle", answer as { status?: string; result?: unknown }, [
-    "status",
-    "result",
-  ]);
+  const given: { status?: string; result?: unknown } = answer;
+  const { status, result } = checkFields("The answer to settle", given, ["status", "result"]);
   checkChoice("The status of a settled call", status ?? null, ["done", "not_run"]);
   check(status === "done" || result === undefined, "A call that did not run has no result.");
   if (status === "not_run") return { status, by };
@@ -50,7 +48,7 @@ export async function settleCall(lane: LaneSlot, callId: string, answer: SettleA
     const name = step ?? steps[0] ?? "";
     const choices = `Give \`step\`: one of ${steps.map((one) => JSON.stringify(one)).join(", ")}.`;
     check(steps.includes(name) && (step !== undefined || steps.length === 1), `Which step is meant? ${choices}`);
-    const result = answer.status === "done" && answer.result !== undefined ? toJson(answer.result) : undefined;
+    const result = answer.status === "done" ? optionalJson(answer.result) : undefined;
     const progress: Progress | null = status === "done" ? { callId, status, replay: "never", result } : null;
     const stored = history.get(stepKey(name));
     if (stored?.status === "started") history.set(stepKey(name), progress);
@@ -61,8 +59,9 @@ export async function settleCall(lane: LaneSlot, callId: string, answer: SettleA
   }
 
   await lane.inTurn(async (journal) => {
-    const stepped = claims.get(callId)?.steps && claims.get(callId);
-    const history = stepped && (await CallHistory.load(log, stepped.idempotencyKey));
+    const listed = claims.get(callId);
+    const history = listed?.steps && (await CallHistory.load(log, listed.idempotencyKey));
+    // A repeat may have taken its place meanwhile.
     const call = claims.get(callId);
     if (!call) throw refusal("is not uncertain");
     if (call.steps && history) {
@@ -79,7 +78,7 @@ export async function settleCall(lane: LaneSlot, callId: string, answer: SettleA
   for (const [name, operation] of await listLanes(log)) {
     const other = operation && lanes.get(name);
     await other?.inTurn((journal) => {
-      if (other.live) other.live.scope.hasNewAnswer = true;
+      other.noteAnswer();
       if (!journal.state.operation || !concerns(journal.state.operation, callId)) return;
       journal.record({ type: "tool_settled", callId, status, by });
       journal.checkpoint();

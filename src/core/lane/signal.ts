@@ -26,7 +26,7 @@ export async function sendSignal(
 ) {
   const { log } = slot.shared;
   const { id = log.newId(), callId, by, acceptedAt: at } = options;
-  const owner = await slot.owner();
+  const owner = slot.shared.lanes.get((await slot.inTurn((journal) => slot.rootOf(journal))).lane);
   await owner.store(async (journal) => {
     const key = signalKey(owner.name, id);
     const seen = options.id === undefined ? undefined : await log.get<{ signal: Signal; value: Json }>(key);

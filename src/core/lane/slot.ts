@@ -54,8 +54,8 @@ export interface Parent {
 export interface DriveOptions {
   outputSchema?: CompiledSchema;
   child?: { parent: Parent; profile: Profile };
-  /** For a new background call, the lane that made it. */
-  owner?: Journal;
+  /** For a background call, or a subagent that is aborted, what `rootOf` gives. */
+  root?: Journal;
 }
 
 /** One process's work on an open operation, from its start or resumption to its outcome or suspension. */
@@ -77,8 +77,6 @@ export interface Screening {
   accepted: Promise<Drive>;
 }
 
-const laneAbove = ({ state }: Journal) => parentLaneOf(state.operation) ?? ownerLaneOf(state.operation);
-
 /** A lane's place in memory: it loads the lane, lets calls at it one at a time, and holds its one drive. */
 export class LaneSlot {
   readonly gate = new Gate();
@@ -91,8 +89,6 @@ export class LaneSlot {
   output: { runId: string; schema: CompiledSchema } | undefined;
   #journal: Journal | undefined;
   #loading: Promise<Journal> | undefined;
-  /** For a subagent or a background call, the topmost lane above it, as of the last turn. */
-  #root: Journal | undefined;
   #lastCall: Promise<unknown> = Promise.resolve();
   #waitingCalls = 0;
 
@@ -127,7 +123,6 @@ export class LaneSlot {
     const result = this.#lastCall.then(async () => {
       lifetime.assertRunning();
       const journal = this.#journal ?? (await this.#load());
-      this.#root = laneAbove(journal) === undefined ? undefined : await this.#rootOf(journal);
       lifetime.assertRunning();
       return call(journal);
     });
@@ -176,6 +171,11 @@ export class LaneSlot {
     return drive;
   }
 
+  /** Has the drive that is at work, if any, look at its calls again before it waits for an approval. */
+  noteAnswer(): void {
+    if (this.live) this.live.scope.hasNewAnswer = true;
+  }
+
   /** Resolves when the calls made so far have had their turn. */
   async caughtUp(): Promise<void> {
     await this.#lastCall;
@@ -183,19 +183,20 @@ export class LaneSlot {
   }
 
   /** A subagent is driven by its parent's call, so it is the topmost run that resumes. */
-  async root(): Promise<LaneSlot> {
+  async top(): Promise<LaneSlot> {
     const parent = await this.inTurn((journal) => parentLaneOf(journal.state.operation));
-    return parent === undefined ? this : this.shared.lanes.get(parent).root();
+    return parent === undefined ? this : this.shared.lanes.get(parent).top();
   }
 
-  /** During a turn at a subagent or a background call, the state of the lane that keeps its waits. */
-  get rootState(): LaneState | undefined {
-    return this.#root?.state;
-  }
-
-  /** The lane that receives this one's signals. */
-  async owner(): Promise<LaneSlot> {
-    return this.inTurn(() => (this.#root ? this.shared.lanes.get(this.#root.lane) : this));
+  /**
+   * The lane that keeps this one's waits and receives its signals: itself, or the one above its subagents and
+   * background calls. It takes no turn at the lanes above, since they may be waiting for this one.
+   */
+  async rootOf(journal: Journal): Promise<Journal> {
+    const name = parentLaneOf(journal.state.operation) ?? ownerLaneOf(journal.state.operation);
+    if (name === undefined) return journal;
+    const above = this.shared.lanes.get(name);
+    return above.rootOf(above.#journal ?? (await above.#load()));
   }
 
   refusal(code: AgentHarnessError["code"], problem: string): AgentHarnessError {
@@ -206,10 +207,6 @@ export class LaneSlot {
     return this.#journal;
   }
 
-  get loadedTokens(): number {
-    return this.#journal?.context.estimate ?? 0;
-  }
-
   unloadIfIdle(): void {
     // Other lanes write to one that keeps their waits or gets their results.
     const isNeeded = this.#journal?.state.waits.length || this.#journal?.state.background.length;
@@ -217,13 +214,10 @@ export class LaneSlot {
   }
 
   /** Gives each part of the loop what it works with. */
-  #scopeOf(journal: Journal, { child, owner, outputSchema }: DriveOptions): LoopScope {
+  #scopeOf(journal: Journal, { child, outputSchema, root = child?.parent.root ?? journal }: DriveOptions): LoopScope {
     const { shared } = this;
     const { claims, models, options } = shared;
     const profile = child?.profile ?? shared.profile;
-    // A subagent may have ended during this turn, and a caller's own run taken its lane.
-    const above = laneAbove(journal) === undefined ? undefined : this.#root;
-    const root = child?.parent.root ?? owner ?? above ?? journal;
     const gate = child?.parent.gate ?? this.gate;
     const effects = new Effects(shared, this.name, journal.op, gate);
     const hooks = new HookCalls(shared.hooks, journal, effects);
@@ -243,14 +237,6 @@ export class LaneSlot {
       hasNewAnswer: false,
       hasEnded: false,
     };
-  }
-
-  /** Loads the lanes above one without taking a turn at them, since they may be waiting for this one. */
-  async #rootOf(journal: Journal): Promise<Journal> {
-    const name = laneAbove(journal);
-    if (name === undefined) return journal;
-    const above = this.shared.lanes.get(name);
-    return this.#rootOf(above.#journal ?? (await above.#load()));
   }
 
   #load(): Promise<Journal> {

@@ -1,8 +1,7 @@
-import type { Suspension } from "../session/records.js";
 import type { LaneBrief } from "../session/summary.js";
 import type { LaneState } from "./state.js";
 import { ownerLaneOf, parentLaneOf } from "./status.js";
-import { dueAt, isAtBudget, matchSignals, matchWait } from "./wait.js";
+import { canAskAgain, dueAt, isAtBudget, matchSignals } from "./wait.js";
 
 /** What the session's summary needs of a lane. Undefined if the lane has no work of its own. */
 export function briefOf(state: LaneState): LaneBrief | undefined {
@@ -28,18 +27,4 @@ export function briefOf(state: LaneState): LaneBrief | undefined {
     signalledCalls: [...matchSignals(state).keys()],
     needsPerson: Boolean(suspension?.pending?.length || suspension?.waiting?.some(({ name }) => name !== undefined)),
   };
-}
-
-/** Whether nothing says when the wait is over, so that only resuming can find out. */
-function canAskAgain(suspension: Suspension): boolean {
-  const [yes, no] = [() => true, () => false];
-  return matchWait(suspension, {
-    deferred: yes,
-    manual: yes,
-    approval: no,
-    signal: no,
-    budget: no,
-    timer: no,
-    outage: no,
-  });
 }

@@ -2,39 +2,38 @@ import type { Signal, Suspension, Wait } from "../session/records.js";
 import type { LaneState, Operation } from "./state.js";
 import { parentLaneOf } from "./status.js";
 
-/** What to do for each reason that an operation can wait for. */
-export type WaitCases<T> = Record<Suspension["reason"], (suspension: Suspension) => T>;
-
 /**
- * The one switch on why an operation waits. Each caller must answer for every reason, so adding one to `Suspension`
- * makes the compiler list every place that needs to know.
+ * What ends each kind of wait: a `caller`, `time`, or nothing but `resuming` to find out. Where calls wait for
+ * different things, the operation gives the reason that comes first here.
  */
-export function matchWait<T>(suspension: Suspension, cases: WaitCases<T>): T {
+const ENDED_BY: Record<Suspension["reason"], "caller" | "time" | "resuming"> = {
+  approval: "caller",
+  signal: "caller",
+  budget: "caller",
+  outage: "time",
+  deferred: "resuming",
+  timer: "time",
+  manual: "resuming",
+};
+
+/** A switch on why an operation waits. Each caller must answer for every reason, so the compiler finds them all. */
+export function matchWait<T>(suspension: Suspension, cases: Record<Suspension["reason"], (it: Suspension) => T>): T {
   return cases[suspension.reason](suspension);
 }
 
 /** Whether the operation needs someone else. If not, resuming it later is enough. */
-export function waitsForCaller({ reason, ...rest }: Partial<Suspension>): boolean {
-  if (!reason) return false;
-  const [yes, no] = [() => true, () => false];
-  const cases = { approval: yes, signal: yes, budget: yes, outage: no, deferred: no, timer: no, manual: no };
-  return matchWait({ reason, ...rest }, cases);
-}
+export const waitsForCaller = ({ reason }: Partial<Suspension>) =>
+  reason !== undefined && ENDED_BY[reason] === "caller";
 
-/** Where calls wait for different things, the operation gives the reason that comes first here. */
-const URGENCY: Record<Suspension["reason"], number> = {
-  approval: 0,
-  signal: 1,
-  budget: 2,
-  outage: 3,
-  deferred: 4,
-  timer: 5,
-  manual: 6,
-};
+/** Whether nothing says when the wait is over, so that only resuming can find out. */
+export const canAskAgain = ({ reason }: Suspension) => ENDED_BY[reason] === "resuming";
+
+export const isAtBudget = ({ suspension }: Operation) => suspension?.reason === "budget";
 
 /** What an operation waits for, given what each of its calls does. */
 export function mergeSuspensions(all: readonly Suspension[]): Suspension {
-  const first = all.reduce((best, other) => (URGENCY[other.reason] < URGENCY[best.reason] ? other : best));
+  const rank = ({ reason }: Suspension) => Object.keys(ENDED_BY).indexOf(reason);
+  const first = all.reduce((best, other) => (rank(other) < rank(best) ? other : best));
   const pending = all.flatMap((one) => one.pending ?? []);
   const waiting = all.flatMap((one) => one.waiting ?? []);
   const times = all.flatMap((one) => one.wakeAt ?? []);
@@ -52,7 +51,7 @@ export function suspensionOf({ callId, name, data, rejected, wakeAt }: Wait): Su
 }
 
 /** How long a signal that comes early is kept, and how many a lane keeps. */
-export const SIGNAL_AGE_MS = 30 * 86_400_000;
+const SIGNAL_AGE_MS = 30 * 86_400_000;
 export const MAX_SIGNALS = 1000;
 
 /** By call id, the signal that ends each wait. Older waits choose first, and a signal after a deadline is too late. */
@@ -83,6 +82,9 @@ export function isWaitOver(state: LaneState, callId: string, now: number): boole
   return wait !== undefined && (now >= (wait.wakeAt ?? Number.POSITIVE_INFINITY) || matchSignals(state).has(callId));
 }
 
+export const isAnyWaitOver = (state: LaneState, { waiting = [] }: Suspension, now: number) =>
+  waiting.some(({ callId }) => isWaitOver(state, callId, now));
+
 /** The first background result that waits for a run. */
 export const dueResult = (state: LaneState) => state.queue.find(({ queue }) => queue === "background");
 
@@ -92,10 +94,4 @@ export function dueAt(state: LaneState): number | undefined {
   if (parentLaneOf(op) !== undefined) return undefined;
   const hasWork = op ? !op.suspension : dueResult(state) !== undefined;
   return hasWork || matchSignals(state).size > 0 ? 0 : op?.suspension?.wakeAt;
-}
-
-export function isAtBudget({ suspension }: Operation): boolean {
-  const [yes, no] = [() => true, () => false];
-  const cases = { budget: yes, approval: no, signal: no, timer: no, outage: no, deferred: no, manual: no };
-  return suspension !== null && matchWait(suspension, cases);
 }

@@ -16,7 +16,8 @@ import {
 import type { Progress } from "../../session/facts.js";
 import { type CallHistory, stepKey } from "../../state/call-history.js";
 import { approvalOf } from "../../state/status.js";
-import { clone, digest, toJson } from "../../values/json.js";
+import { optionalJson } from "../../values/input.js";
+import { digest } from "../../values/json.js";
 import { type CallFacts, decide } from "./decide.js";
 import { askRecover, identityOf, type PreparedCall } from "./prepared.js";
 import type { ToolScope } from "./scope.js";
@@ -55,12 +56,12 @@ export async function takeStep(
     let result: Json | undefined;
     try {
       check(typeof value !== "function" && typeof value !== "symbol", `It is a ${typeof value}.`);
-      result = value === undefined ? undefined : toJson(value);
+      result = optionalJson(value);
     } catch (problem) {
       throw new UncertainStep(`${title} ran, but its result cannot be stored. ${messageOf(problem)}`);
     }
     if (!task.over) history.set(key, { callId, status: "done", replay, result });
-    return result === undefined ? undefined : clone(result);
+    return optionalJson(result);
   }
 
   const stored = history.get(key);
@@ -89,12 +90,7 @@ export async function takeStep(
     facts.earlierStatus = recovery?.status ?? "unknown";
   }
   const { type } = decide(facts);
-  if (type === "reuse")
-    return recovery?.status === "done"
-      ? finish(recovery.result)
-      : stored?.result === undefined
-        ? undefined
-        : clone(stored.result);
+  if (type === "reuse") return recovery?.status === "done" ? finish(recovery.result) : optionalJson(stored?.result);
   if (type !== "start" || task.over) throw new UncertainStep(`${title} was interrupted.`);
 
   effects.assertActive();
