@@ -1,8 +1,8 @@
 // Races that are too rare for the quick simulation to meet, each as a story.
-import { subagent } from "belay-harness";
+import { memoryStorage, ok, subagent, unwrap } from "belay-harness";
 import { crashTest, scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
-import { call, calls, latch, rig, spyTool } from "../support/rig.js";
+import { call, calls, latch, lines, rig, spyTool, transient } from "../support/rig.js";
 
 test("an answer that comes while another call is still running is not asked for again", async () => {
   const slow = latch();
@@ -54,4 +54,64 @@ test("a parked call that is let go while an abort is being stored does not start
   await harness.executeAction();
   const [outcome] = await Promise.all([harness.abort(), harness.executeAction()]);
   expect([outcome.status, outcome.uncertain, refund.starts]).toEqual(["aborted", undefined, []]);
+});
+
+const clerkWith = (script, tools = []) =>
+  subagent({ name: "clerk", description: "", tools, model: scriptedModel(script) });
+const ASK_CLERK = [call("clerk", { task: "Refund" }), "Done."];
+
+test.each([false, true])(
+  "a run goes on when the subagent that it waits for is aborted, background: %s",
+  async (background) => {
+    const clerk = clerkWith([call("refund")], [spyTool("refund", { needsApproval: true })]);
+    const harness = await rig(ASK_CLERK, { tools: [{ ...clerk, background }] }).open();
+    await harness.prompt("go");
+    await harness.waitForIdle();
+    const [waiter, child] = harness.lanes().slice(-2);
+    await harness.lane(child).abort();
+    expect((await harness.session.status(waiter)).operation.reason).toBeUndefined();
+    expect((await harness.resume()).status).toBe("completed");
+  },
+);
+
+test("a prompt displaces a run whose subagent waits for its provider", async () => {
+  const tools = [clerkWith([transient({ retryAfterMs: 600_000 })])];
+  const harness = await rig(({ messages }) => ASK_CLERK[Math.min(messages.length - 1, 1)], { tools }).open();
+  expect((await harness.prompt("go", { runId: "first" })).reason).toBe("outage");
+  expect((await harness.prompt("Never mind.")).status).toBe("completed");
+  expect((await harness.session.getOutcome("first")).status).toBe("failed");
+});
+
+test("a prompt on the lane of a subagent that ends meanwhile keeps its own waits", async () => {
+  const [reply, lookUp] = [latch(), latch()];
+  const storage = memoryStorage();
+  const store = {
+    ...storage,
+    async open(...args) {
+      const handle = unwrap(await storage.open(...args));
+      const latest = async (key) => (key.includes("mine") && (await lookUp.opened)) || handle.latest(key);
+      return ok({
+        append: handle.append.bind(handle),
+        read: handle.read.bind(handle),
+        close: () => handle.close(),
+        latest,
+      });
+    },
+  };
+  const listen = spyTool("listen", { readOnly: true, execute: (_, ctx) => ctx.waitFor("bell") });
+  const script = ({ messages }) =>
+    lines(messages).at(-1) === "user: Listen." ? call("listen") : ASK_CLERK[Math.min(messages.length - 1, 1)];
+  const agent = rig(script, { store, tools: [clerkWith(() => reply.opened), listen] });
+  await agent.open();
+  // A session that is new would know that it has no such run, and not ask the store.
+  const harness = await agent.crash();
+  const { run, event } = await agent.promptUntil("lane_created");
+  const child = harness.lane(event.lane);
+  const mine = child.prompt("Listen.", { runId: "mine" });
+  reply.open("Sent.");
+  await run;
+  lookUp.open();
+  expect((await mine).reason).toBe("signal");
+  expect((await child.snapshot()).waits).toHaveLength(1);
+  expect((await harness.snapshot()).waits).toBeUndefined();
 });

@@ -45,32 +45,3 @@ test("a history runs the same way each time, so a failure can be replayed", asyn
     expect(second).toEqual(first);
   }
 });
-
-const config = { hooks: false, wordy: false, sequential: false, liked: [], maxAttempts: 3, turns: 200 };
-const stepsOf = (text) => text.split(", ").map((step) => step.split(" ").map((part, at) => (at ? +part : part)));
-
-test.each([
-  [
-    "a waiting subagent of a background call is aborted",
-    1986776252,
-    true,
-    "prompt 0 1, crowd 0 0, prompt 0 0, createLane 0 0, prompt 0 0, prompt 0 13, close 0 0, abort 133 0",
-  ],
-  [
-    "a prompt displaces a run whose subagent waits",
-    -1400651969,
-    false,
-    "createLane 0 0, prompt 0 13, prompt 188 2, prompt 0 8, prompt 0 13, outage 3 0, prompt 0 21, prompt 0 0",
-  ],
-])("every promise is kept when %s", async (_name, seed, wordy, steps) => {
-  const tally = {};
-  await simulate({ seed, config: { ...config, wordy }, steps: stepsOf(steps) }, tally);
-  expect(tally.abort_requested).toBeGreaterThan(0);
-});
-
-test("a prompt on the lane of a subagent that has just ended keeps its own waits", async () => {
-  const tally = {};
-  const steps = stepsOf("signal 0 8, prompt 0 3, prompt 0 8, signal 0 0, prompt 113 13, prompt 0 0, createLane 326 2");
-  await simulate({ seed: 824902356, config: { ...config, liked: ["send", "aside"], turns: 2 }, steps }, tally);
-  expect(tally.wait_opened).toBeGreaterThan(0);
-});
