@@ -90,7 +90,9 @@ export const COMMANDS: CommandEntry[] = [
     options: [
       new Option("--done", "it took effect").conflicts("notRun"),
       new Option("--not-run", "it had no effect, and may run again"),
-      valued("--result <text>", "with --done: what the call would have returned").conflicts("notRun"),
+      valued("--result <text>", "with --done: what the call or, as JSON, its step would have returned").conflicts(
+        "notRun",
+      ),
       valued("--step <name>", "which step is meant, if several are uncertain"),
       ...[OPTION.by, store, existingSession],
     ],

@@ -1,14 +1,19 @@
 import { storageOf } from "../agent/places.js";
+import { detailsOf } from "../core/session/summary.js";
+import { summaryOf } from "../core/session.js";
+import { isLack } from "../pool/deliver.js";
 import { Leases } from "../pool/leases.js";
 import { LocalBackend } from "../pool/local-backend.js";
 import { Pool } from "../pool/pool.js";
 import { PoolConnection } from "../pool/pool-connection.js";
 import { connectPool } from "../pool/start.js";
 import { reportError, UsageError } from "./errors.js";
+import type { Options } from "./options.js";
+import { readSession } from "./store.js";
 
 const LOOK_MS = 250;
 
-export const isPostgres = (store = "") => /^postgres(ql)?:\/\//i.test(store);
+const isPostgres = (store = "") => /^postgres(ql)?:\/\//i.test(store);
 
 export function checkShared(store: string | undefined): void {
   if (store?.toLowerCase() === "memory") throw new UsageError("No other process can reach --store memory.");
@@ -28,4 +33,10 @@ export async function withPoolClient<T>(store: string | undefined, session: stri
     clearInterval(timer);
     await pool.close();
   }
+}
+
+/** Whether a command failed on a pool's session which the worker holds, or needs something that only the worker has. */
+export async function isForPool(error: { code?: string }, options: Options): Promise<boolean> {
+  if (!isLack(error) && error?.code !== "session_locked") return false;
+  return detailsOf(await readSession(options, summaryOf)).isPooled === true;
 }

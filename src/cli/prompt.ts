@@ -48,11 +48,15 @@ export async function readPrompt(words: readonly string[], { optional = false } 
   return { ...around(""), late: piped };
 }
 
-/** A signal's value: JSON if it begins as JSON does, and otherwise text. An answer to a question is always text. */
+/** A value that was typed: JSON if it begins as JSON does, and otherwise text. */
+export function typedValue(text: string | undefined, what: string): unknown {
+  const isJson = text !== undefined && /^\s*(?:[[{"]|(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?)\s*$)/.test(text);
+  return isJson ? parseJson(text, what) : text;
+}
+
+/** An answer to a question is always text. */
 export function signalValue(name: string, text: string | undefined): unknown {
-  const isJson =
-    name !== ASK_USER && /^\s*(?:[[{"]|(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?)\s*$)/.test(text ?? "");
-  return isJson ? parseJson(text ?? "", "The signal's value") : text;
+  return name === ASK_USER ? text : typedValue(text, "The signal's value");
 }
 
 /** The JSON Schema in the file that `--output-schema` names. */

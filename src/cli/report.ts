@@ -13,6 +13,9 @@ const STATUS: Record<Outcome["status"], number> = { ...EXIT, declined: EXIT.fail
 /** Said while a harness closes under an open run. */
 export const STOPPING = "Stopping. A tool that is running has 10 seconds to finish.";
 
+/** Said by a command that lacks what a pool's session needs. */
+export const LEFT_TO_POOL = "Stored. The pool's worker goes on with it.";
+
 /** Prints a completed run's answer: safe on a terminal, and anywhere else as the model wrote it. */
 export function printAnswer({ status, output, text }: Outcome): void {
   const answer = output === undefined ? text : JSON.stringify(output);

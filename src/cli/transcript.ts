@@ -46,8 +46,11 @@ export function entryLines(entry: Entry, drawReply = safe): string[] {
       return block.type === "text" ? drawReply(block.text.trim()) : [];
     });
   }
+  if (message.role === "user" && message.resultOf) {
+    // The first block only tells the model where the rest is from.
+    return [dim(oneLine(`← ${message.resultOf.toolName}: ${textOf(message.content.slice(1))}`, 200))];
+  }
   const text = textOf(message.content) + message.content.map(attachmentLabel).join("");
-  if (message.role === "user" && message.resultOf) return aside(text);
   if (message.role === "user") return [`\n${cyan("›")} ${bold(safe(brief(text)).replaceAll("\n", "\n  "))}\n`];
   return [message.isError ? red(`  ✗ ${oneLine(text, 200)}`) : dim(`  ${oneLine(text)}`)];
 }

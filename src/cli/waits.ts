@@ -18,7 +18,8 @@ export interface Wait {
   commands: string[][];
 }
 
-const until = (time: number | undefined) => (time === undefined ? "" : `, until ${localTime(time, true)}`);
+const until = (time: number | undefined, words = "until") =>
+  time === undefined ? "" : `, ${words} ${localTime(time, true)}`;
 
 /** A run whose calls wait for different things has one reason, and a line and a command for each. */
 export function describeWait(suspension: Suspension): Wait {
@@ -52,7 +53,7 @@ export function describeWait(suspension: Suspension): Wait {
   return {
     ...words,
     lines: [
-      ...(command ? [`waits ${words.what}${until(wakeAt)}`] : []),
+      ...(command ? [`waits ${words.what}${until(wakeAt, suspension.error && "and tries again at")}`] : []),
       ...pending.map(
         (call) => `waits for approval of ${call.callId}: ${describeCall(call, 80)}${until(call.expiresAt)}`,
       ),

@@ -45,7 +45,8 @@ function action<Shape extends Fields>(path: string, { params, act, answers, send
     if (!waiting && (answers === "approval" || answers === "uncertain")) {
       await call.assertExists();
       const code = answers === "approval" ? "approval_not_pending" : "call_not_uncertain";
-      throw refusal(lane.name, code, `has no call ${JSON.stringify(callId)} that waits for this answer.`);
+      const why = "It may have been answered, or have passed its deadline.";
+      throw refusal(lane.name, code, `has no call ${JSON.stringify(callId)} that waits for this answer. ${why}`);
     }
     // Input, a signal or a settlement names no run, and the open one may have ended by the time it is stored.
     const open = waits ? await lane.current() : undefined;

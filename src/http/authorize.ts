@@ -1,3 +1,4 @@
+import { ASK_USER } from "../agent/ask-user.js";
 import { HttpError } from "./errors.js";
 
 /** What a request wants to do. */
@@ -31,7 +32,8 @@ export async function requireConsent(authorize: Authorize, request: Request, act
   const verdict = await authorize(request, { ...act });
   const grant = verdict === true ? {} : verdict && checkGrant(verdict);
   if (grant && (act.sessionId?.startsWith(grant.prefix ?? "") ?? true)) return grant;
-  throw new HttpError("forbidden", `This request may not ${act.action}.`);
+  const advice = act.action === "signal" && act.name === ASK_USER ? " To answer a question, give its callId." : "";
+  throw new HttpError("forbidden", `This request may not ${act.action}.${advice}`);
 }
 
 /** A `Response`, a user record or a `prefix` that is misspelt or undefined must not pass for consent. */

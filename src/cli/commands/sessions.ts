@@ -107,7 +107,7 @@ async function fill(row: Row, session: Session, wantsTitle: boolean): Promise<vo
 function printRows(rows: Row[]): void {
   const { dim, red, yellow } = coloursOf(process.stdout);
   const width = rows.reduce((widest, { id }) => Math.min(36, Math.max(widest, id.length)), 0);
-  for (const { id, state, updatedAt, wakeAt, name, title = "", open, uncertain, error } of rows) {
+  for (const { id, state, updatedAt, wakeAt, lastStatus, name, title = "", open, uncertain, error } of rows) {
     print(
       `${safe(id).replaceAll("\n", "\\n").padEnd(width)}  ${dim(localTime(updatedAt))}  ${oneLine(name ?? title, 60)}`,
     );
@@ -116,6 +116,7 @@ function printRows(rows: Row[]): void {
       lines.push(`has work queued${wakeAt ? ` for ${localTime(wakeAt, true)}` : ""}`);
     for (const line of [...lines, ...uncertain.map((call) => `uncertain: ${describeCall(call, 80)}`)])
       print(`  ${yellow(line)}`);
+    if (state === "idle" && lastStatus === "failed") print(`  ${red("its last run failed")}`);
     if (error) print(`  ${red(safe(error))}`);
   }
   if (rows.length === 0) note("There are no sessions to list.");

@@ -9,7 +9,7 @@ import { entryLines, queuedLine, waitingLines } from "../transcript.js";
 /** `belay show`. */
 export default function show(options: Options): Promise<void> {
   return readSession(options, async (session) => {
-    const { lane, leafId } = await session.status(options.lane);
+    const { lane, leafId, operation } = await session.status(options.lane);
     const [name, settings, entries, uncertain] = await Promise.all([
       session.getName(),
       readSettings(session),
@@ -20,12 +20,17 @@ export default function show(options: Options): Promise<void> {
     const hasBegun = ({ lane, runId }: QueuedPrompt) =>
       lanes.some((it) => it.lane === lane && it.operation?.runId === runId);
     const queued = (await queuedPrompts(session)).filter((prompt) => !hasBegun(prompt));
-    if (options.json) return printJson({ id: session.id, name, settings, lanes, lane, entries, uncertain, queued });
+    const { outcome } = (await session.records({ lane })).findLast((it) => it.type === "operation_finished") ?? {};
+    if (options.json)
+      return printJson({ id: session.id, name, settings, lanes, lane, entries, uncertain, queued, outcome });
 
-    const { dim, yellow } = coloursOf(process.stdout);
+    const { dim, red, yellow } = coloursOf(process.stdout);
     print(dim(oneLine([`Session ${session.id}`, name, settings.model, settings.cwd].filter(Boolean).join(" · "), 300)));
-    if (lanes.length > 1) print(dim(oneLine(`Lane ${lane}, of ${lanes.map((other) => other.lane).join(", ")}`, 300)));
+    const others = lanes.map((other) => other.lane).filter((other) => other !== lane);
+    if (others.length > 0) print(dim(oneLine(`Lane ${lane}. Other lanes: ${others.join(", ")}`, 300)));
     for (const entry of entries) for (const line of entryLines(entry)) print(line);
+    const error = !operation && outcome?.error;
+    if (error) print(red(safe(`\nThe last run failed (${error.code}): ${error.message}`)));
     const waiting = [
       ...lanes.flatMap(waitingLines),
       ...queued.map(queuedLine),

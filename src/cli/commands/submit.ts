@@ -8,7 +8,7 @@ import { EXIT, UsageError } from "../errors.js";
 import { budgetOf, type Options } from "../options.js";
 import { withPoolClient } from "../pool-client.js";
 import { readPrompt, readSchema, signalValue } from "../prompt.js";
-import { printAnswer, printOutcome, reportOutcome } from "../report.js";
+import { LEFT_TO_POOL, printAnswer, printOutcome, reportOutcome } from "../report.js";
 import { note, print, printJson, safe } from "../terminal.js";
 
 interface SubmitOptions extends Options {
@@ -61,6 +61,13 @@ export default async function submit(options: SubmitOptions, words: string[]): P
     else if (stored) print(safe(stored));
     return EXIT.completed;
   });
+}
+
+/** Sends the pool what another command could not do itself. */
+export async function leaveToPool(options: SubmitOptions): Promise<number> {
+  const status = await submit(options, []);
+  if (!options.wait) note(LEFT_TO_POOL);
+  return status;
 }
 
 function actionOf(options: SubmitOptions): Action {
