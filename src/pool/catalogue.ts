@@ -45,10 +45,7 @@ export async function findSessions(storage: Storage, query: Query): Promise<Page
   while (found.length < limit) {
     const filter = isFirstPass ? query : { prefix, unsummarised: true as const };
     const page = unwrap(await storage.catalogue({ ...filter, cursor, limit: limit - found.length }));
-    // An entry that is damaged comes up in both passes of a filtered query.
-    const wanted =
-      isFirstPass && needsSecondPass(query) ? page.sessions.filter(({ summary }) => summary) : page.sessions;
-    found.push(...(await summarise(storage, wanted)).filter((listed) => matches(listed, query)));
+    found.push(...(await summarise(storage, page.sessions)).filter((listed) => matches(listed, query)));
     cursor = page.cursor;
     if (cursor !== undefined) continue;
     if (!isFirstPass || !needsSecondPass(query)) return { sessions: found };

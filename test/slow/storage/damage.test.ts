@@ -99,12 +99,16 @@ describe.each([
           "session_corrupt",
           ...(isHeader ? ["not_a_store", "unsupported_format", "storage_failed"] : []),
         ];
-        for (const [question, answer] of Object.entries(await answers(storageIn(dir), { readOnly }))) {
+        const found = await answers(storageIn(dir), { readOnly });
+        const whole = IDS.filter((id) => found[`open ${id}`] === "open");
+        for (const [question, answer] of Object.entries(found)) {
           const why = `${question} with byte ${at} of ${name} changed`;
           if (refusals.includes(answer)) noticed++;
           else if (question === "due") {
-            for (const { id, summary = SUMMARY } of answer)
-              expect({ known: IDS.includes(id), summary }, why).toEqual({ known: true, summary: SUMMARY });
+            const ids = answer.map(({ id }) => id);
+            expect(ids, why).toEqual(expect.arrayContaining(whole));
+            expect(IDS, why).toEqual(expect.arrayContaining(ids));
+            for (const { summary = SUMMARY } of answer) expect(summary, why).toEqual(SUMMARY);
           } else if (!isDeepStrictEqual(answer, stored[question])) expect(answer, why).toEqual(stored[question]);
         }
       }

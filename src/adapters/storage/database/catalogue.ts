@@ -1,7 +1,24 @@
 import type { CataloguePage, CatalogueQuery, SessionSummary } from "../../../core/ports/index.js";
-import { type Entry, pageOf, positionOf, sizeOf } from "../catalogue.js";
+import { type Entry, type Position, pageOf, positionOf, sizeOf } from "../catalogue.js";
 import { checksumOf, seedOf, summaryChecksum } from "../checksum.js";
 import type { Database } from "./database.js";
+
+/**
+ * The ways to find sessions: what each is ordered by, and which sessions it has. SQLite does not notice a damaged
+ * index, so each is there twice, and a query takes what either finds. The copy also holds all that a query can ask
+ * about, so that a damaged row cannot hide its session either.
+ */
+const INDEXES = [
+  ["id", "id"],
+  ["time", "updated_at"],
+  ["state", "state, updated_at"],
+  ["due", "due_at", "WHERE due_at IS NOT NULL"],
+  ["person", "updated_at", "WHERE needs_person"],
+].map(
+  ([name, order, which = ""]) => `
+CREATE INDEX catalogue_by_${name} ON catalogue (${order}) ${which};
+CREATE INDEX catalogue_by_${name}_copy ON catalogue (${order}, session, id, updated_at, state, needs_person) ${which};`,
+);
 
 /** Ids are stored as JSON strings, because SQLite would change a lone surrogate. */
 export const CATALOGUE_SCHEMA = `
@@ -14,12 +31,7 @@ CREATE TABLE catalogue (
   needs_person INTEGER,
   summary TEXT,
   checksum INTEGER NOT NULL
-);
-CREATE INDEX catalogue_by_id ON catalogue (id);
-CREATE INDEX catalogue_by_time ON catalogue (updated_at);
-CREATE INDEX catalogue_by_state ON catalogue (state, updated_at);
-CREATE INDEX catalogue_by_due ON catalogue (due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX catalogue_by_person ON catalogue (updated_at) WHERE needs_person;`;
+);${INDEXES.join("")}`;
 
 /** Up to this many sessions with a prefix are sorted. Among more, the newest are soon found by going back in time. */
 const FEW = 2000;
@@ -39,8 +51,8 @@ type Row = [
   checksum: number,
 ];
 
-/** Gives what can be known of a session whose row is damaged, if anything. */
-export type Recover = (session: number) => Entry | undefined;
+/** Gives what can be known of a session whose row is damaged, or throws. */
+export type Recover = (session: number) => Entry;
 
 function entryChecksum({ id, updatedAt, summary }: Entry): number {
   const seed = seedOf(id);
@@ -110,16 +122,28 @@ export function findEntries(database: Database, query: CatalogueQuery, recover: 
 
   const limit = sizeOf(query);
   const [position, session] = cursor === undefined ? [] : positionOf(cursor);
+  const where = conditions.filter(Boolean).join(" AND ") || "true";
+  const foundBy = (name: string) =>
+    `SELECT * FROM (SELECT session AS number, ${column} AS indexed_at FROM catalogue INDEXED BY ${name} WHERE ${where}
+     ORDER BY ${column} ${order}, session ${order} LIMIT CAST(@limit AS INTEGER))`;
   const rows = database
-    .statement<Row>(
-      `SELECT ${COLUMNS} FROM catalogue INDEXED BY catalogue_by_${index}
-       WHERE ${conditions.filter(Boolean).join(" AND ") || "true"}
-       ORDER BY ${column} ${order}, session ${order} LIMIT CAST(@limit AS INTEGER)`,
+    .statement<[number: number, indexedAt: number, copies: number, isMatch: number, ...Row]>(
+      `SELECT number, indexed_at, count(*), ${where}, ${COLUMNS}
+       FROM (${foundBy(`catalogue_by_${index}`)} UNION ALL ${foundBy(`catalogue_by_${index}_copy`)})
+       LEFT JOIN catalogue NOT INDEXED ON session = number GROUP BY number`,
     )
     .all({ state, dueBy, prefix, position, session, limit });
-  const last = rows[limit - 1];
+  const found = rows.flatMap(([number, indexedAt, copies, isMatch, ...row]): [Entry, ...Position][] => {
+    const entry = entryOf(row);
+    if (entry) return isMatch ? [[entry, dueBy === undefined ? entry.updatedAt : (row[4] as number), number]] : [];
+    // A damaged index may name a session that never was.
+    return row[0] === null && copies === 1 ? [] : [[recover(number), indexedAt, number]];
+  });
+  const direction = dueBy === undefined ? -1 : 1;
+  const page = found.sort((a, b) => direction * (a[1] - b[1] || a[2] - b[2])).slice(0, limit);
+  const last = page[limit - 1];
   return pageOf(
-    rows.flatMap((row) => entryOf(row) ?? recover(row[0]) ?? []),
-    last && [dueBy === undefined ? last[2] : (last[4] as number), last[0]],
+    page.map(([entry]) => entry),
+    last && [last[1], last[2]],
   );
 }

@@ -80,7 +80,7 @@ function checkFree(database: Database, owner: Owner, id: string, session: number
   if (owner.isAnother(named ?? null)) throw refusals.locked(id);
 }
 
-function claim(database: Database, owner: Owner, id: string, create: boolean): [SessionLog, Entry] {
+function claim(database: Database, owner: Owner, id: string, create: boolean): [SessionLog, Entry | undefined] {
   owner.lock();
   const key = findSession(database, id);
   if (!key && !create) throw refusals.notFound(id, database.path);
@@ -94,12 +94,7 @@ function claim(database: Database, owner: Owner, id: string, create: boolean): [
   if (!log.load()) throw missingRow(id);
   database.statement("UPDATE sessions SET owner = ? WHERE number = ?").run(owner.number, key.session);
   const entry = getEntry(database, key.session);
-  if (entry?.id === id) return [log, entry];
-  // A damaged entry is replaced by one that says that the summary is in the log alone.
-  const blank = { id, updatedAt: Date.now() };
-  removeEntry(database, key.session);
-  putEntry(database, key.session, blank);
-  return [log, blank];
+  return [log, entry?.id === id ? entry : undefined];
 }
 
 export async function openWriter(
@@ -114,10 +109,11 @@ export async function openWriter(
   const release = database.hold();
   let checkedAt: number | undefined;
 
-  function nextEntry(summary: SessionSummary | undefined): Entry {
+  /** A damaged entry stays until there is a summary to replace it, since queries still find the session by it. */
+  function nextEntry(summary: SessionSummary | undefined): Entry | undefined {
     const updatedAt = Date.now();
-    if (!summary && Math.abs(updatedAt - entry.updatedAt) < TOUCH_EVERY_MS) return entry;
-    return { id, updatedAt, summary: summary ?? entry.summary };
+    if (!summary && (!entry || Math.abs(updatedAt - entry.updatedAt) < TOUCH_EVERY_MS)) return entry;
+    return { id, updatedAt, summary: summary ?? entry?.summary };
   }
 
   /** Only another process can have taken the session, so there is no need to ask until one has written. */
@@ -142,7 +138,8 @@ export async function openWriter(
         bytes: items.reduce((sum, { body }) => sum + body.length, 0),
         work() {
           if (!isOurs()) throw refusals.fenced(id, "another writer has taken it over");
-          if (next !== entry) putEntry(database, session, next);
+          if (next && !entry) removeEntry(database, session);
+          if (next && next !== entry) putEntry(database, session, next);
           return log.append(items, sync);
         },
       });
