@@ -14,6 +14,7 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     exclude: ["test/slow/**"],
+    globalSetup: "test/support/temp-root.ts",
     testTimeout: 30_000,
     hookTimeout: 60_000,
     maxWorkers: "100%",
