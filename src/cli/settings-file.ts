@@ -109,7 +109,8 @@ export function withUserModel(given: Partial<ModelChoice>, user: UserSettings, s
 
 /** The sandbox of a command. Its options cannot name paths, so they take those of the file, or else of the session. */
 export function withUserSandbox(given: Settings["sandbox"], user: UserSettings, stored: Settings): Settings["sandbox"] {
-  if (!given) return given ?? stored.sandbox ?? user.sandbox;
+  // Like `--yes`, `--no-sandbox` holds for one command where the file asks for a sandbox.
+  if (!given) return given ?? (stored.sandbox || user.sandbox || stored.sandbox);
   const fieldsOf = (sandbox: Settings["sandbox"]) => (typeof sandbox === "object" ? sandbox : {});
   const readable = fieldsOf(user.sandbox).readable ?? fieldsOf(stored.sandbox).readable;
   return readable ? { ...fieldsOf(given), readable } : given;

@@ -37,6 +37,10 @@ test("the file's address is for its own provider, and gives way to the session's
   expect(withUserModel({}, user, { model: "openai/b", baseUrls: { openai: "http://kept" } })).toEqual({});
 });
 
+test("the file's sandbox holds again after a command that turned it off", () => {
+  expect(withUserSandbox(undefined, { sandbox: true }, { sandbox: false })).toBe(true);
+});
+
 test("a sandbox option chooses the network, and keeps the readable paths of the file or the session", () => {
   const user = { sandbox: { network: true, readable: ["sdk"] } };
   const stored = { sandbox: { readable: ["kept"] } };
