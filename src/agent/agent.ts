@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import { AgentHarness, type HarnessOptions } from "../core/harness.js";
 import type { Storage, Tool } from "../core/ports/index.js";
-import type { Session } from "../core/session.js";
+import { internalsOf, type Session } from "../core/session.js";
+import { recoverLane } from "../core/state/checkpoint.js";
 import { guardsOf, NEEDS_CONSENT, requireConsent } from "./guards.js";
 import { connectServers, type McpServers, type McpSources } from "./mcp.js";
 import { type ModelSources, type NamedModels, resolveModels, usable } from "./models.js";
@@ -64,9 +65,8 @@ export async function createAgent(storage: Storage, session: Session, options: A
   if (options.requireKey) usable(model);
   const supplied = suppliedBy(options);
   const settings = { ...stored, ...kept, ...givenSettings(stored, options, supplied) };
-  // Nothing says what a run was started with, unless it was started here.
-  const isUnknown = options.needsKnownAgent && !stored.cwd && !stored.tools && !options.without?.includes("guard");
-  const isForeign = isUnknown && !session.isNew && (await session.lanes({ open: true })).length > 0;
+  const isForeign =
+    options.needsKnownAgent && !options.without?.includes("guard") && (await hasForeignRun(session, stored));
   const missing = () => (isForeign ? FOREIGN_RUN : missingFrom(settings, supplied, options.without));
   const save = async () => {
     if (missing()) return;
@@ -129,6 +129,15 @@ export async function createAgent(storage: Storage, session: Session, options: A
     await mcp.close();
     throw error;
   }
+}
+
+/** Whether a program's own harness left an operation open. The first release marked none, but then kept no settings. */
+async function hasForeignRun(session: Session, { cwd, tools }: Settings): Promise<boolean> {
+  for (const lane of session.isNew ? [] : await session.lanes({ open: true })) {
+    const state = await recoverLane(internalsOf(session).log, lane);
+    if (state?.operation?.intent.isByOwnHarness || !(cwd || tools)) return true;
+  }
+  return false;
 }
 
 function suppliedBy({ extensions = [], hasGuard, shell, files, systemPrompt }: AgentOptions): Supplied {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
-import { createAgentSession, getModel, openStore, protectPaths, Session } from "belay-harness";
+import { AgentHarness, createAgentSession, getModel, openStore, protectPaths, Session } from "belay-harness";
 import { nodeEnv } from "belay-harness/node";
+import { builtinTools } from "belay-harness/tools";
 import { connectPool } from "belay-harness/worker";
 import { describe, expect, test } from "vitest";
 import { connect } from "../rpc/host.js";
@@ -195,4 +196,20 @@ describe("what a session keeps", { timeout: 120_000 }, () => {
     expect(cli.server.requests[0]).toMatchObject({ body: { model: "old" }, system: "Be brief." });
     expect(cli.server.requests[0].tools).toHaveLength(7);
   });
+});
+
+test("a program's own run keeps its guard although `belay run` has kept settings in its session", async (context) => {
+  const cli = await agentSandbox(context, ["Hello.", write("note"), write("secret"), "Done."]);
+  expect((await cli.prompt("Hi")).status).toBe(0);
+  const session = await Session.open(await openStore(`sqlite:${cli.home}/.belay/sessions.db`), "s");
+  const model = getModel("openai-compatible", "test", { baseURL: cli.server.baseURL });
+  const tools = builtinTools(nodeEnv({ cwd: cli.cwd }));
+  const { harness } = await AgentHarness.create({ session, model, tools, extensions: [guard] });
+  expect((await harness.prompt("Go")).reason).toBe("approval");
+  await harness.close();
+
+  const { stderr } = await cli.on("approve", "--yes");
+  expect(cli.read("secret")).toBeUndefined();
+  expect(stderr).toContain("a program's own harness");
+  expect((await cli.on("approve", "--yes", "--without", "guard")).status).toBe(0);
 });

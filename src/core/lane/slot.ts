@@ -144,6 +144,7 @@ export class LaneSlot {
   /** Stores the intent of a new operation. */
   open(journal: Journal, runId: string, intent: Intent): void {
     this.shared.lifetime.assertRunning();
+    if (this.shared.options.missing === undefined) intent.isByOwnHarness = true;
     journal.addRecord({ type: "operation_started", runId, sourceLeafId: journal.state.leafId, intent });
     journal.checkpoint();
   }

@@ -127,7 +127,10 @@ export interface Outcome<Output = unknown> extends Partial<Suspension> {
 }
 
 /** What an operation was accepted to do. */
-export type Intent =
+export type Intent = {
+  /** Its harness had no `missing`, so nothing stored says which tools and guards the operation requires. */
+  isByOwnHarness?: true;
+} & (
   | {
       kind: "run";
       /** Of the input, to recognise it when its `runId` comes again. */
@@ -145,7 +148,8 @@ export type Intent =
   // A background call. Its id is the operation's `runId`.
   | { kind: "call"; call: CallInfo; ownerLane: string; budget: Budget; context?: Json; causedBy: string }
   | { kind: "compaction"; instructions?: string }
-  | { kind: "navigation"; targetId: string | null; summarize: boolean; instructions?: string };
+  | { kind: "navigation"; targetId: string | null; summarize: boolean; instructions?: string }
+);
 
 /** What a step produces. */
 export type StepKind = ModelRequest["step"];
