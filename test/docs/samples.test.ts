@@ -13,7 +13,8 @@ function compile() {
   const samples = new Map(
     pages.flatMap(({ page, text }) =>
       [...text.matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], n) => [
-        join(root, `${page}.${n + 1}.ts`),
+        // A sample that begins with its file's name can be imported by the others.
+        join(root, /^\/\/ \w+\.ts\n/.test(code) ? `docs/${code.slice(3, code.indexOf("\n"))}` : `${page}.${n + 1}.ts`),
         `${code}\nexport {};`,
       ]),
     ),
@@ -26,8 +27,10 @@ function compile() {
   const options = { ...ts.parseJsonConfigFileContent(config, ts.sys, root).options, paths };
   const host = ts.createCompilerHost(options);
   host.readFile = (file) => samples.get(file) ?? ts.sys.readFile(file);
+  host.fileExists = (file) => samples.has(file) || ts.sys.fileExists(file);
   const files = [
     ...samples.keys(),
+    join(root, "test/docs/given.d.ts"),
     join(root, "test/docs/tutorial.ts"),
     join(root, "examples/custom-store/app-storage.ts"),
   ];
@@ -60,11 +63,29 @@ test("every error code is in the reference", () => {
   expect(codes.filter((code) => !reference.includes(`\`${code}\``))).toEqual([]);
 });
 
+const prose = (text) => text.replace(/^```.*?^```/gms, "");
+const links = pages.flatMap(({ page, text }) =>
+  [...prose(text).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].map(([, target, anchor]) => ({
+    from: page,
+    file: target ? join(dirname(page), target) : page,
+    anchor,
+  })),
+);
+
 test("every link to a file leads somewhere", () => {
-  const links = pages.flatMap(({ page, text }) =>
-    [...text.replace(/^```.*?^```/gms, "").matchAll(/\]\((?!https?:|#)([^)#]+)[^)]*\)/g)].map(([, target]) =>
-      join(dirname(page), target),
+  expect(links.filter(({ file }) => !existsSync(join(root, file)))).toEqual([]);
+});
+
+test("every link to a section names a heading of its page", () => {
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-");
+  const anchors = new Set(
+    pages.flatMap(({ page, text }) =>
+      [...prose(text).matchAll(/^#+ (.*)/gm)].map(([, heading]) => `${page}#${anchorOf(heading)}`),
     ),
   );
-  expect(links.filter((link) => !existsSync(join(root, link)))).toEqual([]);
+  expect(links.filter(({ file, anchor }) => anchor && !anchors.has(`${file}#${anchor}`))).toEqual([]);
 });
