@@ -155,6 +155,10 @@ export class HeldSession implements Hold {
   }
 
   announce(lane: string, outcome: Outcome, digest?: string): void {
+    // Nobody may be waiting, as for a prompt on a schedule or the answer to a background result.
+    const { status, runId, error } = outcome;
+    if (status === "failed")
+      this.report(`Run ${JSON.stringify(runId)} failed with ${error?.code}. ${this.describe(error?.message)}`);
     this.notices.push({ type: "outcome", lane, outcome, digest });
   }
 

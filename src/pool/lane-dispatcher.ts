@@ -205,10 +205,9 @@ export class LaneDispatcher {
   /** Fails a run that has had all its tries. One that never began stays out of the conversation. */
   async #giveUp(current: Try, lane: Lane, waiting: Waiting | undefined): Promise<Outcome | undefined> {
     const error = exhausted(current.before);
-    this.held.report(error.message);
     if (this.#brief?.operation) return lane.abort({ error });
     if (waiting) this.held.endUnstarted(waiting, unstarted(waiting.request.runId as string, error));
-    else current.setback = { kind: "parked" };
+    else current.setback = { kind: "parked", problem: error.message };
     return undefined;
   }
 
@@ -264,7 +263,7 @@ export class LaneDispatcher {
   /** A bare harness lacks everything, so there the harness function's own error says what the setback is. */
   #blame(setback: Setback): Setback {
     const { buildFailure } = this.held;
-    if (!buildFailure || !("problem" in setback)) return setback;
+    if (!buildFailure || setback.kind === "not_yet" || setback.kind === "parked") return setback;
     return { kind: isLack(buildFailure) ? "lacking" : "failed", problem: this.held.describe(buildFailure) };
   }
 

@@ -14,7 +14,7 @@ export type Setback =
   // There is nothing to do until some time has passed.
   | { kind: "not_yet"; delayMs?: number }
   // The tries were spent on a background result. It is kept, for the next request to set going.
-  | { kind: "parked" }
+  | { kind: "parked"; problem: string }
   | { kind: "lacking" | "failed"; problem: string };
 
 /** The setback, if any, of a run that is suspended. `isStuck` is whether resuming it left it as due as it was. */
@@ -51,7 +51,7 @@ export function afterSetback(
     case "not_yet":
       return { tries: { count: 0, delay: delay(setback.delayMs ?? backOffMs) } };
     case "parked":
-      return { tries: { count: 0, isParked: true } };
+      return { tries: { count: 0, isParked: true }, report: setback.problem };
     case "lacking": {
       const report = `A run stays open for a worker that can go on with it. ${setback.problem}`;
       return { tries: { count: count - 1, delay: delay(backOffMs) }, report };

@@ -25,7 +25,7 @@ export interface PoolOptions {
   deferredPollMs?: number;
   /** On PostgreSQL, how long it may be stopped or blocked before other workers take its sessions. Default: 60,000. */
   frozenAfterMs?: number;
-  /** Hears of what went wrong and will be tried again, or was given up on. Default: a line on stderr. */
+  /** Hears of what went wrong and will be tried again, and of each run that fails. Default: a line on stderr. */
   onProblem?: (problem: Problem) => void;
 }
 

@@ -91,6 +91,20 @@ export function testQueries(rigOf) {
     expect(rig.effects("pay")).toEqual([]);
   });
 
+  test("a prompt behind an approval is gone with its session, and no later pool finds it", async (context) => {
+    const rig = await rigOf(context);
+    const pool = await rig.start();
+    await outcomeOf(pool.lane("s").submit("do ask"));
+    await pool.lane("s").submit("do pay");
+    await eventually(async () => expect(await rig.storage.delete("s")).toMatchObject({ ok: true }));
+    await pool.close();
+
+    const next = await rig.start();
+    expect(await next.lane("s").current()).toBeUndefined();
+    expect((await outcomeOf(next.lane("s").submit("afresh"))).text).toBe("afresh");
+    expect(rig.effects()).toEqual([]);
+  });
+
   test("pruning removes idle sessions, and spares open and uncertain work", async (context) => {
     const rig = await rigOf(context);
     const pool = await rig.start();

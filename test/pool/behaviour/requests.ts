@@ -2,6 +2,7 @@ import { AgentHarness, ok } from "belay-harness";
 import { scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { readLog } from "../../../src/console/log.js";
 import { eventually } from "../../support/cli.js";
 import { outcomeOf } from "../stores.js";
 
@@ -182,6 +183,21 @@ export function testRequests(rigOf) {
       error: { code: "hook_failed" },
     });
     expect((await outcomeOf(pool.lane("s").submit("good"))).text).toBe("good");
+    expect(rig.problems).toEqual([{ session: "s", message: expect.stringMatching(/hook_failed.*Not allowed/) }]);
+  });
+
+  test("what before_run removes from a prompt is shown to no model or reader", async (context) => {
+    const rig = await rigOf(context);
+    const redact = () => ({ messages: "My card is [redacted]" });
+    const pool = await rig.start({ harness: rig.app({ extensions: [({ hooks }) => hooks.on("before_run", redact)] }) });
+    const outcome = await outcomeOf(pool.lane("s").submit("My card is secret"));
+    expect(outcome.text).toBe("My card is [redacted]");
+    const shown = await rig.read("s", async (session) => {
+      const pieces = [await session.entries(), await session.records(), await readLog(session)];
+      for await (const piece of session.export()) pieces.push(piece);
+      return pieces;
+    });
+    expect(JSON.stringify([shown, (await pool.watch("s", () => {})).snapshot])).not.toContain("secret");
   });
 
   test("bad input is refused at once, and a wait ends with its signal or its pool", async (context) => {
