@@ -15,10 +15,14 @@ test.each([
   ["a new call that needs approval waits", { needsApproval: true }, { type: "ask" }],
   ["an approved call starts", { ...approved(), needsApproval: true }, START],
   ["other arguments than were approved wait", approved({ args: { cents: 1 } }), { type: "ask", argsChanged: true }],
+  ["the approver's own arguments start", approved({ args: {}, answer: { approved: true, edited: { args } } }), START],
+  ["a step's approval, which has no answer of its own, counts", approved({ answer: undefined }), START],
 
   ["a once key that succeeded is reused", { hasSucceeded: true, needsApproval: true }, REUSE],
   ["even by an approved call", { hasSucceeded: true, ...approved() }, REUSE],
   ["even by a safe call that was cut off", { hasSucceeded: true, ...cutOff("safe"), isReplaySafe: true }, REUSE],
+  ["a once key that an open call owns is in progress", { isInProgress: true, ...repeat() }, { type: "in_progress" }],
+  ["unless it has succeeded", { isInProgress: true, hasSucceeded: true }, REUSE],
 
   ["a repeat looks for what became of the first", repeat(), lookUp("earlierStatus")],
   ["so does a repeat by a safe tool", { ...repeat(), isReplaySafe: true }, lookUp("earlierStatus")],

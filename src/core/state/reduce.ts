@@ -61,8 +61,7 @@ function reduceMessage(op: Operation, entryId: string, message: Message): void {
     op.step = op.deferred = null;
     delete op.outage;
     op.turns++;
-    if (usage) addUsage(op.usage, usage);
-    else op.usage.cost = null;
+    addCost(op.usage, usage);
   }
 }
 
@@ -116,12 +115,17 @@ function take<T>(list: T[], matches: (element: T) => boolean, problem: string): 
   list.splice(index, 1);
 }
 
+/** A turn that reported no usage has a cost that nobody knows. */
+function addCost(total: Usage, usage: Usage | undefined): void {
+  if (usage) addUsage(total, usage);
+  else total.cost = null;
+}
+
 function charge(state: LaneState, payer: string, turns: number, usage: Usage | undefined): SharedBudget | undefined {
   const shared = state.budgets.find(({ runId }) => runId === payer);
   if (!shared) return undefined;
   shared.turns += turns;
-  if (usage) addUsage(shared.usage, usage);
-  else shared.usage.cost = null;
+  addCost(shared.usage, usage);
   return shared;
 }
 
@@ -174,22 +178,16 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       if (record.step !== "assistant") op.summaryRequests++;
       break;
     case "step_failed":
-      op.deferred = null;
-      if ("contextWindow" in record) op.contextWindow = record.contextWindow ?? op.contextWindow;
-      if (record.remedy === "compact") op.overflow = "due";
-      if (record.remedy === "compact") op.overflowMessage = record.error.message;
-      if (record.remedy === "give_up") op.failure = record.error;
-      if (record.remedy === "wait") {
-        const { since = record.at, waits = 0 } = op.outage ?? {};
-        op.outage = { since, waits: waits + 1, wakeAt: record.wakeAt, error: record.error };
-      }
-      op.step = op.step && record.remedy === "retry" ? { ...op.step, retryAt: record.retryAt } : null;
+      reduceFailure(op, record);
       break;
     case "side_usage":
       break;
     case "step_returned":
     case "lock_lost":
-      if (hasAttemptInFlight(op)) returnAttempt(op);
+      if (op.step && hasAttemptInFlight(op)) {
+        op.step.attempt--;
+        if (op.step.kind !== "assistant") op.summaryRequests--;
+      }
       for (const { started } of op.calls) if (started?.count) started.count--;
       break;
     case "step_deferred":
@@ -204,19 +202,11 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       break;
     case "tool_started": {
       const call = openCall(op, record.callId);
-      const { approval, started } = call;
+      const { approval } = call;
       expect(!approval || approval.withdrawn || approval.answer?.approved, "a call started without its approval");
       const { effectiveArgs, input, replay, readOnly, idempotencyKey, onceKey, firstArgs } = record;
-      call.started = {
-        effectiveArgs,
-        input,
-        replay,
-        readOnly,
-        idempotencyKey,
-        onceKey,
-        firstArgs,
-        count: (started?.count ?? 0) + 1,
-      };
+      const count = (call.started?.count ?? 0) + 1;
+      call.started = { effectiveArgs, input, replay, readOnly, idempotencyKey, onceKey, firstArgs, count };
       break;
     }
     case "tool_uncertain":
@@ -279,10 +269,20 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
   }
 }
 
-function returnAttempt(op: Operation): void {
-  expect(op.step, "an attempt was returned that had not been made");
-  if (op.step.kind !== "assistant") op.summaryRequests--;
-  op.step.attempt--;
+function reduceFailure(op: Operation, failure: OperationRecordData & { type: "step_failed" }): void {
+  const { error } = failure;
+  op.deferred = null;
+  op.step = op.step && failure.remedy === "retry" ? { ...op.step, retryAt: failure.retryAt } : null;
+  if ("contextWindow" in failure) op.contextWindow = failure.contextWindow ?? op.contextWindow;
+  if (failure.remedy === "compact") {
+    op.overflow = "due";
+    op.overflowMessage = error.message;
+  } else if (failure.remedy === "wait") {
+    const { since = failure.at, waits = 0 } = op.outage ?? {};
+    op.outage = { since, waits: waits + 1, wakeAt: failure.wakeAt, error };
+  } else if (failure.remedy === "give_up") {
+    op.failure = error;
+  }
 }
 
 export const hasAttemptInFlight = ({ step, deferred }: Operation) =>

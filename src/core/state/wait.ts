@@ -51,7 +51,7 @@ export function suspensionOf({ callId, name, data, rejected, wakeAt }: Wait): Su
 }
 
 /** How long a signal that comes early is kept, and how many a lane keeps. */
-const SIGNAL_AGE_MS = 30 * 86_400_000;
+export const SIGNAL_AGE_MS = 30 * 86_400_000;
 export const MAX_SIGNALS = 1000;
 
 /** By call id, the signal that ends each wait. Older waits choose first, and a signal after a deadline is too late. */
