@@ -1,6 +1,6 @@
 import { AgentHarness, askUser, subagent, ToolError, textOf } from "belay-harness";
 import { crashTest, scriptedModel, testClock } from "belay-harness/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { call, calls, latch, never, rig, spyTool } from "../support/rig.js";
 
@@ -173,6 +173,36 @@ describe("a sleep", () => {
     expect(clock.now()).toBe(start + 12 * DAY);
     expect(await result()).toBe("result: Rested.");
   });
+
+  test.each([false, true])(
+    "ends in its time, again and again, while another call is at work (subagent: %s)",
+    async (isBelow) => {
+      vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+      onTestFinished(() => void vi.useRealTimers());
+      const rested = latch();
+      const nap = spyTool("nap", {
+        readOnly: true,
+        async execute(_, ctx) {
+          for (let day = 0; day < 8; day++) await ctx.sleep(DAY);
+          rested.open("ok");
+          return "Rested.";
+        },
+      });
+      const model = scriptedModel([call("nap"), "Rested."]);
+      const napper = isBelow ? subagent({ name: "nap", description: "", tools: [nap], model }) : nap;
+      const slow = spyTool("slow", { execute: () => rested.opened });
+      const { r, clock, harness } = await opened([napper, slow], [calls(["nap", { task: "Nap" }], ["slow"]), "Done."]);
+      const run = harness.prompt("go");
+      do {
+        await new Promise((resolve) => setImmediate(resolve));
+        clock.advanceTo((await harness.snapshot()).waits?.[0].wakeAt);
+        vi.advanceTimersByTime(250);
+      } while (!r.types().includes("turn_end") || (await harness.snapshot()).operation);
+      expect((await run).status).toBe("completed");
+      expect((await r.transcript()).slice(2, 4)).toEqual(["result: Rested.", "result: ok"]);
+      expect(vi.getTimerCount()).toBe(0);
+    },
+  );
 
   test("until a date that is past does not suspend", async () => {
     expect((await started((_, ctx) => ctx.sleep(new Date(0)))).outcome.status).toBe("completed");

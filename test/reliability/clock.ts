@@ -3,7 +3,8 @@ export const TICK_MS = 25;
 
 /** Runs `work` on a virtual clock. Rejects if it takes more than `maxTicks`, which means that something hangs. */
 export async function onVirtualClock(maxTicks, work) {
-  const real = { setTimeout, clearTimeout, now: Date.now, random: Math.random };
+  const real = { setTimeout, clearTimeout, setInterval, clearInterval };
+  const [realNow, realRandom] = [Date.now, Math.random];
   const timers = new Set();
   let now = 1_800_000_000_000;
   let running = true;
@@ -13,6 +14,14 @@ export async function onVirtualClock(maxTicks, work) {
     return timer;
   };
   globalThis.clearTimeout = (timer) => timers.delete(timer) || real.clearTimeout(timer);
+  globalThis.setInterval = (fire, ms) => {
+    const timer = setTimeout(() => {
+      timers.add(Object.assign(timer, { at: now + ms }));
+      fire();
+    }, ms);
+    return timer;
+  };
+  globalThis.clearInterval = globalThis.clearTimeout;
   Date.now = () => now;
   performance.now = () => now;
   const random = dice(1);
@@ -31,10 +40,10 @@ export async function onVirtualClock(maxTicks, work) {
     return await Promise.race([work(), stuck]);
   } finally {
     running = false;
-    Object.assign(globalThis, { setTimeout: real.setTimeout, clearTimeout: real.clearTimeout });
-    Date.now = real.now;
+    Object.assign(globalThis, real);
+    Date.now = realNow;
     delete performance.now;
-    Math.random = real.random;
+    Math.random = realRandom;
   }
 }
 

@@ -115,3 +115,15 @@ test("a prompt on the lane of a subagent that ends meanwhile keeps its own waits
   expect((await child.snapshot()).waits).toHaveLength(1);
   expect((await harness.snapshot()).waits).toBeUndefined();
 });
+
+test("a run does not go on to wait for a subagent that was aborted while another call was at work", async () => {
+  const slow = latch();
+  const listen = spyTool("listen", { readOnly: true, execute: (_, ctx) => ctx.waitFor("bell") });
+  const tools = [clerkWith([call("listen")], [listen]), spyTool("slow", { execute: () => slow.opened })];
+  const agent = rig([calls(["clerk", { task: "Listen" }], ["slow"]), "Done."], { tools });
+  const harness = await agent.open();
+  const { run, event } = await agent.promptUntil("run_suspend");
+  await harness.lane(event.lane).abort();
+  slow.open("ok");
+  expect((await run).status).toBe("completed");
+});

@@ -140,6 +140,8 @@ export function simulatedAgent(world, config) {
     await dice.dawdle();
     ctx.update("working");
     if (unlucky(40)) await ticks(45);
+    // Long enough for a sibling's wait to end.
+    else if (unlucky(8)) await ticks(14);
     if (unlucky(10)) throw new Error("It broke.");
     if (unlucky(15)) {
       refused.add(ctx.callId);

@@ -54,7 +54,7 @@ export const histories = fc.record({
     liked: fc.noBias(
       fc.oneof(
         { arbitrary: fc.subarray(TOOLS, { maxLength: 3 }), weight: 4 },
-        fc.constantFrom(["parcel"], ["listen", "hurry"]),
+        fc.constantFrom(["parcel"], ["listen", "hurry"], ["nap", "parcel", "put", "ask"]),
       ),
     ),
     maxAttempts: fc.constantFrom(3, 2),

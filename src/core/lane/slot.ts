@@ -172,7 +172,7 @@ export class LaneSlot {
     return drive;
   }
 
-  /** Has the drive that is at work, if any, look at its calls again before it waits for an approval. */
+  /** Has the drive that is at work, if any, look at its calls again before it suspends. */
   noteAnswer(): void {
     if (this.live) this.live.scope.hasNewAnswer = true;
   }

@@ -6,7 +6,7 @@ import { announceQueue, applyWrites, hasUnanswered } from "../state/queues.js";
 import { hasAttemptInFlight } from "../state/reduce.js";
 import { endsWith, type Operation } from "../state/state.js";
 import { backgroundOf, outcomeOf } from "../state/status.js";
-import { isWaitOver } from "../state/wait.js";
+import { isAnyWaitOver } from "../state/wait.js";
 import { deliverResult } from "./background.js";
 import { compact } from "./model/compact.js";
 import { cancelDeferred } from "./model/deferred.js";
@@ -16,6 +16,7 @@ import { advanceRun, type Ending, type LoopScope } from "./run.js";
 import { runToolBatch } from "./tools/batch.js";
 import { reportUncertain } from "./tools/delegate.js";
 import { storeInterrupted } from "./tools/result.js";
+import { recordPassedWait } from "./tools/waits.js";
 
 /** A compaction, a navigation or a background call that has taken effect is past aborting. */
 const mustAbort = (op: Operation) => op.aborting && (op.intent.kind === "run" || op.needsReply);
@@ -37,9 +38,7 @@ export async function operate(scope: LoopScope, resumed: boolean): Promise<Outco
         const { suspension } = thrown;
         if (!isAnswered(scope, suspension)) return suspend(scope, suspension);
         scope.hasNewAnswer = false;
-        // The answer came while other calls were still running, so the wait is over as it begins.
-        journal.record({ type: "operation_suspended", suspension });
-        journal.record({ type: "operation_resumed" });
+        recordPassedWait(journal, suspension);
       } else if (thrown instanceof GaveUp) {
         journal.record({ type: "step_failed", error: errorInfo(thrown.error), remedy: "give_up" });
       } else if (!(thrown instanceof Aborted)) {
@@ -52,14 +51,9 @@ export async function operate(scope: LoopScope, resumed: boolean): Promise<Outco
 }
 
 /** Whether something that the operation is about to wait for has come already. */
-function isAnswered(
-  { hasNewAnswer, tools: { root, options } }: LoopScope,
-  { pending, waiting = [] }: Suspension,
-): boolean {
-  return (
-    (hasNewAnswer && pending !== undefined) ||
-    waiting.some(({ callId }) => isWaitOver(root.state, callId, options.now()))
-  );
+function isAnswered({ hasNewAnswer, journal, tools }: LoopScope, suspension: Suspension): boolean {
+  if (hasNewAnswer && journal.op.calls.length > 0) return true;
+  return isAnyWaitOver(tools.root.state, suspension, tools.options.now());
 }
 
 async function advance(scope: LoopScope): Promise<Ending | undefined> {

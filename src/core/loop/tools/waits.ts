@@ -3,8 +3,9 @@ import type { Task } from "../../effects/task.js";
 import { check } from "../../ports/check.js";
 import { err, type Json, ok } from "../../ports/index.js";
 import { signalKey } from "../../session/keys.js";
-import type { LaneRecordData, Wait } from "../../session/records.js";
+import type { LaneRecordData, Suspension, Wait } from "../../session/records.js";
 import type { CallHistory } from "../../state/call-history.js";
+import type { Journal } from "../../state/journal.js";
 import type { OpenCall } from "../../state/state.js";
 import { isWaitOver, matchSignals, suspensionOf } from "../../state/wait.js";
 import { clone } from "../../values/json.js";
@@ -28,6 +29,14 @@ export function closeWait(scope: ToolScope, call: OpenCall, signalId?: string): 
 /** Takes a call out of its wait while something else holds it up. Its deadline and its signals are kept. */
 export function pauseWait(scope: ToolScope, call: OpenCall): void {
   if (waitOf(scope, call)) recordOnRoot(scope, { type: "wait_closed", callId: call.callId, willReopen: true });
+}
+
+/** Stores a wait that ended while other calls were at work, so that the next start of its call counts as no crash. */
+export function recordPassedWait(journal: Journal, suspension: Suspension): void {
+  journal.record({ type: "operation_suspended", suspension });
+  journal.record({ type: "operation_resumed" });
+  // The journal may have written a checkpoint between the two, which must not be the last.
+  journal.checkpoint();
 }
 
 function recordOnRoot({ journal, root }: ToolScope, record: LaneRecordData): void {
