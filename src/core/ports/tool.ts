@@ -33,6 +33,21 @@ export interface StepContext {
   readonly signal: AbortSignal;
 }
 
+/** A value as it is stored: a `Date` or a bigint is a string, a `Set` a list, a `Map` an object, and methods are gone. */
+type AsJson<T> = unknown extends T
+  ? T
+  : T extends bigint
+    ? string
+    : T extends { toJSON(): infer Form }
+      ? AsJson<Form>
+      : T extends ReadonlyMap<unknown, infer Value>
+        ? Record<string, AsJson<Value>>
+        : T extends ReadonlySet<infer Element> | readonly (infer Element)[]
+          ? AsJson<Element>[]
+          : T extends object
+            ? { [Key in keyof T as T[Key] extends (...args: never) => unknown ? never : Key]: AsJson<T[Key]> }
+            : T;
+
 /** What may be done about a step that was cut off. */
 export interface StepOptions {
   /** `safe` lets it simply start again. Default: `never`. */
@@ -52,12 +67,14 @@ export interface WaitOptions<Value = unknown> {
   early?: boolean;
 }
 
+/** The JSON that was given with a run's prompt, if any. No model sees it. */
+// biome-ignore lint/suspicious/noExplicitAny: it has whatever shape the application gave it
+export type RunContext = any;
+
 /** What the harness gives a running tool. */
 export interface ToolContext {
   readonly sessionId: string;
-  /** The JSON that was given with the run's prompt, if any. No model sees it. */
-  // biome-ignore lint/suspicious/noExplicitAny: it has whatever shape the application gave it
-  readonly context: any;
+  readonly context: RunContext;
   readonly lane: string;
   readonly runId: string;
   readonly callId: string;
@@ -73,7 +90,11 @@ export interface ToolContext {
    */
   delegate(child: Delegation): Promise<{ text: string; usage: Usage }>;
   /** Has an effect at most once, and stores its result as JSON. When the tool runs again, this gives that result. */
-  step<Value>(name: string, work: (step: StepContext) => Value | Promise<Value>, options?: StepOptions): Promise<Value>;
+  step<Value>(
+    name: string,
+    work: (step: StepContext) => Value | Promise<Value>,
+    options?: StepOptions,
+  ): Promise<AsJson<Value>>;
   /** Suspends the run for so many milliseconds, or until a date. The tool then runs again from its first line. */
   sleep(until: number | Date): Promise<void>;
   /** Suspends the run until a signal comes, and gives its value, or undefined at the timeout. */
