@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import gc
 import os
@@ -158,9 +159,26 @@ def test_a_tool_that_outlasts_its_server_leaves_no_task_pending():
         stuck = tool(lambda: os.kill(belay.pid, signal.SIGKILL) or release.wait(), name="stuck")
         with pytest.raises(ServerError):
             belay.open(model=script(("stuck", {})), tools=[stuck]).prompt("Go")
-        answering = belay._twin._server.latest._answering
     release.set()
-    assert answering == {}
+    assert asyncio.all_tasks(belay._loop._loop) == set()
+
+
+def test_a_program_that_exits_waits_for_a_tool_that_is_running():
+    host = f"""
+import sys, threading, time
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+from conftest import Belay, script
+from belay_harness import tool
+started, closed = threading.Event(), threading.Event()
+slow = tool(lambda: (started.set(), closed.wait(), time.sleep(0.2), print("Finished")), name="slow")
+with Belay(store="memory") as belay:
+    session = belay.open(model=script(("slow", {{}})), tools=[slow])
+    session.stream("Go")
+    started.wait()
+    session.close(grace_ms=0)
+closed.set()
+"""
+    assert subprocess.check_output([sys.executable, "-c", host], text=True, timeout=60) == "Finished\n"
 
 
 def test_a_host_that_is_killed_straight_after_a_request_leaves_no_server():

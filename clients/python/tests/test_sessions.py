@@ -47,6 +47,22 @@ def test_a_stream_gives_a_runs_events_and_then_its_outcome(belay):
     assert "".join(event.text for event in events) == run.outcome().text == "Hello."
 
 
+def test_a_suspended_run_streams_on_after_an_approval_a_denial_and_a_resume(belay):
+    pay = tool(lambda: "Paid.", name="pay", needs_approval=True)
+    session = belay.open(model=script(("pay", {}), ("pay", {}), "Done."), tools=[pay])
+    first = session.prompt("Pay twice", budget={"turns": 2})
+
+    approved = session.stream_approve(first.pending[0].call_id, by="ana")
+    assert [event.content[0].text for event in approved if event.type == "tool_end"] == ["Paid."]
+    denied = session.stream_deny(approved.outcome().pending[0].call_id, "Once is enough.")
+    assert [event.is_error for event in denied if event.type == "tool_end"] == [True]
+    assert denied.outcome().reason == "budget"
+    resumed = session.stream_resume(budget={"turns": 3})
+    assert "".join(event.text for event in resumed) == resumed.outcome().text == "Done."
+    with pytest.raises(AgentHarnessError):
+        list(session.stream_resume())
+
+
 def test_refusals_and_failures_are_typed(belay):
     session = belay.open(model=script())
     with pytest.raises(AgentHarnessError) as refusal:

@@ -1,12 +1,15 @@
 """Servers, sessions and lanes without asyncio. Each call runs its asynchronous twin."""
 
 import functools
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec
 
 from typing_extensions import Self, Unpack
 
 from ._blocking_events import Events, Run, Watch
 from ._blocking_pool import Pool
 from ._client import AsyncBelay, OpenOptions, ServerOptions
+from ._events import AsyncRun
 from ._lane import AsyncLane
 from ._loop import Loop, Twin, blocking
 from ._options import Input, RunOptions
@@ -15,6 +18,16 @@ from ._output import OutputSchema
 from ._pool import PoolOptions
 from ._pool_link import AgentSource
 from ._session import AsyncSession
+
+P = ParamSpec("P")
+
+
+def _streaming(method: Callable[Concatenate[Any, P], AsyncRun]) -> Callable[Concatenate[Any, P], Run]:
+    @functools.wraps(method)
+    def call(self: Twin, /, *args: P.args, **kwargs: P.kwargs) -> Run:
+        return Run(self._loop, self._loop.call(lambda: method(self._twin, *args, **kwargs)))
+
+    return call
 
 
 class Lane(Twin):
@@ -50,6 +63,9 @@ class Lane(Twin):
     peek_action = blocking(AsyncLane.peek_action)
     execute_action = blocking(AsyncLane.execute_action)
     run_to_completion = blocking(AsyncLane.run_to_completion)
+    stream_resume = _streaming(AsyncLane.stream_resume)
+    stream_approve = _streaming(AsyncLane.stream_approve)
+    stream_deny = _streaming(AsyncLane.stream_deny)
 
     def stream(
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]

@@ -2,9 +2,7 @@
 
 import base64
 import marshal
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -13,11 +11,13 @@ from ._hooks import HOOK_EVENTS, Hook
 from ._options import HookName, Model, on_wire
 from ._output import problem_with
 from ._ports import FileSystem, HostModel, Progress, Shell, Storage, StorageHandle
-from ._threads import invoke
+from ._request import Job, Request
+from ._shape import shaped
+from ._threads import Threads
 from ._tools import AnyTool, Child, Subagent, Tool, ToolContext, to_answer
 from ._values import Json, camel_case
 from ._waits import Execution, Recovery
-from .types import ModelRequest
+from .types import Message, ModelRequest
 
 AnyModel = str | Model | HostModel
 
@@ -25,7 +25,7 @@ AnyModel = str | Model | HostModel
 class Callbacks:
     """Your side of one session."""
 
-    def __init__(self, threads: Executor) -> None:
+    def __init__(self, threads: Threads) -> None:
         self.hooks: dict[HookName, Hook] = {}
         self.functions: dict[str, Callable[[Json], Any]] = {}
         self.file_system: FileSystem | None = None
@@ -33,7 +33,7 @@ class Callbacks:
         self.types: dict[str, type[Any]] = {}
         """The type of a run's answer by its id, and of the signal that a call waits for by the call's."""
         self._threads = threads
-        self._history: list[bytes] = []
+        self._history: list[tuple[type[Json], bytes]] = []
         self._tools: dict[str, Tool[..., Any]] = {}
         self._models: dict[str, HostModel] = {}
 
@@ -74,63 +74,80 @@ class Callbacks:
         model = self.declare_model(child["model"]) if "model" in child else None
         return on_wire({**child, **tools, "model": model})
 
-    async def answer(self, connection: Connection, method: str, params: Json, cancelled: threading.Event) -> Any:
+    def job_for(self, connection: Connection, request: Request) -> Job:
+        method, params = request.method, request.params
         port, name = method.split("/")
-        run = partial(invoke, self._threads)
         if port == "tool":
-            return await self._answer_tool(connection, name, params, cancelled)
+            return self._tool_job(connection, name, request)
         if port == "hook":
-            result = await run(partial(self.hooks[params["hook"]], HOOK_EVENTS[params["hook"]](params["event"])))
-            return {camel_case(key): value for key, value in result.items()} if isinstance(result, Mapping) else result
+            return Job(partial(self.hooks[params["hook"]], HOOK_EVENTS[params["hook"]](params["event"])), _hook_answer)
         if method == "host/validate":
-            return await run(partial(problem_with, self.types[params["id"]], params["value"]))
+            return Job(partial(problem_with, self.types[params["id"]], params["value"]))
         if port == "model":
-            progress = Progress(connection, "model/update", params["streamId"], cancelled)
-            function = getattr(self._models[params["model"]["id"]], name)
+            progress = Progress(connection, "model/update", params["streamId"], request.cancelled)
             if "kept" in params:
                 params["request"]["messages"] = self._whole_history(params["kept"], params["request"]["messages"])
             subject = ModelRequest(params["request"]) if "request" in params else params.get("handle")
-            return await run(partial(function, subject, progress))
+            return Job(partial(getattr(self._models[params["model"]["id"]], name), subject, progress))
         if port == "shell" and self.shell is not None:
-            progress = Progress(connection, "shell/output", params["streamId"], cancelled)
-            return {"exitCode": await run(partial(self.shell, params["command"], progress))}
+            progress = Progress(connection, "shell/output", params["streamId"], request.cancelled)
+            return Job(partial(self.shell, params["command"], progress), lambda status: {"exitCode": status})
         if port == "fileSystem" and self.file_system is not None:
-            return await self._answer_files(self.file_system, name, params)
-        return await run(partial(self.functions[method], params))
+            return _file_job(self.file_system, name, params)
+        return Job(partial(self.functions[method], params))
 
     def _whole_history(self, kept: int, added: list[Json]) -> list[Json]:
         """The server sends only new messages. Each request gets its own copies, which your model is free to change."""
-        self._history[kept:] = map(marshal.dumps, added)
-        return [*map(marshal.loads, self._history[:kept]), *added]
+        self._history[kept:] = [(type(shaped(message, Message)), marshal.dumps(message)) for message in added]
+        return [kind(marshal.loads(message)) for kind, message in self._history]
 
-    async def _answer_tool(self, connection: Connection, name: str, params: Json, cancelled: threading.Event) -> Any:
-        tool = self._tools[params["name"]]
+    def _tool_job(self, connection: Connection, name: str, request: Request) -> Job:
+        params = request.params
+        tool, args = self._tools[params["name"]], params["args"]
         if name == "validate":
-            return tool.validate(params["args"])
-        execution = Execution(connection, self._threads, self.types, params, cancelled)
-        ctx = ToolContext(execution, self.declare_child) if "callId" in params else None
-        options: Mapping[str, Any] = {**tool.options, "execute": tool.function}
-        function = options.get({"needsApproval": "needs_approval", "repeatKey": "repeat_key"}.get(name, name))
-        if function is None:
-            return tool.default_repeat_key(params["args"])
-        value = await invoke(self._threads, tool.bind(function, params["args"], ctx))
-        if name == "execute":
-            return to_answer(value)
-        if isinstance(value, Recovery):
-            return {"status": value.status, "result": to_answer(value.result)["content"]}
-        # As a JSON number, a 64-bit key would be refused.
-        return str(value) if name in ("once", "repeatKey") and type(value) is int else value
+            return Job(partial(tool.validate, args))
 
-    async def _answer_files(self, files: FileSystem, name: str, params: Json) -> Any:
-        run, path = partial(invoke, self._threads), params["path"]
-        if name == "readFile":
-            data = await run(partial(files.read_file, path, params.get("offset", 0), params.get("length")))
-            return base64.b64encode(data).decode()
-        if name == "writeFile":
-            await run(partial(files.write_file, path, base64.b64decode(params["data"])))
-            return None
-        methods = {"stat": files.stat, "readDir": files.read_dir, "realPath": files.real_path}
-        return await run(partial(methods[name], path))
+        def context() -> ToolContext:
+            execution = Execution(connection, self._threads, self.types, params, request.cancelled)
+            return ToolContext(execution, self.declare_child)
+
+        if name == "execute":
+            return Job(tool.bind(tool.function, args, context), to_answer)
+        if name == "recover":
+            return Job(tool.bind(tool.options["recover"], args, context), _recovery_answer)
+        if name == "repeatKey" and tool.options.get("repeat_key") is None:
+            return Job(partial(tool.default_repeat_key, args))
+        options: Mapping[str, Any] = tool.options
+        if name == "needsApproval":
+            return Job(tool.bind(options["needs_approval"], args))
+        key = tool.bind(options["once" if name == "once" else "repeat_key"], args)
+        # As a JSON number, a 64-bit key would be refused.
+        return Job(key, lambda value: str(value) if type(value) is int else value)
+
+
+def _hook_answer(result: object) -> object:
+    return {camel_case(key): value for key, value in result.items()} if isinstance(result, Mapping) else result
+
+
+def _recovery_answer(found: object) -> object:
+    if not isinstance(found, Recovery):
+        return found
+    answer = to_answer(found.result)
+    return {"status": found.status, "result": answer if isinstance(answer, str) else answer["content"]}
+
+
+def _nothing(_: object) -> None:
+    return None
+
+
+def _file_job(files: FileSystem, name: str, params: Json) -> Job:
+    path = params["path"]
+    if name == "readFile":
+        read = partial(files.read_file, path, params.get("offset", 0), params.get("length"))
+        return Job(read, lambda data: base64.b64encode(data).decode())
+    if name == "writeFile":
+        return Job(partial(files.write_file, path, base64.b64decode(params["data"])), _nothing)
+    return Job(partial({"stat": files.stat, "readDir": files.read_dir, "realPath": files.real_path}[name], path))
 
 
 def _with_children(tools: Sequence[AnyTool]) -> list[AnyTool]:
@@ -148,34 +165,25 @@ def _with_children(tools: Sequence[AnyTool]) -> list[AnyTool]:
 class StorageCallbacks:
     """Your storage, which all the sessions of a server share."""
 
-    def __init__(self, storage: Storage, thread: Executor) -> None:
+    def __init__(self, storage: Storage) -> None:
+        self.handles: dict[int, StorageHandle] = {}
         self._storage = storage
-        self._run = partial(invoke, thread)
-        self._handles: dict[int, StorageHandle] = {}
 
-    async def answer(self, method: str, params: Json) -> Any:
+    def job_for(self, method: str, params: Json) -> Job:
         name = method.removeprefix("storage/")
         if name == "list":
-            return await self._run(self._storage.list)
+            return Job(self._storage.list)
         if name == "delete":
-            await self._run(partial(self._storage.delete, params["sessionId"]))
-        elif name == "open":
+            return Job(partial(self._storage.delete, params["sessionId"]), _nothing)
+        if name == "open":
             opening = partial(self._storage.open, params["sessionId"], params["readOnly"])
-            self._handles[params["handle"]] = await self._run(opening)
-        elif name == "close":
-            await self._run(self._handles.pop(params["handle"]).close)
-        elif name == "append":
-            append = self._handles[params["handle"]].append
-            await self._run(partial(append, params["items"], params["expectedSeq"], params["sync"]))
-        elif name == "latest":
-            return await self._run(partial(self._handles[params["handle"]].latest, params["keyPrefix"]))
-        else:
-            query: Json = {key: params.get(key) for key in ("limit", "stream", "after", "before")}
-            read = self._handles[params["handle"]].read
-            return await self._run(partial(read, **query, reverse=params.get("reverse", False)))
-        return None
-
-    async def release(self) -> None:
-        """Closes what a server that has gone left open, so that the next one is not locked out."""
-        while self._handles:
-            await self._run(self._handles.popitem()[1].close)
+            return Job(opening, partial(self.handles.__setitem__, params["handle"]))
+        if name == "close":
+            return Job(self.handles.pop(params["handle"]).close, _nothing)
+        handle = self.handles[params["handle"]]
+        if name == "append":
+            return Job(partial(handle.append, params["items"], params["expectedSeq"], params["sync"]), _nothing)
+        if name == "latest":
+            return Job(partial(handle.latest, params["keyPrefix"]))
+        query: Json = {key: params.get(key) for key in ("limit", "stream", "after", "before")}
+        return Job(partial(handle.read, **query, reverse=params.get("reverse", False)))

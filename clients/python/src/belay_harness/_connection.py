@@ -6,13 +6,13 @@ import itertools
 import json
 import os
 import sys
-import threading
 import weakref
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from ._errors import LOG, RpcError, ServerError, ToolError, from_wire, log_failure, to_wire
+from ._errors import LOG, RpcError, ServerError, ToolError, from_wire
 from ._process import Process
+from ._request import Request
 from ._values import Json, to_json_text
 
 _MAX_MESSAGE_BYTES = 64 * 1024 * 1024
@@ -22,9 +22,7 @@ _EXIT_SECONDS = 10
 class Listener(Protocol):
     """Takes what the server sends unasked."""
 
-    def answer(
-        self, connection: "Connection", method: str, params: Json, cancelled: threading.Event
-    ) -> Awaitable[Any]: ...
+    def answer(self, connection: "Connection", request: Request) -> None: ...
     def hear(self, method: str, params: Json) -> None: ...
     def lost(self, error: ServerError) -> None: ...
 
@@ -45,7 +43,7 @@ class Connection:
         self._ids = itertools.count(1)
         self._early: list[bytes] = []
         self._waiting: dict[int, tuple[asyncio.Future[Any], Callable[[Any], Any] | None]] = {}
-        self._answering: dict[int, tuple[asyncio.Task[None], threading.Event]] = {}
+        self._answering: dict[int, Request] = {}
         self.ended = self.loop.create_task(self._run(command, env, cwd))
         _LIVE.add(self)
 
@@ -75,21 +73,15 @@ class Connection:
     async def close(self) -> None:
         """Closes the server's stdin, and waits for it to exit."""
         self.error = self.error or ServerError("closed", "This client is closed.")
-        self._close_stdin()
+        if self.process:
+            self.process.close_stdin()
         try:
             await asyncio.wait([self.ended], timeout=_EXIT_SECONDS)
         finally:
-            self._stop(at_once=True)
+            if self.process:
+                self.process.stop(at_once=True)
         if self.process:
             await self.process.exited.wait()
-
-    def _close_stdin(self) -> None:
-        if self.process:
-            self.process.close_stdin()
-
-    def _stop(self, *, at_once: bool) -> None:
-        if self.process:
-            self.process.stop(at_once=at_once)
 
     def _send(self, message: Json) -> None:
         self._write(_encode(message))
@@ -108,26 +100,28 @@ class Connection:
             self._write(b"".join(self._early))
             self._early.clear()
             if self.error:
-                self._close_stdin()
+                process.close_stdin()
             self._end(ServerError("server_gone", f"The Belay server {await _fate_of(process)}."), has_died=True)
         except (OSError, ValueError) as error:
             self._end(ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}"), True)
         except asyncio.CancelledError:
             # The loop is shutting down, so the server must not go on with its runs.
             process.silent.set()
-            self._stop(at_once=False)
+            if self.process:
+                process.stop(at_once=False)
             self._end(ServerError("server_gone", "The Belay server is no longer being listened to."), has_died=False)
             raise
 
     def _end(self, error: ServerError, has_died: bool) -> None:
-        self._close_stdin()
+        if self.process:
+            self.process.close_stdin()
         self.has_died = has_died and not self.error
         self.error = error = self.error or error
         for future, _ in self._waiting.values():
             if not future.done():
                 future.set_exception(ServerError(error.code, error.message))
-        for id in list(self._answering):
-            self._cancel(id)
+        for request in self._answering.values():
+            request.cancel()
         self._listener.lost(error)
 
     def _receive(self, message: Json) -> None:
@@ -135,13 +129,19 @@ class Connection:
         if method is None:
             self._settle(id, message)
         elif method == "$/cancelRequest":
-            self._cancel(message["params"]["id"])
+            if request := self._answering.get(message["params"]["id"]):
+                request.cancel()
         elif id is None:
             self._listener.hear(method, message["params"])
         else:
-            cancelled = threading.Event()
-            task = self.loop.create_task(self._answer(id, method, message["params"], cancelled))
-            self._answering[id] = task, cancelled
+            request = self._answering[id] = Request(
+                method, message["params"], lambda end: self._send({"id": id, **end})
+            )
+            request.on_end.append(lambda: self._answering.pop(id))
+            try:
+                self._listener.answer(self, request)
+            except Exception as error:
+                request.fail(error)
 
     def _settle(self, id: Any, response: Json) -> None:
         future, convert = self._waiting.pop(id, (None, None))
@@ -158,25 +158,6 @@ class Connection:
             future.set_result(convert(response["result"]) if convert else response["result"])
         except Exception as problem:
             future.set_exception(problem)
-
-    def _cancel(self, id: int) -> None:
-        if id in self._answering:
-            task, cancelled = self._answering[id]
-            cancelled.set()
-            # A task that is cancelled before its first step would never answer.
-            self.loop.call_soon(task.cancel)
-
-    async def _answer(self, id: int, method: str, params: Json, cancelled: threading.Event) -> None:
-        try:
-            self._send({"id": id, "result": await self._listener.answer(self, method, params, cancelled)})
-        except BaseException as error:
-            if isinstance(error, GeneratorExit):
-                raise
-            log_failure(" ".join([method, params.get("name") or params.get("hook") or ""]).strip(), error)
-            # If the whole loop is being cancelled, stdin closes first, and the call stays open for the next server.
-            self.loop.call_soon(self._send, {"id": id, "error": to_wire(error)})
-        finally:
-            del self._answering[id]
 
 
 async def _fate_of(process: Process) -> str:

@@ -38,20 +38,19 @@ class AsyncLane:
     ) -> AsyncRun[Output]:
         """Starts a prompt, and returns an iterator of its events."""
         run_id = options["run_id"] = options.get("run_id") or uuid.uuid4().hex
-        lanes = {self.name}
+        return self._stream(lambda: self._start("prompt", output_schema, options, prompt=prompt), run_id)
 
-        def wants(event: AnyEvent) -> bool:
-            if event.get("parentLane") in lanes:
-                lanes.add(event.lane)
-            return event.get("runId", run_id) == run_id if event.lane == self.name else event.lane in lanes
+    def stream_resume(self, *, budget: Budget | None = None) -> AsyncRun:
+        """Starts `resume`, and returns an iterator of the run's events from there on."""
+        return self._stream(lambda: self._drive("resume", budget=budget))
 
-        run: AsyncRun[Output] = self._link.listen(AsyncRun(wants))
-        try:
-            run._follow(self._start("prompt", output_schema, options, prompt=prompt))
-        except BaseException:
-            run._end()
-            raise
-        return run
+    def stream_approve(self, call_id: str, *, args: Mapping[str, Any] | None = None, by: str | None = None) -> AsyncRun:
+        """Starts `approve`, and returns an iterator of the run's events from there on."""
+        return self._stream(lambda: self._drive("approve", call_id=call_id, args=args, by=by))
+
+    def stream_deny(self, call_id: str, reason: str | None = None, *, by: str | None = None) -> AsyncRun:
+        """Starts `deny`, and returns an iterator of the run's events from there on."""
+        return self._stream(lambda: self._drive("deny", call_id=call_id, reason=reason, by=by))
 
     async def skill(
         self,
@@ -200,6 +199,25 @@ class AsyncLane:
     def _drive(self, method: str, /, **params: Any) -> "asyncio.Future[Outcome]":
         types = self._link.callbacks.types
         return self._ask(method, lambda wire: to_typed_outcome(wire, types.get(wire["runId"])), **on_wire(params))
+
+    def _stream(self, start: Callable[[], "asyncio.Future[Outcome]"], run_id: str | None = None) -> AsyncRun:
+        """Without `run_id`, the run is the lane's open one."""
+        lanes = {self.name}
+
+        def wants(event: AnyEvent) -> bool:
+            if event.get("parentLane") in lanes:
+                lanes.add(event.lane)
+            if run_id and event.lane == self.name:
+                return bool(event.get("runId", run_id) == run_id)
+            return event.lane in lanes
+
+        run: AsyncRun = self._link.listen(AsyncRun(wants))
+        try:
+            run._follow(start())
+        except BaseException:
+            run._end()
+            raise
+        return run
 
     def _start(
         self, method: str, schema: OutputSchema[Any], options: RunOptions, /, **params: Any

@@ -5,7 +5,6 @@ import itertools
 import time
 import weakref
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -16,8 +15,9 @@ from ._errors import LOG, AgentHarnessError, BelayError, ServerError
 from ._events import AsyncWatch, to_event
 from ._options import check_options
 from ._ports import Soon
+from ._request import Job
 from ._server import Server
-from ._threads import invoke
+from ._threads import Threads
 from ._values import Json
 from ._watches import Watches
 from .types import SessionSnapshot
@@ -38,7 +38,7 @@ class PoolLink:
     """Answers a pool with your agents, and starts it again whenever its server dies."""
 
     def __init__(
-        self, server: Server, threads: Executor, agent: AgentSource | None = None, on_problem: OnProblem | None = None
+        self, server: Server, threads: Threads, agent: AgentSource | None = None, on_problem: OnProblem | None = None
     ) -> None:
         self.held: dict[str, Callbacks] = {}
         self.is_closed = False
@@ -94,10 +94,13 @@ class PoolLink:
         closing.add_done_callback(lambda _: self._end())
         await asyncio.shield(closing)
 
-    async def declare(self, connection: Connection, session_id: str) -> Json:
-        """The answer to `pool/agent`."""
+    def agent_job(self, connection: Connection, session_id: str) -> Job:
+        """What answers `pool/agent`."""
         source = self._agent
-        agent = await invoke(self._threads, partial(source, session_id)) if callable(source) else source
+        make = partial(source, session_id) if callable(source) else lambda: source
+        return Job(make, partial(self._declare, connection, session_id))
+
+    def _declare(self, connection: Connection, session_id: str, agent: object) -> Json:
         if not isinstance(agent, Mapping):
             raise TypeError(f"A pool's function must return an Agent, and not {type(agent).__name__}.")
         check_options("An agent", agent, Agent)
@@ -168,7 +171,7 @@ class PoolLink:
         if not self._on_problem:
             LOG.warning("%s%s", f"Session {session_id!r}: " if session_id else "", message)
             return
-        report = asyncio.create_task(invoke(self._threads, partial(self._on_problem, message, session_id)))
+        report = asyncio.create_task(self._threads.call(partial(self._on_problem, message, session_id)))
         self._reports.add(report)
         report.add_done_callback(self._reports.discard)
 

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import cast
+from functools import partial
+from typing import Any, cast
 
 _READ_BYTES = 64 * 1024
 
@@ -62,9 +63,12 @@ class Process(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        # asyncio allocates 256 KiB for each read, which is so much that malloc maps and unmaps it every time.
+        stdout: Any = self._transport.get_pipe_transport(1)
         with contextlib.suppress(AttributeError):
-            self._transport.get_pipe_transport(1).max_size = _READ_BYTES  # type: ignore[union-attr]
+            # asyncio allocates 256 KiB for each read, which is so much that malloc maps and unmaps it every time.
+            stdout.max_size = _READ_BYTES
+            # It would also hand over what it has read only in the loop's next turn.
+            stdout.get_protocol().data_received = partial(self.pipe_data_received, 1)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         *ends, rest = data.split(b"\n")

@@ -15,13 +15,14 @@ class Shape(dict[str, Any]):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            key = _key_of(self, name)
-            if key in self:
-                self[key] = shaped(self[key], _hints(type(self))[name])
-            return self.get(key)
+            key, convert = _field(type(self), name)
+            value = self.get(key)
+            if isinstance(value, (dict, list)):
+                value = self[key] = convert(value)
+            return value
 
         def __setattr__(self, name, value):
-            self[_key_of(self, name)] = value
+            self[_field(type(self), name)[0]] = value
 
 
 class Event(Shape):
@@ -44,17 +45,14 @@ class Event(Shape):
 
 def shaped(value: Any, hint: Any) -> Any:
     """A value as the shape, union or list that `hint` names. Its fields are converted when they are read."""
-    if isinstance(value, list) and get_origin(hint) is not list:
-        hint = next((one for one in get_args(hint) if get_origin(one) is list), None)
-    if isinstance(value, list) and hint and value and not isinstance(value[0], Shape):
-        value[:] = map(_converter(get_args(hint)[0]), value)
-    return _converter(hint)(value) if type(value) is dict else value
+    return _converter(hint)(value)
 
 
-def _key_of(shape: Shape, name: str) -> str:
-    if name.startswith("_") or name not in _hints(type(shape)):
-        raise AttributeError(f"{type(shape).__name__} has no field {name}.")
-    return camel_case(name)
+@functools.cache
+def _field(shape: type[Shape], name: str) -> tuple[str, Callable[[Any], Any]]:
+    if name.startswith("_") or name not in _hints(shape):
+        raise AttributeError(f"{shape.__name__} has no field {name}.")
+    return camel_case(name), _converter(_hints(shape)[name])
 
 
 _hints = functools.cache(get_type_hints)
@@ -62,13 +60,23 @@ _hints = functools.cache(get_type_hints)
 
 @functools.cache
 def _converter(hint: Any) -> Callable[[Any], Any]:
-    """Makes a dict the shape that a hint names. In a union, its `type` or `role` says which."""
+    """Makes a dict the shape that a hint names, and so for each item of a list. In a union, a tag says which."""
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    item = next((_converter(get_args(one)[0]) for one in options if get_origin(one) is list), None)
     shapes = [one for one in options if not get_origin(one) and isinstance(one, type) and issubclass(one, Shape)]
-    if len(shapes) < 2:
-        return shapes[0] if shapes else lambda value: value
-    tag = next(name for name in ("type", "role") if get_origin(_hints(shapes[0]).get(name)) is Literal)
-    kinds = {get_args(_hints(shape)[tag])[0]: shape for shape in shapes}
-    # A newer server may send an event or a block that this client has no class for.
-    otherwise = Event if issubclass(shapes[0], Event) else dict
-    return lambda value: kinds.get(value.get(tag), otherwise)(value)
+    tag, kinds, otherwise = "", {}, shapes[0] if shapes else None
+    if len(shapes) > 1:
+        tag = next(name for name in ("type", "role") if get_origin(_hints(shapes[0]).get(name)) is Literal)
+        kinds = {get_args(_hints(shape)[tag])[0]: shape for shape in shapes}
+        # A newer server may send an event or a block that this client has no class for.
+        otherwise = Event if issubclass(shapes[0], Event) else None
+
+    def convert(value: Any) -> Any:
+        if type(value) is dict:
+            kind = kinds.get(value.get(tag), otherwise) if kinds else otherwise
+            return kind(value) if kind else value
+        if item and isinstance(value, list) and value and not isinstance(value[0], Shape):
+            value[:] = map(item, value)
+        return value
+
+    return convert

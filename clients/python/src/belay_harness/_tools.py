@@ -188,26 +188,29 @@ class Tool(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
 
-    def bind(self, function: Callable[..., Any], args: Json, ctx: ToolContext | None) -> Callable[[], Any]:
+    def bind(
+        self, function: Callable[..., Any], args: Json, context: Callable[[], ToolContext] | None = None
+    ) -> Callable[[], Any]:
         """The tool or one of its callbacks, with the arguments that it names, as the types that the tool declares."""
         parsed = self._parse(args)
         values = {name: getattr(parsed, f"field_{name}") for name in self._names}
-        if function is self.function:
-            return functools.partial(function, **values, **dict.fromkeys(self._context_names, ctx))
-        wanted = inspect.signature(function).parameters
-        contexts = {name: ctx for name in ("ctx", *self._context_names) if ctx and name in wanted}
+        wanted = inspect.signature(function).parameters if function is not self.function else None
+        names = self._context_names if wanted is None else wanted.keys() & {"ctx", *self._context_names}
+        contexts = dict.fromkeys(names, context()) if context and names else {}
+        if wanted is None:
+            return functools.partial(function, **values, **contexts)
         takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.values())
         named = {name: value for name, value in values.items() if takes_all or name in wanted}
         return functools.partial(function, **{**contexts, **named})
 
-    def validate(self, args: Json) -> Json:
+    async def validate(self, args: Json) -> Json:
         """The answer to `tool/validate`. Defaults are filled in, so that an approver sees what the tool will get."""
         if problem := problem_with(self._arguments, args):
             return {"problem": problem}
         filled = {**args, **{name: value for name, value in self._defaults.items() if name not in args}}
         return {"args": args if filled == args or problem_with(self._arguments, filled) else filled}
 
-    def default_repeat_key(self, args: Json) -> str:
+    async def default_repeat_key(self, args: Json) -> str:
         """A default that is spelt out, or another spelling of a value, makes no other call."""
         with contextlib.suppress(ToolError, ValueError):
             args = self._parse(args).model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_defaults=True)
@@ -261,16 +264,16 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
     return Tool(function, **options) if function else lambda later: Tool(later, **options)
 
 
-def to_answer(value: object) -> Json:
+def to_answer(value: object) -> Json | str:
     """Whatever a tool returned, as the result of `tool/execute`."""
     if isinstance(value, ToolResult):
         return on_wire(vars(value))
     if value is None or isinstance(value, str):
-        return {"content": value or ""}
+        return value or ""
     from pydantic_core import to_json
 
     try:
-        return {"content": to_json(value, fallback=str).decode()}
+        return to_json(value, fallback=str).decode()
     except ValueError as error:
         raise ValueError(f"The tool ran, but its result could not be written as JSON: {error}") from error
 

@@ -18,7 +18,7 @@ from ._errors import CallStopped, RpcError, ServerError, ToolError, log_failure,
 from ._options import check_options
 from ._outcome import Output
 from ._output import OutputSchema, parse, schema_of
-from ._threads import invoke
+from ._threads import Threads
 from ._values import Json, from_step_result, to_step_result, to_unix_ms
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Execution:
     """One start of a tool, for an `async` function."""
 
     connection: Connection
-    threads: concurrent.futures.Executor
+    threads: Threads
     types: dict[str, type[Any]]
     call: Json
     cancelled: threading.Event
@@ -77,7 +77,7 @@ class Execution:
             raise
 
     async def run(self, function: Callable[[], Any]) -> Any:
-        return await invoke(self.threads, function)
+        return await self.threads.call(function)
 
     def give_up(self, step_id: int, error: BaseException) -> None:
         """The server holds back a suspension until each step that it has handed over is answered."""
