@@ -1,5 +1,5 @@
 import type * as acp from "@agentclientprotocol/sdk";
-import type { McpConfig } from "../adapters/mcp/connect.js";
+import type { McpConfig } from "../adapters/mcp/options.js";
 import type { FileChange } from "../agent/file-change.js";
 import { check } from "../core/ports/check.js";
 import type { ContentBlock } from "../core/ports/index.js";

@@ -7,7 +7,7 @@ import {
   RequestError,
   type Stream,
 } from "@agentclientprotocol/sdk";
-import type { McpConfig } from "../adapters/mcp/connect.js";
+import type { McpConfig } from "../adapters/mcp/options.js";
 import type { AllowingAgent } from "../agent/allowances.js";
 import { discard } from "../agent/places.js";
 import { readSettings } from "../agent/settings.js";

@@ -1,4 +1,4 @@
-import type { McpConfig, McpConnection, McpOptions } from "../adapters/mcp/connect.js";
+import type { McpConfig, McpConnection, McpOptions } from "../adapters/mcp/options.js";
 import type { AgentHarness } from "../core/harness.js";
 import type { Tool } from "../core/ports/index.js";
 
@@ -16,7 +16,7 @@ export async function connectServers({ configs = [], ...options }: McpSources) {
   const close = () => Promise.all(connections.map((connection) => connection.close()));
   try {
     for (const config of configs)
-      connections.push(await (await import("../adapters/mcp/load-sdk.js")).connectMcp(config, options));
+      connections.push(await (await import("../adapters/mcp/connect.js")).connectMcp(config, options));
   } catch (error) {
     await close();
     throw error;

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { McpConfig } from "../adapters/mcp/connect.js";
+import type { McpConfig } from "../adapters/mcp/options.js";
 import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
 import { bareHarness } from "../agent/bare-harness.js";
 import { discard, storageOf } from "../agent/places.js";

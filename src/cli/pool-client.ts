@@ -1,7 +1,7 @@
 import { storageOf } from "../agent/places.js";
 import { detailsOf } from "../core/session/summary.js";
 import { summaryOf } from "../core/session.js";
-import { isLack } from "../pool/deliver.js";
+import { isSomethingMissing } from "../pool/deliver.js";
 import { Leases } from "../pool/leases.js";
 import { LocalBackend } from "../pool/local-backend.js";
 import { Pool } from "../pool/pool.js";
@@ -37,6 +37,6 @@ export async function withPoolClient<T>(store: string | undefined, session: stri
 
 /** Whether a command failed on a pool's session which the worker holds, or needs something that only the worker has. */
 export async function isForPool(error: { code?: string }, options: Options): Promise<boolean> {
-  if (!isLack(error) && error?.code !== "session_locked") return false;
+  if (!isSomethingMissing(error) && error?.code !== "session_locked") return false;
   return detailsOf(await readSession(options, summaryOf)).isPooled === true;
 }

@@ -1,2 +1,2 @@
-export type { McpConfig, McpConnection, McpOptions, McpProblem, McpServerConfig } from "../adapters/mcp/connect.js";
-export { connectMcp } from "../adapters/mcp/load-sdk.js";
+export { connectMcp } from "../adapters/mcp/connect.js";
+export type { McpConfig, McpConnection, McpOptions, McpProblem, McpServerConfig } from "../adapters/mcp/options.js";

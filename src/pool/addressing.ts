@@ -18,7 +18,7 @@ export function refusal(lane: string, code: AgentHarnessError["code"], problem: 
 }
 
 /** A lane that requests can be sent to. Undefined if it does not exist yet. */
-async function addressee(session: Session, lane: string): Promise<LaneState | undefined> {
+async function targetLane(session: Session, lane: string): Promise<LaneState | undefined> {
   const state = await laneState(session, lane);
   const parent = parentLaneOf(state?.operation ?? null);
   if (parent === undefined) return state;
@@ -27,7 +27,7 @@ async function addressee(session: Session, lane: string): Promise<LaneState | un
 
 /** A lane's open operation, and then those of its background calls. */
 export async function openOperations(session: Session, lane: string): Promise<{ lane: string; op: Operation }[]> {
-  const state = await addressee(session, lane);
+  const state = await targetLane(session, lane);
   const below = await Promise.all((state?.background ?? []).map((call) => openOperations(session, call.lane)));
   return [...(state?.operation ? [{ lane, op: state.operation }] : []), ...below.flat()];
 }
@@ -37,11 +37,11 @@ export async function currentRun(session: Session, lane: string, mailbox: Mailbo
   const isNext = (request: Request) =>
     request.lane === lane && isStart(request) && !(request.kind === "prompt" && (request.at ?? 0) > Date.now());
   const next = (await waitingRequests(session, mailbox)).find(isNext);
-  return ((await addressee(session, lane))?.operation ?? next)?.runId;
+  return ((await targetLane(session, lane))?.operation ?? next)?.runId;
 }
 
 /** The operation that an answer is for: the lane's own, or a background call's. */
-export async function findAsker(session: Session, lane: string, callId: string) {
+export async function findOperationAwaiting(session: Session, lane: string, callId: string) {
   for (const { lane: name, op } of await openOperations(session, lane)) {
     // An operation that is at work lists nothing as pending, though one of its calls may have asked already.
     const pending = op.suspension?.pending ?? (await unanswered(session, name, op));
@@ -67,7 +67,7 @@ async function unanswered(session: Session, lane: string, { calls }: Operation):
 /** Whether a session has had this very request. Throws `id_conflict` if its log has another of that identity. */
 export async function hasBeenSent(session: Session, request: Request, mailbox: Mailbox | undefined): Promise<boolean> {
   const digest = digestOf(request);
-  const isOnItsWay = (await mailbox?.read(session.id))?.some((letter) => digestOf(letter.request) === digest);
+  const isOnItsWay = (await mailbox?.read(session.id))?.some((row) => digestOf(row.request) === digest);
   return isOnItsWay || (await RequestQueue.of(session)).knows(request);
 }
 
@@ -90,7 +90,7 @@ export async function checkSignal(
   const { id, name, callId } = request;
   const waiting = (await waitingRequests(session, mailbox)).filter(({ lane }) => lane === request.lane);
   const sent = waiting.flatMap((other) => (other.kind === "signal" && other.id !== id ? other : []));
-  const own = await addressee(session, request.lane);
+  const own = await targetLane(session, request.lane);
   if (!own && waiting.length === 0)
     throw refusal(request.lane, "lane_not_found", "does not exist. A prompt creates it.");
   const owner = ownerLaneOf(own?.operation ?? null);

@@ -2,17 +2,17 @@ import type { Storage } from "../core/ports/index.js";
 import type { Notice } from "./notice.js";
 import type { Request } from "./request.js";
 
-/** A request on its way to the session's log. */
-export interface Letter {
+/** A request in the mailbox, on its way to the session's log. */
+export interface MailboxRow {
   id: string;
   request: Request;
 }
 
 /** Where requests wait until the session's writer, which may be in another process, has taken them. */
 export interface Mailbox {
-  /** A session's letters, oldest first, but for those whose id is in `except`. */
-  read(session: string, except?: readonly string[]): Promise<Letter[]>;
-  /** Called once the log has the letters' effect on disk. Repeating it is harmless, and so is losing it. */
+  /** A session's rows, oldest first, but for those whose id is in `except`. */
+  read(session: string, except?: readonly string[]): Promise<MailboxRow[]>;
+  /** Called once the log has the rows' effect on disk. Repeating it is harmless, and so is losing it. */
   remove(session: string, ids: readonly string[]): Promise<void>;
 }
 
@@ -58,8 +58,8 @@ export interface Backend {
    */
   listen(session: string, listener: (notice: Notice) => void, options: { watch: boolean }): Promise<() => void>;
   /**
-   * Removes a session and its letters, whichever worker holds it, and publishes `changed`. False if there was none.
-   * With `idleSince`, false too if it is held, has a letter, or was written after that time.
+   * Removes a session and its mailbox, whichever worker holds it, and publishes `changed`. False if there was none.
+   * With `idleSince`, false too if it is held, has a request in the mailbox, or was written after that time.
    */
   delete(session: string, options?: { idleSince?: number }): Promise<boolean>;
   close(): Promise<void>;

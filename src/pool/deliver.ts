@@ -13,7 +13,7 @@ export function onRefusal<T>(codes: AgentHarnessError["code"][], handle: () => T
 }
 
 /** Whether a refusal means only that this worker lacks something, which another may have. */
-export function isLack(error: unknown): boolean {
+export function isSomethingMissing(error: unknown): boolean {
   const codes = ["tool_missing", "model_missing", "requirement_missing", "dependency_missing"];
   return error instanceof AgentHarnessError && codes.includes(error.code);
 }
@@ -35,7 +35,7 @@ export function needsAgent(request: Request<Start | Control> | undefined): boole
 }
 
 /** Goes on with the lane's open operation, if it still has one. */
-export function carryOn(lane: Lane, options?: Parameters<Lane["resume"]>[0]): Promise<Outcome | undefined> {
+export function resumeIfOpen(lane: Lane, options?: Parameters<Lane["resume"]>[0]): Promise<Outcome | undefined> {
   return lane.resume(options).catch(onRefusal(["lane_idle"], () => undefined));
 }
 
@@ -56,7 +56,7 @@ export async function deliver(lane: Lane, request: Request<Start | Control>, bus
     case "abort":
       return lane.abort({ runId: request.runId });
     case "resume":
-      return carryOn(lane, { budget: request.budget });
+      return resumeIfOpen(lane, { budget: request.budget });
     case "answer": {
       const { callId, approved, reason, args, by, sentAt: acceptedAt = Date.now() } = request;
       // A worker that died may have stored the answer already.

@@ -9,7 +9,8 @@ import type { EventBus } from "../core/session/events.js";
 import type { Log } from "../core/session/log.js";
 import { errorInfo, type Outcome } from "../core/session/records.js";
 import { internalsOf, type Session } from "../core/session.js";
-import type { Letter } from "./backend.js";
+import type { MailboxRow } from "./backend.js";
+import { type CrashIsolation, MAX_TRIES } from "./crash-isolation.js";
 import { Feed } from "./feed.js";
 import type { Hold } from "./hold.js";
 import { LaneDispatcher } from "./lane-dispatcher.js";
@@ -19,7 +20,6 @@ import { describeError } from "./problems.js";
 import type { Request } from "./request.js";
 import type { RequestQueue } from "./request-queue.js";
 import type { Waiting } from "./schedule.js";
-import { MAX_TRIES, type Suspects } from "./suspects.js";
 import { Wakeup } from "./wakeup.js";
 import type { WorkerContext } from "./worker-context.js";
 
@@ -29,16 +29,16 @@ const BUILD_LIMIT_MS = 120_000;
 
 /** One worker's hold on a session, from taking its lock until no lane can be moved any further. */
 export class HeldSession implements Hold {
-  readonly suspects: Suspects;
+  readonly isolation: CrashIsolation;
   readonly deferredPollMs: number;
   readonly events: EventBus;
   readonly feed: Feed;
-  /** The letters that have been taken in, and are still in the mailbox. */
-  readonly letters = new Set<string>();
+  /** The rows that have been taken in, and are still in the mailbox. */
+  readonly takenRows = new Set<string>();
   /** What to publish as soon as the session is let go, or stays. So a waiter finds a session that is done unlocked. */
   readonly notices: Notice[] = [];
   /** What a later holder must be told, if the lock was lost. */
-  readonly pardons: Request[] = [];
+  readonly lostLockNotes: Request[] = [];
   buildFailure: unknown;
   readonly #log: Log;
   readonly #dispatchers = new Map<string, LaneDispatcher>();
@@ -47,9 +47,9 @@ export class HeldSession implements Hold {
   hasMail = false;
   #failure: unknown;
   /** The lanes that are to be given up on, while the application's code is kept away from the session. */
-  #hopeless: string[] = [];
+  #exhausted: string[] = [];
   /** Answers whose rival is being tried. If that try comes to nothing, a denial takes the rival's place. */
-  readonly #postponed: Letter[] = [];
+  readonly #postponed: MailboxRow[] = [];
   #harness: Promise<AgentHarness> | undefined;
   #buildTimer: ReturnType<typeof setTimeout> | undefined;
 
@@ -59,7 +59,7 @@ export class HeldSession implements Hold {
     readonly queue: RequestQueue,
   ) {
     ({ log: this.#log, events: this.events } = internalsOf(open.session));
-    ({ suspects: this.suspects, deferredPollMs: this.deferredPollMs } = worker);
+    ({ isolation: this.isolation, deferredPollMs: this.deferredPollMs } = worker);
     this.feed = new Feed(open.session, (notice) => worker.backend.publish(this.#id, notice));
   }
 
@@ -90,18 +90,18 @@ export class HeldSession implements Hold {
     this.wake();
   }
 
-  /** Takes these letters in, and moves the lanes on until none can go further. The caller then closes the session. */
-  async serve(letters: Letter[]): Promise<void> {
+  /** Takes these rows in, and moves the lanes on until none can go further. The caller then closes the session. */
+  async serve(rows: MailboxRow[]): Promise<void> {
     const { queue, worker } = this;
     queue.summary.onLane = (lane, brief) => {
       this.#dispatchers.get(lane)?.onCheckpoint(brief);
       if (!this.#dispatchers.get(lane)?.isBusy || brief?.signalledCalls.length) this.wake();
     };
     try {
-      await this.#takeIn(letters);
+      await this.#takeIn(rows);
       queue.adopt();
       if (worker.backend.isWatched(this.#id)) await this.feed.show();
-      this.#hopeless = this.#lanes().filter(
+      this.#exhausted = this.#lanes().filter(
         (lane) => (queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES && this.queue.dueAtOf(lane) <= Date.now(),
       );
       while (!this.isLeaving) {
@@ -112,7 +112,7 @@ export class HeldSession implements Hold {
           if (this.#postponed.length === 0) continue;
         }
         if (this.#dispatchers.size === 0 && !this.hasMail) break;
-        await this.#tell();
+        await this.#publishNotices();
         await this.#wakeup.wait(nextAt === Infinity ? nextAt : Math.min(nextAt - Date.now(), LONGEST_WAIT_MS));
       }
       if (this.#failure) throw this.#failure;
@@ -123,8 +123,8 @@ export class HeldSession implements Hold {
   }
 
   mayTry(lane: string): boolean {
-    const isHopeless = (this.queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES;
-    return !this.isLeaving && (this.#hopeless.length === 0 || isHopeless);
+    const isExhausted = (this.queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES;
+    return !this.isLeaving && (this.#exhausted.length === 0 || isExhausted);
   }
 
   async lane(name: string): Promise<Lane> {
@@ -199,12 +199,12 @@ export class HeldSession implements Hold {
 
   async #readMail(): Promise<void> {
     this.hasMail = false;
-    await this.#takeIn((await this.worker.backend.mailbox?.read(this.#id, [...this.letters])) ?? []);
+    await this.#takeIn((await this.worker.backend.mailbox?.read(this.#id, [...this.takenRows])) ?? []);
   }
 
-  async #takeIn(letters: Letter[]): Promise<void> {
-    for (const { id, request } of letters) {
-      this.letters.add(id);
+  async #takeIn(rows: MailboxRow[]): Promise<void> {
+    for (const { id, request } of rows) {
+      this.takenRows.add(id);
       await this.queue.add(request, id).catch((error) => {
         if (error?.code !== "id_conflict") throw error;
         if (this.queue.isBeingTried(request)) return void this.#postponed.push({ id, request });
@@ -216,14 +216,14 @@ export class HeldSession implements Hold {
     }
   }
 
-  /** While the session stays held: removes the letters that are done with, and publishes what has happened. */
-  async #tell(): Promise<void> {
+  /** While the session stays held: removes the rows that are done with, and publishes what has happened. */
+  async #publishNotices(): Promise<void> {
     const { backend } = this.worker;
     const notices = this.notices.splice(0);
-    const spent = this.queue.spentLetters.splice(0);
+    const spent = this.queue.rowsToRemove.splice(0);
     if (notices.length + spent.length > 0) await acknowledge(this.#log.writer);
     if (spent.length > 0) await backend.mailbox?.remove(this.#id, spent);
-    for (const id of spent) this.letters.delete(id);
+    for (const id of spent) this.takenRows.delete(id);
     for (const notice of notices) backend.publish(this.#id, notice);
   }
 
@@ -239,18 +239,18 @@ export class HeldSession implements Hold {
       const id = dispatcher.stop();
       const { tries } = this.queue.lanes.get(lane) ?? {};
       if (id === undefined || !tries) continue;
-      if (isBlameless && failure) this.pardons.push({ kind: "pardon", lane, id });
+      if (isBlameless && failure) this.lostLockNotes.push({ kind: "lockLost", lane, id });
       else if (isBlameless) this.queue.takeBack(lane, id);
       else if (!failure) this.queue.setTries(lane, { count: tries.count, problem: this.describe(this.#failure) });
     }
     if (this.#dispatchers.size > 0) this.announceChange();
-    if (failure) this.queue.spentLetters.length = 0;
-    else if (this.queue.hasNewOutcome || this.queue.spentLetters.length > 0) await acknowledge(writer);
+    if (failure) this.queue.rowsToRemove.length = 0;
+    else if (this.queue.hasNewOutcome || this.queue.rowsToRemove.length > 0) await acknowledge(writer);
   }
 
   async #equip(): Promise<AgentHarness> {
     const stopped = "The workers have given up on this session's run.";
-    if (this.#hopeless.length > 0) return (await this.open.equip((session) => bareHarness(session, stopped))).harness;
+    if (this.#exhausted.length > 0) return (await this.open.equip((session) => bareHarness(session, stopped))).harness;
     const tooSlow = new Promise<never>((_, reject) => {
       this.#buildTimer = setTimeout(
         () => reject(new Error("The harness function took over two minutes.")),

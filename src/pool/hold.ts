@@ -1,15 +1,15 @@
 import type { Lane } from "../core/lane/lane.js";
 import type { EventBus } from "../core/session/events.js";
 import type { Outcome } from "../core/session/records.js";
+import type { CrashIsolation } from "./crash-isolation.js";
 import type { RequestQueue } from "./request-queue.js";
 import type { Waiting } from "./schedule.js";
-import type { Suspects } from "./suspects.js";
 
 /** What the dispatcher of a lane gets from the worker's hold on its session. */
 export interface Hold {
   readonly queue: RequestQueue;
   readonly events: EventBus;
-  readonly suspects: Suspects;
+  readonly isolation: CrashIsolation;
   readonly deferredPollMs: number;
   /** Whether the session is about to be let go, whatever its lanes are doing. */
   readonly isLeaving: boolean;

@@ -2,12 +2,12 @@ import type { Lane } from "../core/lane/lane.js";
 import { AgentHarnessError, BelayError } from "../core/ports/index.js";
 import type { ErrorInfo, Outcome } from "../core/session/records.js";
 import type { LaneBrief } from "../core/session/summary.js";
-import { carryOn, deliver, endsWait, isLack, moves, needsAgent } from "./deliver.js";
+import { MAX_TRIES, type Ticket } from "./crash-isolation.js";
+import { deliver, endsWait, isSomethingMissing, moves, needsAgent, resumeIfOpen } from "./deliver.js";
 import type { Hold } from "./hold.js";
 import { isStart, unstarted } from "./request.js";
+import { exhaustedError, type RetryReason, retryReasonOf, scheduleRetry } from "./retry.js";
 import { isFree, nextStart, startsAt, type Tries, type Waiting } from "./schedule.js";
-import { afterSetback, exhausted, type Setback, setbackOf } from "./setback.js";
-import { MAX_TRIES, type Ticket } from "./suspects.js";
 
 /** One try: it moves one run, and takes along the controls that come meanwhile. */
 interface Try {
@@ -28,7 +28,7 @@ interface Try {
   /** Whether it has set an operation going, and whether that operation was seen open. */
   hasMoved: boolean;
   wasOpen: boolean;
-  setback?: Setback;
+  retryReason?: RetryReason;
   unsubscribe?(): void;
 }
 
@@ -42,7 +42,7 @@ export class LaneDispatcher {
     readonly name: string,
   ) {}
 
-  /** Whether it has work under way, or waits for its turn as a suspect. */
+  /** Whether it has work under way, or waits for its turn to run apart from others. */
   get isBusy(): boolean {
     return this.#try !== undefined || this.#ticket !== undefined;
   }
@@ -86,7 +86,7 @@ export class LaneDispatcher {
     const due = this.held.queue.dueAtOf(this.name);
     if (due === Infinity && !this.#queue?.tries?.isParked) this.held.queue.setTries(this.name, undefined);
     if (due <= Date.now() && this.held.mayTry(this.name)) this.#begin();
-    else this.#leaveLine();
+    else this.#returnTicket();
   }
 
   /** Hears of the lane's checkpoints as they are written, so that the queue changes in the same batch as the lane. */
@@ -101,7 +101,7 @@ export class LaneDispatcher {
 
   /** The session is being let go. Gives the id of the try that this cuts short. */
   stop(): string | undefined {
-    this.#leaveLine();
+    this.#returnTicket();
     return this.#try?.id;
   }
 
@@ -126,7 +126,7 @@ export class LaneDispatcher {
     const before = this.#queue?.tries;
     const count = before?.count ?? 0;
     const isUrgent = this.#controls.some(({ request }) => request.kind === "abort" || endsWait(request));
-    this.#ticket ??= held.suspects.enter(count < MAX_TRIES ? count : 0, () => held.wake());
+    this.#ticket ??= held.isolation.enter(count < MAX_TRIES ? count : 0, () => held.wake());
     if (!this.#ticket.isAdmitted && !isUrgent) return;
 
     const wasOpen = Boolean(this.#brief?.operation);
@@ -143,7 +143,7 @@ export class LaneDispatcher {
     held.queue.countTry(this.name, current.id);
     this.#track(current, async () => {
       current.lane = await held.lane(this.name);
-      if (count > 0) current.unsubscribe = this.#forgiveAfterTurn();
+      if (count > 0) current.unsubscribe = this.#resetTriesAfterTurn();
     });
   }
 
@@ -152,11 +152,11 @@ export class LaneDispatcher {
     const now = Date.now();
     const unsent = this.#controls.filter((waiting) => !current.sent.has(waiting));
     const due = unsent.filter(({ request }) => request.kind !== "resume");
-    const mayMove = !current.hasMoved && !current.setback && (this.#ticket?.isAdmitted ?? true);
+    const mayMove = !current.hasMoved && !current.retryReason && (this.#ticket?.isAdmitted ?? true);
     const mayStart = mayMove && isFree(this.#brief) && this.#ownDueAt > now;
     const next = mayStart && unsent.every(({ request }) => request.runId === undefined) && nextStart(this.#queue, now);
     if (next && startsAt(next) <= now) {
-      if (this.#brief?.operation) this.#send(current, undefined, () => this.#makeWay(lane));
+      if (this.#brief?.operation) this.#send(current, undefined, () => this.#abortForPrompt(lane));
       else due.push(next);
     }
     const place = ({ request, seq }: Waiting) => (request.kind === "abort" ? 0 : seq);
@@ -178,7 +178,7 @@ export class LaneDispatcher {
     if (!request) current.resumedFor = this.#ownDueAt;
     this.#send(current, waiting, () => {
       if ((current.before?.count ?? 0) >= MAX_TRIES && needsAgent(request)) return this.#giveUp(current, lane, waiting);
-      return request ? deliver(lane, request, busy) : carryOn(lane);
+      return request ? deliver(lane, request, busy) : resumeIfOpen(lane);
     });
   }
 
@@ -197,17 +197,17 @@ export class LaneDispatcher {
     );
   }
 
-  #makeWay(lane: Lane): Promise<Outcome | undefined> {
+  #abortForPrompt(lane: Lane): Promise<Outcome | undefined> {
     this.held.report("A run that answered a background result had reached its budget, and was aborted for a prompt.");
     return lane.abort();
   }
 
   /** Fails a run that has had all its tries. One that never began stays out of the conversation. */
   async #giveUp(current: Try, lane: Lane, waiting: Waiting | undefined): Promise<Outcome | undefined> {
-    const error = exhausted(current.before);
+    const error = exhaustedError(current.before);
     if (this.#brief?.operation) return lane.abort({ error });
     if (waiting) this.held.endUnstarted(waiting, unstarted(waiting.request.runId as string, error));
-    else current.setback = { kind: "parked", problem: error.message };
+    else current.retryReason = { kind: "parked", problem: error.message };
     return undefined;
   }
 
@@ -221,7 +221,7 @@ export class LaneDispatcher {
     if (outcome?.status !== "suspended") return;
     // The harness may have a clock of its own, by which the time has not come.
     const isStuck = current.resumedFor === this.#ownDueAt && current.sent.size === 0;
-    current.setback = setbackOf(outcome, isStuck, this.held.deferredPollMs) ?? current.setback;
+    current.retryReason = retryReasonOf(outcome, isStuck, this.held.deferredPollMs) ?? current.retryReason;
   }
 
   #refused(current: Try, waiting: Waiting | undefined, error: unknown): void {
@@ -231,8 +231,8 @@ export class LaneDispatcher {
     const isQueued = waiting !== undefined && this.held.queue.find(waiting.request) === waiting;
     const wasNotMade = this.held.buildFailure !== undefined && needsAgent(request);
     const isClosed = error instanceof AgentHarnessError && error.code === "harness_closed";
-    if (!isQueued || !request || wasNotMade || isClosed || isLack(error)) {
-      current.setback = { kind: isLack(error) ? "lacking" : "failed", problem: refusal.message };
+    if (!isQueued || !request || wasNotMade || isClosed || isSomethingMissing(error)) {
+      current.retryReason = { kind: isSomethingMissing(error) ? "missing" : "failed", problem: refusal.message };
     } else if (isStart(request)) {
       this.held.endUnstarted(waiting, unstarted(request.runId, refusal));
     } else {
@@ -242,47 +242,49 @@ export class LaneDispatcher {
     }
   }
 
-  #end({ setback, before, sent, hasMoved, unsubscribe }: Try): void {
+  #end({ retryReason, before, sent, hasMoved, unsubscribe }: Try): void {
     const { held } = this;
     this.#try = undefined;
-    this.#leaveLine();
+    this.#returnTicket();
     unsubscribe?.();
     const count = this.#queue?.tries?.count ?? 1;
     const upTo = [...sent].reduce((newest, { seq }) => Math.max(newest, seq), 0);
-    const { tries, report } = setback ? afterSetback(this.#blame(setback), { count, upTo, before: before?.delay }) : {};
+    const { tries, report } = retryReason
+      ? scheduleRetry(this.#withBuildFailure(retryReason), { count, upTo, before: before?.delay })
+      : {};
     // A try that only stored something says nothing of the run.
-    const isUndecided = !setback && !hasMoved && before?.count && this.#ownDueAt <= Date.now();
+    const isUndecided = !retryReason && !hasMoved && before?.count && this.#ownDueAt <= Date.now();
     held.queue.setTries(this.name, isUndecided ? { count: before.count, problem: before.problem } : tries);
     if (report) held.report(report);
     // An approval that could not be acted on must not keep a denial out of the mailbox.
-    for (const { request, letter } of setback ? sent : []) {
-      if (request.kind === "answer" && letter !== undefined) held.queue.spentLetters.push(letter);
+    for (const { request, mailboxId } of retryReason ? sent : []) {
+      if (request.kind === "answer" && mailboxId !== undefined) held.queue.rowsToRemove.push(mailboxId);
     }
   }
 
-  /** A bare harness lacks everything, so there the harness function's own error says what the setback is. */
-  #blame(setback: Setback): Setback {
+  /** A bare harness lacks everything, so there the harness function's own error gives the reason. */
+  #withBuildFailure(retryReason: RetryReason): RetryReason {
     const { buildFailure } = this.held;
-    if (!buildFailure || setback.kind === "not_yet" || setback.kind === "parked") return setback;
-    return { kind: isLack(buildFailure) ? "lacking" : "failed", problem: this.held.describe(buildFailure) };
+    if (!buildFailure || retryReason.kind === "not_yet" || retryReason.kind === "parked") return retryReason;
+    return { kind: isSomethingMissing(buildFailure) ? "missing" : "failed", problem: this.held.describe(buildFailure) };
   }
 
   /** A whole turn, from a reply to its last result, shows that the run is not what killed the workers. */
-  #forgiveAfterTurn(): () => void {
+  #resetTriesAfterTurn(): () => void {
     const replied = new Set<string>();
     const unsubscribe = this.held.events.subscribe(({ type, lane }) => {
       if (lane !== this.name && !lane.startsWith(`${this.name}/`)) return;
       if (type === "message_end") replied.add(lane);
       if (type !== "turn_end" || !replied.has(lane)) return;
       unsubscribe();
-      this.#leaveLine();
+      this.#returnTicket();
       const tries = this.#queue?.tries;
       if (tries && !this.held.isLeaving) this.held.queue.setTries(this.name, { count: 1, id: tries.id });
     });
     return unsubscribe;
   }
 
-  #leaveLine(): void {
+  #returnTicket(): void {
     this.#ticket?.leave();
     this.#ticket = undefined;
   }

@@ -23,8 +23,8 @@ export class LocalScheduler {
   readonly #ready = new Set<string>();
   /** Those that fall due before the next poll, or could not be opened. */
   readonly #timers = new Map<string, ReturnType<typeof setTimeout>>();
-  /** How long each that could not be opened last rested. */
-  readonly #rests = new Map<string, number>();
+  /** The last delay of each that could not be opened. */
+  readonly #retryDelays = new Map<string, number>();
   readonly #serving = new Set<Promise<void>>();
   readonly #wakeup = new Wakeup();
   readonly #polling: Promise<void>;
@@ -74,13 +74,15 @@ export class LocalScheduler {
   async #serve(id: string): Promise<void> {
     try {
       const dueAt = await this.server.serve(id);
-      this.#rests.delete(id);
+      this.#retryDelays.delete(id);
       if (dueAt !== undefined) this.#offerAt(id, dueAt);
     } catch (error) {
       const isLocked = error instanceof SessionError && error.code === "session_locked";
-      const restMs = isLocked ? POLL_MS / 2 : Math.min(2 * (this.#rests.get(id) ?? POLL_MS / 2), LONGEST_RETRY_MS);
-      this.#rests.set(id, restMs);
-      this.#offerAfter(id, restMs);
+      const delayMs = isLocked
+        ? POLL_MS / 2
+        : Math.min(2 * (this.#retryDelays.get(id) ?? POLL_MS / 2), LONGEST_RETRY_MS);
+      this.#retryDelays.set(id, delayMs);
+      this.#offerAfter(id, delayMs);
     }
   }
 

@@ -9,11 +9,19 @@ import { checkBudget } from "../core/setup/options.js";
 import { isAtBudget } from "../core/state/wait.js";
 import { checkName, checkNoOptions, type Input, optionalJson, optionalText, toMessages } from "../core/values/input.js";
 import { toJson } from "../core/values/json.js";
-import { checkSettle, checkSignal, currentRun, findAsker, hasBeenSent, openOperations, refusal } from "./addressing.js";
+import {
+  checkSettle,
+  checkSignal,
+  currentRun,
+  findOperationAwaiting,
+  hasBeenSent,
+  openOperations,
+  refusal,
+} from "./addressing.js";
 import type { PoolConnection } from "./pool-connection.js";
 import type { Control, Request, RunOptions, Start } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
-import { RunListener, standing, waitFor } from "./wait.js";
+import { findRun, RunListener, waitFor } from "./wait.js";
 
 const MAX_REQUEST_BYTES = 64 * 2 ** 20;
 /** How long a prompt's listener is kept for a `wait` that has yet to be called. */
@@ -158,7 +166,7 @@ export class PoolLane {
     if (named !== undefined) checkName(named, "runId");
     return this.#inTurn(async () => {
       const { mailbox } = this.#connection.backend;
-      if (named !== undefined && !(await this.#read((session) => standing(session, this.#target(named), mailbox)))) {
+      if (named !== undefined && !(await this.#read((session) => findRun(session, this.#target(named), mailbox)))) {
         throw refusal(this.name, "invalid_argument", `has no run ${JSON.stringify(named)}.`);
       }
       const runId = named ?? (await this.#current());
@@ -213,8 +221,8 @@ export class PoolLane {
   async #answer(callId: string, verdict: { approved: boolean; reason?: string; args?: JsonObject; by?: string }) {
     checkName(callId, "callId");
     return this.#inTurn(async () => {
-      const asker = await this.#read((session) => findAsker(session, this.name, callId));
-      if (asker) return this.#sendAbout({ kind: "answer", ...asker, callId, ...verdict }, true);
+      const operation = await this.#read((session) => findOperationAwaiting(session, this.name, callId));
+      if (operation) return this.#sendAbout({ kind: "answer", ...operation, callId, ...verdict }, true);
       throw refusal(
         this.name,
         "approval_not_pending",
@@ -269,7 +277,7 @@ export class PoolLane {
     await backend.send(this.session, request);
   }
 
-  /** A mailbox knows only its own letters, so for an id of the caller's the log is asked first. */
+  /** A mailbox knows only its own rows, so for an id of the caller's the log is asked first. */
   async #send(request: Request, mayBeKnown: boolean): Promise<void> {
     const { backend } = this.#connection;
     if (mayBeKnown && backend.mailbox)

@@ -44,9 +44,9 @@ export function openWaits(state: LaneState): Wait[] {
  * on to its lane, so whoever reads in that order cannot miss it.
  */
 export async function waitingRequests(session: Session, mailbox: Mailbox | undefined): Promise<Request[]> {
-  const letters = (await mailbox?.read(session.id)) ?? [];
+  const rows = (await mailbox?.read(session.id)) ?? [];
   const queue = await RequestQueue.of(session);
   const { requests } = queue;
-  for (const { request } of letters) if (!(await queue.knows(request).catch(() => true))) requests.push(request);
+  for (const { request } of rows) if (!(await queue.knows(request).catch(() => true))) requests.push(request);
   return requests;
 }

@@ -4,7 +4,7 @@ import type { ErrorInfo, Outcome } from "../core/session/records.js";
 import type { SummaryKeeper } from "../core/session/summary.js";
 import { internalsOf, type Session } from "../core/session.js";
 import { listLanes } from "../core/state/checkpoint.js";
-import { recordLostLock } from "./pardon.js";
+import { recordLostLock } from "./lost-lock.js";
 import { type Control, conflictOf, digestOf, identityOf, isStart, type Request, type Start } from "./request.js";
 import { type LaneQueue, laneDueAt, planOf, type Tries, type Waiting } from "./schedule.js";
 
@@ -27,8 +27,8 @@ const loaded = new WeakMap<Session, Promise<RequestQueue>>();
 /** What a session has been asked for and has yet to do, and how often each lane has been tried. */
 export class RequestQueue {
   readonly lanes = new Map<string, LaneQueue>();
-  /** The letters whose requests need them no longer. */
-  readonly spentLetters: string[] = [];
+  /** The mailbox's rows whose requests need them no longer. */
+  readonly rowsToRemove: string[] = [];
   /** Whether an outcome has been stored here, and so must be on disk before anyone hears of it. */
   hasNewOutcome = false;
   readonly #byKey = new Map<string, Waiting>();
@@ -107,27 +107,27 @@ export class RequestQueue {
     return request.kind === "answer" && this.find(request) !== undefined && tries?.id !== undefined;
   }
 
-  /** Adds a request, unless it is known. A `letter` that it came in is kept while it waits, and holds a prompt's text. */
-  async add(request: Request, letter?: string): Promise<void> {
-    if (request.kind === "pardon") {
+  /** Adds a request, unless it is known. Its row in a mailbox is kept while it waits, and holds a prompt's text. */
+  async add(request: Request, mailboxId?: string): Promise<void> {
+    if (request.kind === "lockLost") {
       if (this.takeBack(request.lane, request.id)) await recordLostLock(this.session, request.lane);
     } else if (request.kind === "unstarted") this.#end(request, { outcome: request.outcome });
-    else if (!(await this.knows(request))) this.#store(request, letter);
+    else if (!(await this.knows(request))) this.#store(request, mailboxId);
     this.adopt();
-    if (letter === undefined) return;
+    if (mailboxId === undefined) return;
     const waiting = this.find(request);
-    if (waiting?.letter !== letter) this.spentLetters.push(letter);
+    if (waiting?.mailboxId !== mailboxId) this.rowsToRemove.push(mailboxId);
     else if (request.kind === "prompt") waiting.request = request;
   }
 
-  /** Keeps why a letter could not be added, for its sender to hear. */
-  refuse(request: Request, letter: string, refusal: ErrorInfo): void {
+  /** Keeps why a request from the mailbox could not be added, for its sender to hear. */
+  refuse(request: Request, mailboxId: string, refusal: ErrorInfo): void {
     this.log.writer.append(
       SESSION_STREAM,
       { type: "request_ended", timestamp: Date.now(), refusal },
       conflictKey(request),
     );
-    this.spentLetters.push(letter);
+    this.rowsToRemove.push(mailboxId);
   }
 
   /** Why this very request was refused, if it was. */
@@ -140,13 +140,13 @@ export class RequestQueue {
 
   /** Takes a request out of the queue, because it has had its effect or can have none. */
   finish(waiting: Waiting, ending?: Ending): void {
-    const { request, slot, digest, letter } = waiting;
+    const { request, slot, digest, mailboxId } = waiting;
     if (this.find(request) !== waiting) return;
     this.#byKey.delete(keyOf(request));
     this.#kind(request).delete(waiting);
     this.#empty(request.lane, slot);
     if (ending) this.#end(request, { digest, ...ending });
-    if (letter !== undefined) this.spentLetters.push(letter);
+    if (mailboxId !== undefined) this.rowsToRemove.push(mailboxId);
   }
 
   /** How a request that no longer waits ended. For an operation that began, its outcome once it has one. */
@@ -202,11 +202,11 @@ export class RequestQueue {
     return isStart(request) && operation?.runId === request.runId ? { digest: operation.digest } : undefined;
   }
 
-  #store(request: Request<Start | Control>, letter: string | undefined): void {
+  #store(request: Request<Start | Control>, mailboxId: string | undefined): void {
     const overruled = this.find(request);
     if (overruled) this.finish(overruled);
-    const entry = { slot: this.#freeSlots.pop() ?? this.#slots++, request, digest: digestOf(request), letter };
-    const stored = letter !== undefined && request.kind === "prompt" ? { ...request, messages: [] } : request;
+    const entry = { slot: this.#freeSlots.pop() ?? this.#slots++, request, digest: digestOf(request), mailboxId };
+    const stored = mailboxId !== undefined && request.kind === "prompt" ? { ...request, messages: [] } : request;
     const seq = this.#write({ ...entry, request: stored });
     this.#index({ ...entry, seq });
   }

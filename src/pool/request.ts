@@ -42,7 +42,7 @@ export type Control =
 /** What a worker or a migration has to tell a session. It changes the session's queue, and reaches no lane. */
 export type Note =
   // The worker lost the session's lock and did not die, so the try of this id counts against no run.
-  | { kind: "pardon"; runId?: undefined; id: string }
+  | { kind: "lockLost"; runId?: undefined; id: string }
   // The outcome of a prompt that never began, which format 1 kept outside the log.
   | { kind: "unstarted"; runId: string; outcome: Outcome };
 

@@ -11,8 +11,8 @@ export interface Waiting {
   seq: number;
   request: Request<Start | Control>;
   digest: string;
-  /** The letter that it came in. */
-  letter?: string;
+  /** Its row in the mailbox. */
+  mailboxId?: string;
 }
 
 /** What is known of the tries to move a lane on. */
@@ -26,7 +26,7 @@ export interface Tries {
   earlier?: string[];
   /** What went wrong last time, if the worker lived to tell. */
   problem?: string;
-  /** The lane rests `until` then, unless a request newer than `upTo` comes. It has been held up `since`. */
+  /** The lane waits `until` then, unless a request newer than `upTo` comes. It has been held up `since`. */
   delay?: { since: number; until: number; upTo: number };
   /** Its tries were spent on a background result, which is kept until the next request comes. */
   isParked?: boolean;

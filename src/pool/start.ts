@@ -4,12 +4,12 @@ import { check, checkFields } from "../core/ports/check.js";
 import type { Storage } from "../core/ports/index.js";
 import { checkNoOptions } from "../core/values/input.js";
 import type { Backend } from "./backend.js";
+import { CrashIsolation } from "./crash-isolation.js";
 import { Leases } from "./leases.js";
 import { LocalBackend } from "./local-backend.js";
 import { Pool } from "./pool.js";
 import { PoolConnection } from "./pool-connection.js";
 import { describeError, type Problem, reporter } from "./problems.js";
-import { Suspects } from "./suspects.js";
 import { SessionWorker } from "./worker.js";
 import type { HarnessFactory } from "./worker-context.js";
 
@@ -82,7 +82,7 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
   const url = typeof store === "string" ? POSTGRES.test(store) && store : postgresUrlOf(store);
   const backend = url ? await openPostgres(url, { frozenAfterMs, report }) : await openLocal(store, leases, report);
   const worker = new SessionWorker(
-    { backend, build, deferredPollMs, report, suspects: new Suspects() },
+    { backend, build, deferredPollMs, report, isolation: new CrashIsolation() },
     leases,
     concurrency,
   );

@@ -59,12 +59,12 @@ export async function waitFor(connection: PoolConnection, target: Target, signal
   try {
     let found: Outcome | "open" | "unreachable" | undefined = early && "open";
     for (
-      let restMs = FIRST_LOOK_MS * (1 + Math.random());
+      let delayMs = FIRST_LOOK_MS * (1 + Math.random());
       typeof found !== "object";
-      restMs = Math.min(2 * restMs, LONGEST_LOOK_MS)
+      delayMs = Math.min(2 * delayMs, LONGEST_LOOK_MS)
     ) {
       if (found && !signal?.aborted && !connection.isClosed)
-        await listener.wakeup.wait(found === "open" ? restMs : RETRY_MS);
+        await listener.wakeup.wait(found === "open" ? delayMs : RETRY_MS);
       if (listener.outcome) return clone(listener.outcome);
       signal?.throwIfAborted();
       connection.assertOpen();
@@ -82,7 +82,7 @@ export async function waitFor(connection: PoolConnection, target: Target, signal
 async function look(connection: PoolConnection, target: Target, isKnown: boolean) {
   const { session, lane, runId } = target;
   try {
-    const found = await connection.read(session, (log) => standing(log, target, connection.backend.mailbox));
+    const found = await connection.read(session, (log) => findRun(log, target, connection.backend.mailbox));
     if (found) return found;
   } catch (error) {
     if (!(error instanceof SessionError)) throw error;
@@ -97,7 +97,7 @@ async function look(connection: PoolConnection, target: Target, isKnown: boolean
 }
 
 /** What a session says of a run. Undefined if it has never heard of it. */
-export async function standing(session: Session, target: Target, mailbox: Mailbox | undefined) {
+export async function findRun(session: Session, target: Target, mailbox: Mailbox | undefined) {
   const { lane, runId, sent } = target;
   const requests = await waitingRequests(session, mailbox);
   const isOnItsWay = requests.some((request) => request.lane === lane && request.runId === runId);

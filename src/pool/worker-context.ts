@@ -1,8 +1,8 @@
 import type { AgentHarness } from "../core/harness.js";
 import type { Session } from "../core/session.js";
 import type { Backend } from "./backend.js";
+import type { CrashIsolation } from "./crash-isolation.js";
 import type { Equipped } from "./leases.js";
-import type { Suspects } from "./suspects.js";
 
 /**
  * Makes the harness of a session that a pool has opened. What `AgentHarness.create` returns will do. `secrets` holds
@@ -18,7 +18,7 @@ export interface WorkerContext {
   backend: Backend;
   build: HarnessFactory;
   deferredPollMs: number;
-  suspects: Suspects;
+  isolation: CrashIsolation;
   /** Set once the worker drains: how long running tools get. */
   graceMs?: number;
   report(message: string, session?: string): void;

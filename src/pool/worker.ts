@@ -17,7 +17,7 @@ interface Served {
   isWanted: boolean;
 }
 
-const PARDON_RETRY_MS = 1000;
+const RESEND_MS = 1000;
 
 /** Serves the sessions that a backend hands it. */
 export class SessionWorker implements SessionServer {
@@ -111,13 +111,13 @@ export class SessionWorker implements SessionServer {
     try {
       served.open = lease.open;
       served.isWanted = false;
-      // The mailbox is read under the lock, so no other worker can be done with a letter that is read here.
-      const [queue, letters = []] = await Promise.all([RequestQueue.of(lease.open.session), backend.mailbox?.read(id)]);
+      // The mailbox is read under the lock, so no other worker can be done with a row that is read here.
+      const [queue, rows = []] = await Promise.all([RequestQueue.of(lease.open.session), backend.mailbox?.read(id)]);
       held = new HeldSession(this.context, lease.open, queue);
       served.held = held;
       if (served.isWanted) held.notify();
       served.isWanted = false;
-      await held.serve(letters);
+      await held.serve(rows);
     } catch (error) {
       if (held) held.notices.splice(0, Infinity, { type: "changed" });
       // Only a deletion closes a session under its hold, and what then fails is no problem.
@@ -129,16 +129,16 @@ export class SessionWorker implements SessionServer {
       await lease.open.close(this.context.graceMs).catch((error) => this.#report(error, id));
       await lease.release().catch(() => {});
       for (const notice of held?.notices ?? []) backend.publish(id, notice);
-      for (const pardon of held?.pardons ?? []) await this.#insist(() => backend.send(id, pardon));
+      for (const note of held?.lostLockNotes ?? []) await this.#resendUntilStored(() => backend.send(id, note));
     }
-    const { letters, notices, queue, dueAt } = held as HeldSession;
-    // The last look comes after the lock is released: whoever found it taken has left its letter to us.
+    const { takenRows, notices, queue, dueAt } = held as HeldSession;
+    // The last look comes after the lock is released: whoever found it taken has left its request to us.
     const [news = []] = await Promise.all([
-      backend.mailbox?.read(id, [...letters]),
-      queue.spentLetters.length > 0 && backend.mailbox?.remove(id, queue.spentLetters),
+      backend.mailbox?.read(id, [...takenRows]),
+      queue.rowsToRemove.length > 0 && backend.mailbox?.remove(id, queue.rowsToRemove),
     ]);
     served.isWanted ||= news.length > 0;
-    // Until its letter was gone, a request that was refused still seemed to wait.
+    // Until its row was gone, a request that was refused still seemed to wait.
     if (backend.mailbox && notices.some(({ type }) => type === "changed")) backend.publish(id, { type: "changed" });
     return dueAt;
   }
@@ -148,11 +148,11 @@ export class SessionWorker implements SessionServer {
   }
 
   /** Tries until the store is back, or the worker drains. */
-  async #insist(send: () => Promise<void>): Promise<void> {
+  async #resendUntilStored(send: () => Promise<void>): Promise<void> {
     for (;;) {
       const failure = await send().catch((error) => error);
       if (failure?.code !== "storage_failed" || this.#isDraining) return;
-      await new Promise((resolve) => setTimeout(resolve, PARDON_RETRY_MS));
+      await new Promise((resolve) => setTimeout(resolve, RESEND_MS));
     }
   }
 }

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { McpConfig } from "../adapters/mcp/connect.js";
+import type { McpConfig } from "../adapters/mcp/options.js";
 import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
 import { ASK_USER } from "../agent/ask-user.js";
 import { type ModelChoice as NamedModel, providerOf } from "../agent/models.js";

@@ -1,7 +1,7 @@
 import { check } from "../core/ports/check.js";
 import { AgentHarnessError, messageOf, type Storage } from "../core/ports/index.js";
 import type { Session } from "../core/session.js";
-import { isLack } from "../pool/deliver.js";
+import { isSomethingMissing } from "../pool/deliver.js";
 import type { Pool } from "../pool/pool.js";
 import { HostAgent } from "./agent.js";
 import { dataOf } from "./errors.js";
@@ -100,7 +100,7 @@ export class HostPool {
     } catch (thrown) {
       release();
       const saidByHost = new AgentHarnessError(dataOf(thrown).code as never, "");
-      throw host.isGone || isLack(saidByHost) ? lacking(messageOf(thrown)) : thrown;
+      throw host.isGone || isSomethingMissing(saidByHost) ? lacking(messageOf(thrown)) : thrown;
     }
   }
 }

@@ -3,7 +3,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { err, type JsonObject, ok, type Result, type ToolContext } from "../../core/ports/index.js";
 import { isObject } from "../../core/ports/is-object.js";
 import type { Server } from "./config.js";
-import { explain, isAnswer, isTurnedAway } from "./errors.js";
+import { explain, isAnswer, isRefusal } from "./errors.js";
 import { type Link, within } from "./link.js";
 import { callTool, type Listed, listTools, ping, watchTools } from "./requests.js";
 import { loadStdioSdk, sdk } from "./sdk.js";
@@ -89,7 +89,7 @@ export class Connection {
     } catch (error) {
       if (peer && !isAnswer(error)) this.#mayBeStuck = true;
       const message = signal.aborted ? "The call was aborted." : explain(error, peer?.link);
-      return err({ message, mayHaveRun: peer !== undefined && !isTurnedAway(error) });
+      return err({ message, mayHaveRun: peer !== undefined && !isRefusal(error) });
     } finally {
       if (peer) this.#inFlight--;
     }

@@ -17,7 +17,7 @@ export function isAnswer(error: unknown): boolean {
 }
 
 /** Whether a request was refused before it could reach a tool. Any other error may have come halfway through it. */
-export function isTurnedAway(error: unknown): boolean {
+export function isRefusal(error: unknown): boolean {
   return REFUSALS.includes(codeOf(error)) || codeOf(rootCause(error)) === "ECONNREFUSED";
 }
 
@@ -31,7 +31,7 @@ export function explain(error: unknown, link: Link | undefined): string {
   }
   const cause = rootCause(error);
   if (cause !== error) message += ` (${codeOf(cause) ?? messageOf(cause)})`;
-  return `${message.slice(0, 4000).replace(/\.?\s*$/, ".")} ${link?.lastWords() ?? ""}`.trim();
+  return `${message.slice(0, 4000).replace(/\.?\s*$/, ".")} ${link?.diagnosis() ?? ""}`.trim();
 }
 
 function rootCause(error: unknown): unknown {

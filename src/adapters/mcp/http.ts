@@ -3,27 +3,27 @@ import type { Address } from "./config.js";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, within } from "./link.js";
 import { sdk } from "./sdk.js";
 
-const GOODBYE_MS = 1000;
+const TERMINATE_MS = 1000;
 const NEWLINE = 10;
 
 /** A link to a server over streamable HTTP, or over the older SSE transport. */
 export function httpLink({ type, url, headers }: Extract<Address, { type: "http" | "sse" }>): Link {
-  let lastWords = "";
+  let diagnosis = "";
   let closing: Promise<void> | undefined;
   const close = () =>
     (closing ??= (async () => {
-      if ("terminateSession" in transport) await within(GOODBYE_MS, transport.terminateSession());
+      if ("terminateSession" in transport) await within(TERMINATE_MS, transport.terminateSession());
       await transport.close();
     })());
 
   async function boundedFetch(input: string | URL, init?: RequestInit): Promise<Response> {
     const response = await fetch(input, init);
-    if (response.status === 401 || response.status === 403) lastWords = 'Check the credentials in its "headers".';
+    if (response.status === 401 || response.status === 403) diagnosis = 'Check the credentials in its "headers".';
     if (type === "http" && init?.method === "POST" && !transport.sessionId) {
       // A server may answer the question about its version with a 404, and the next request well.
-      if (response.ok) lastWords = "";
+      if (response.ok) diagnosis = "";
       else if ([404, 405].includes(response.status)) {
-        lastWords = 'Check its "url". A server on the older SSE transport needs "type": "sse".';
+        diagnosis = 'Check its "url". A server on the older SSE transport needs "type": "sse".';
       }
     }
     if (!response.body || !response.ok) return response;
@@ -33,7 +33,7 @@ export function httpLink({ type, url, headers }: Extract<Address, { type: "http"
       transform(chunk, controller) {
         size = (isStream && chunk.includes(NEWLINE) ? 0 : size) + chunk.length;
         if (size <= MAX_MESSAGE_BYTES) return controller.enqueue(chunk);
-        lastWords = TOO_LARGE;
+        diagnosis = TOO_LARGE;
         controller.error(new Error("The reply was dropped."));
         void close();
       },
@@ -48,5 +48,5 @@ export function httpLink({ type, url, headers }: Extract<Address, { type: "http"
   transport.onerror = (error) => {
     if (error instanceof sdk.SseError) void close();
   };
-  return { transport, lastWords: () => lastWords, close };
+  return { transport, diagnosis: () => diagnosis, close };
 }

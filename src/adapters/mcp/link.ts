@@ -4,7 +4,7 @@ import type { Transport } from "@modelcontextprotocol/client";
 export interface Link {
   transport: Transport;
   /** What is known of why the server stopped answering. */
-  lastWords(): string;
+  diagnosis(): string;
   /** Ends the link, and resolves when nothing of it is left. It never rejects, and may be called again. */
   close(): Promise<void>;
 }

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, type Tool } from "../../core/ports/index.js";
 import { parseServer, readEntries, type Server } from "./config.js";
-import type { McpConfig, McpConnection, McpOptions, McpProblem } from "./connect.js";
 import { Connection, type Description, type Settings } from "./connection.js";
 import { within } from "./link.js";
+import type { McpConfig, McpConnection, McpOptions, McpProblem } from "./options.js";
 import { type Source, toolsOf } from "./tools.js";
 
 /** What one server offers now, and what is wrong with it. */
@@ -50,13 +50,15 @@ export async function connectServers(config: string | McpConfig, options: McpOpt
     },
   };
   const entries = await readEntries(config);
-  offers = await Promise.all(entries.map(([name, entry]) => follow(name, entry, { ...options, ...settings }, update)));
+  offers = await Promise.all(
+    entries.map(([name, entry]) => connectServer(name, entry, { ...options, ...settings }, update)),
+  );
   update();
   return mcp;
 }
 
 /** Connects to one server, and keeps its offer up to date. It never rejects. */
-async function follow(
+async function connectServer(
   name: string,
   entry: unknown,
   options: McpOptions & Settings,

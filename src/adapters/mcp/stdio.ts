@@ -28,7 +28,7 @@ export function stdioLink(
     stream?.on("data", (chunk) => {
       stderr = (stderr + chunk).slice(-STDERR_CHARACTERS);
     });
-  const lastWords = () => `${ending}${stderr.trim() && ` Its stderr ends: ${stderr.trim()}`}`.trim();
+  const diagnosis = () => `${ending}${stderr.trim() && ` Its stderr ends: ${stderr.trim()}`}`.trim();
 
   if (process.platform === "win32") {
     // Windows has no process groups, and the SDK knows how to start its `.cmd` files.
@@ -41,7 +41,7 @@ export function stdioLink(
       await watchdog.end();
       await transport.close();
     };
-    return { transport, lastWords, close };
+    return { transport, diagnosis, close };
   }
 
   // The SDK's transport signals only the process that it started, which is often a launcher such as npx.
@@ -111,5 +111,5 @@ export function stdioLink(
       void close();
     }
   });
-  return { transport, lastWords, close };
+  return { transport, diagnosis, close };
 }

@@ -1,5 +1,5 @@
 import { MAIN } from "../../core/state/checkpoint.js";
-import { standing } from "../../pool/wait.js";
+import { findRun } from "../../pool/wait.js";
 import { readJson } from "../body.js";
 import { Call, type Route } from "../call.js";
 import { PRIVATE } from "../errors.js";
@@ -33,7 +33,7 @@ async function resume(call: Call): Promise<Response> {
   const target = run && { session, lane: MAIN, runId: run.runId };
   const nothing = new Response(null, { status: 204, headers: PRIVATE });
   if (!target) return nothing;
-  const found = await call.read((opened) => standing(opened, target, connection.backend.mailbox));
+  const found = await call.read((opened) => findRun(opened, target, connection.backend.mailbox));
   if (typeof found === "object" && found.status === "suspended") return nothing;
   const reader = await call.read((opened) => new ChatReader(1).read(opened));
   const { lastReply } = reader.transcript;

@@ -6,18 +6,18 @@ import { hashOf, type NewRequest, requestChecksum, storing } from "../../adapter
 import { hash, NO_SYNC } from "../../adapters/storage/postgres/schema.js";
 import type { Server } from "../../adapters/storage/postgres/server.js";
 import { refusals } from "../../adapters/storage/refusals.js";
-import type { Letter, Mailbox } from "../backend.js";
+import type { Mailbox, MailboxRow } from "../backend.js";
 import { conflictOf, digestOf, identityOf, type Request } from "../request.js";
 import type { Jobs } from "./jobs.js";
 
 const OF_SESSION = `session = (SELECT number FROM belay_sessions WHERE id_hash = ${hash("q.id")})`;
 
 const READ = {
-  name: "belay_letters",
-  text: `SELECT at, letter.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS q (id, known, at), LATERAL (
+  name: "belay_read_requests",
+  text: `SELECT at, request.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS q (id, known, at), LATERAL (
     SELECT number, body, checksum FROM belay_requests
     WHERE ${OF_SESSION} AND number <> ALL (known::bigint[]) ORDER BY number
-  ) letter`,
+  ) request`,
 };
 type Row = [at: number, number: number, body: string, checksum: number];
 
@@ -30,21 +30,21 @@ const RIVALS = {
 
 // Neither needs a sync: if it is lost, the session is merely looked at once more.
 const REMOVE = {
-  name: "belay_remove_letters",
+  name: "belay_remove_requests",
   text: `WITH removed AS (DELETE FROM belay_requests WHERE number = ANY ($1::bigint[])) ${NO_SYNC}`,
 };
 const MARK_SEEN = {
-  name: "belay_see_letters",
+  name: "belay_see_requests",
   text: `WITH marked AS (UPDATE belay_requests SET seen = true WHERE number = ANY ($1::bigint[]) AND NOT seen) ${NO_SYNC}`,
 };
 
 /**
- * The table of requests, for all of a process's sessions at once. A letter is unseen until a worker has taken it in and then
+ * The table of requests, for all of a process's sessions at once. A row is unseen until a worker has taken it in and then
  * let its session go in good order. Until then it makes its session due, whatever has become of its job.
  */
 export class PostgresMailbox implements Mailbox {
   readonly #writer: Reconnecting<{ connection: Connection }>;
-  /** By session that is being served, the letters that its worker has said it has, and has not removed. */
+  /** By session that is being served, the rows that its worker has said it has, and has not removed. */
   readonly #taken = new Map<string, Set<string>>();
 
   constructor(
@@ -58,15 +58,15 @@ export class PostgresMailbox implements Mailbox {
   async send(session: string, request: Request): Promise<void> {
     const create = request.kind === "prompt";
     const identity = hashOf(session, request.lane, ...identityOf(request));
-    const letter = { session, identity, body: JSON.stringify(request), create };
-    let stored = await this.#send(letter);
+    const row = { session, identity, body: JSON.stringify(request), create };
+    let stored = await this.#send(row);
     // The session was deleted between the statement that would have created it and the next.
-    if (!stored && create) stored = await this.#send(letter);
+    if (!stored && create) stored = await this.#send(row);
     if (!stored) throw refusals.notFound(session, this.#writer.current?.connection.place ?? "the store");
     if (stored.rival && digestOf(JSON.parse(stored.rival)) !== digestOf(request)) throw conflictOf(request);
   }
 
-  async read(session: string, except: readonly string[] = []): Promise<Letter[]> {
+  async read(session: string, except: readonly string[] = []): Promise<MailboxRow[]> {
     for (const id of except) this.#taken.get(session)?.add(id);
     return (await this.#rows({ session, except })).map(([, number, body, checksum]) => {
       if (checksum !== requestChecksum(session, body)) throw refusals.corrupt(session, "a request fails its checksum");
@@ -79,7 +79,7 @@ export class PostgresMailbox implements Mailbox {
     if (ids.length > 0) await this.#remove(ids);
   }
 
-  /** Notes which letters a session's worker takes in from now on. The function ends that, and may mark them as seen. */
+  /** Notes which rows a session's worker takes in from now on. The function ends that, and may mark them as seen. */
   track(session: string): (markSeen: boolean) => Promise<void> {
     const taken = new Set<string>();
     this.#taken.set(session, taken);
@@ -94,20 +94,20 @@ export class PostgresMailbox implements Mailbox {
   }
 
   readonly #send = batched<NewRequest, { rival?: string } | undefined>(
-    async (letters) => {
+    async (rows) => {
       const rivalParameters = [
-        texts(letters.map(({ session }) => JSON.stringify(session))),
-        texts(letters.map(({ identity }) => identity)),
-        `{${letters.map(({ session, body }) => requestChecksum(session, body))}}`,
+        texts(rows.map(({ session }) => JSON.stringify(session))),
+        texts(rows.map(({ identity }) => identity)),
+        `{${rows.map(({ session, body }) => requestChecksum(session, body))}}`,
       ];
-      const sessions = letters.map(({ session }) => session);
+      const sessions = rows.map(({ session }) => session);
       const [, found = [], rivals = []] = await this.jobs.sendWithin(sessions, (insertJobs) =>
         this.#writer.use(({ connection }) =>
-          connection.transaction([...storing(letters), [RIVALS, rivalParameters], insertJobs]),
+          connection.transaction([...storing(rows), [RIVALS, rivalParameters], insertJobs]),
         ),
       );
       const [exists, rivalAt] = [new Set(found.flat()), new Map(rivals as [number, string][])];
-      return letters.map((_, at) => (exists.has(at + 1) ? { rival: rivalAt.get(at + 1) } : undefined));
+      return rows.map((_, at) => (exists.has(at + 1) ? { rival: rivalAt.get(at + 1) } : undefined));
     },
     { bytes: ({ body }) => body.length, divisible: isRefusalOfRow },
   );

@@ -25,7 +25,7 @@ type Message =
 export interface WorkerCalls {
   /** There are new jobs. */
   wake(): void;
-  /** A session has a new letter, or without one, any may have. */
+  /** A session has a new request, or without one, any may have. */
   mail(session?: string): void;
   show(session: string): void;
   /** A session is being deleted, and must be left alone until it has been `dropped`. */
@@ -71,7 +71,7 @@ export class Peers {
     this.#tellAll({ kind: "jobs" });
   }
 
-  /** Tells every worker that a session has a letter, or that its deletion has begun or ended. */
+  /** Tells every worker that a session has a request in the mailbox, or that its deletion has begun or ended. */
   tellWorkers(kind: "mail" | "drop" | "dropped", session: string): void {
     this.#tellAll({ kind, session });
   }

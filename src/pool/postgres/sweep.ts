@@ -2,7 +2,7 @@ import { IS_FREE } from "../../adapters/storage/postgres/schema.js";
 import type { Server } from "../../adapters/storage/postgres/server.js";
 import type { Jobs } from "./jobs.js";
 
-// What a session needs is stored with it: a time in its summary, or a letter that no worker has seen. A job only brings
+// What a session needs is stored with it: a time in its summary, or a request that no worker has seen. A job only brings
 // a worker sooner. So this one query recovers from a dead worker, a lost job, and a change made outside the pool.
 
 const UNATTENDED = {
@@ -14,14 +14,14 @@ const UNATTENDED = {
 
 /** A session that stays unattended, because no worker has room or each fails on it, gets another job this often. */
 const AGAIN_MS = 5000;
-/** While jobs are waiting, most unseen letters merely wait with them, so letters are swept only this often. */
-const LETTERS_IN_BACKLOG_MS = 30_000;
+/** While jobs are waiting, most unseen requests merely wait with them, so the mailbox is swept only this often. */
+const MAILBOX_IN_BACKLOG_MS = 30_000;
 
 /** Makes jobs for the sessions that are due and that nobody has. */
 export class Sweep {
   /** By key, when each of the sessions that the last run found was given a job. */
   #offered = new Map<string, number>();
-  #lettersSweptAt = performance.now();
+  #mailboxSweptAt = performance.now();
 
   constructor(
     private readonly server: Server,
@@ -31,10 +31,10 @@ export class Sweep {
   /** Says whether it made any. */
   async run(hasBacklog: boolean): Promise<boolean> {
     const now = performance.now();
-    const withLetters = !hasBacklog || now - this.#lettersSweptAt > LETTERS_IN_BACKLOG_MS;
-    if (withLetters) this.#lettersSweptAt = now;
+    const withMailbox = !hasBacklog || now - this.#mailboxSweptAt > MAILBOX_IN_BACKLOG_MS;
+    if (withMailbox) this.#mailboxSweptAt = now;
     const rows = await this.server.read((connection) =>
-      connection.query<[string]>(UNATTENDED, [Date.now(), withLetters]),
+      connection.query<[string]>(UNATTENDED, [Date.now(), withMailbox]),
     );
     const last = this.#offered;
     const keys = rows.map(([key]) => key).filter((key) => now - (last.get(key) ?? -AGAIN_MS) >= AGAIN_MS);

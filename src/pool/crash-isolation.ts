@@ -13,7 +13,7 @@ export interface Ticket {
  * A worker's death counts against every lane that was at work on it. So that no run is ended for the deaths that
  * another caused, lanes with two against them run in small groups, and those with more run alone.
  */
-export class Suspects {
+export class CrashIsolation {
   readonly #line = new Map<Ticket, { share: number; onAdmitted(): void }>();
 
   /** Lines a lane up that has been tried `count` times. `onAdmitted` is called when its turn comes. */

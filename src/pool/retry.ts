@@ -1,7 +1,7 @@
 import type { Outcome } from "../core/session/records.js";
 import { matchWait } from "../core/state/wait.js";
+import { MAX_TRIES } from "./crash-isolation.js";
 import type { Tries } from "./schedule.js";
-import { MAX_TRIES } from "./suspects.js";
 
 /** A lane that is held up is tried again after a quarter of the time that this has lasted, within these bounds. */
 const SHORTEST_DELAY_MS = 1000;
@@ -10,18 +10,18 @@ const LONGEST_DELAY_MS = 60_000;
 const FAILURE_DELAY_MS = 5000;
 
 /** Why a try did not get the lane as far as it could go. Only `failed` counts against the run. */
-export type Setback =
+export type RetryReason =
   // There is nothing to do until some time has passed.
   | { kind: "not_yet"; delayMs?: number }
   // The tries were spent on a background result. It is kept, for the next request to set going.
   | { kind: "parked"; problem: string }
-  | { kind: "lacking" | "failed"; problem: string };
+  | { kind: "missing" | "failed"; problem: string };
 
-/** The setback, if any, of a run that is suspended. `isStuck` is whether resuming it left it as due as it was. */
-export function setbackOf({ reason }: Outcome, isStuck: boolean, deferredPollMs: number): Setback | undefined {
+/** Why, if at all, a run that is suspended needs another try. `isStuck` is whether resuming it left it as due as it was. */
+export function retryReasonOf({ reason }: Outcome, isStuck: boolean, deferredPollMs: number): RetryReason | undefined {
   if (reason === undefined) return undefined;
-  const timed = (): Setback | undefined => (isStuck ? { kind: "not_yet" } : undefined);
-  return matchWait<Setback | undefined>(
+  const timed = (): RetryReason | undefined => (isStuck ? { kind: "not_yet" } : undefined);
+  return matchWait<RetryReason | undefined>(
     { reason },
     {
       approval: timed,
@@ -36,28 +36,28 @@ export function setbackOf({ reason }: Outcome, isStuck: boolean, deferredPollMs:
 }
 
 /**
- * How a lane's tries stand after a setback, and what to report. `count` includes the try that had it, and `upTo` is the
- * newest request that the try saw. `before` is the delay that came before it.
+ * How a lane's tries stand after one that fell short, and what to report. `count` includes that try, and `upTo` is the
+ * newest request that it saw. `before` is the delay that came before it.
  */
-export function afterSetback(
-  setback: Setback,
+export function scheduleRetry(
+  retryReason: RetryReason,
   { count, upTo, before }: { count: number; upTo: number; before: Tries["delay"] },
 ): { tries: Omit<Tries, "lane">; report?: string } {
   const now = Date.now();
   const since = before?.since ?? now;
   const delay = (ms: number) => ({ since, until: Math.round(now + ms), upTo: Math.max(upTo, before?.upTo ?? 0) });
   const backOffMs = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);
-  switch (setback.kind) {
+  switch (retryReason.kind) {
     case "not_yet":
-      return { tries: { count: 0, delay: delay(setback.delayMs ?? backOffMs) } };
+      return { tries: { count: 0, delay: delay(retryReason.delayMs ?? backOffMs) } };
     case "parked":
-      return { tries: { count: 0, isParked: true }, report: setback.problem };
-    case "lacking": {
-      const report = `A run stays open for a worker that can go on with it. ${setback.problem}`;
+      return { tries: { count: 0, isParked: true }, report: retryReason.problem };
+    case "missing": {
+      const report = `A run stays open for a worker that can go on with it. ${retryReason.problem}`;
       return { tries: { count: count - 1, delay: delay(backOffMs) }, report };
     }
     case "failed": {
-      const { problem } = setback;
+      const { problem } = retryReason;
       const delayMs = count === MAX_TRIES ? 0 : Math.max(FAILURE_DELAY_MS, backOffMs);
       const report = `Try ${Math.min(count, MAX_TRIES)} of ${MAX_TRIES} failed. ${problem}`;
       return { tries: { count, problem, delay: delay(delayMs) }, report };
@@ -66,7 +66,7 @@ export function afterSetback(
 }
 
 /** The error of a run that has had all its tries. */
-export function exhausted(tries: Tries | undefined) {
+export function exhaustedError(tries: Tries | undefined) {
   const message = tries?.problem
     ? `The workers gave up after ${MAX_TRIES} tries. ${tries.problem}`
     : `The workers gave up on this run after ${MAX_TRIES} of them died on it. Look for a tool, a hook or a harness function that crashes, hangs or runs out of memory.`;
