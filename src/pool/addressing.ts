@@ -1,3 +1,4 @@
+import { checkSignalFits } from "../core/lane/signal.js";
 import { check } from "../core/ports/check.js";
 import { AgentHarnessError } from "../core/ports/index.js";
 import { childLane } from "../core/session/keys.js";
@@ -5,9 +6,8 @@ import type { PendingCall } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
 import { idleAt, type LaneState, type Operation } from "../core/state/state.js";
 import { approvalOf, ownerLaneOf, parentLaneOf, pendingCall } from "../core/state/status.js";
-import { liveSignals, MAX_SIGNALS } from "../core/state/wait.js";
 import type { Mailbox } from "./backend.js";
-import { laneState, openWaits, waitingRequests } from "./reading.js";
+import { laneState, waitingRequests } from "./reading.js";
 import { digestOf, isStart, type Request } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
 
@@ -82,34 +82,15 @@ export async function checkSettle(session: Session, { lane, callId, step }: Requ
   );
 }
 
-export async function checkSignal(
-  session: Session,
-  request: Request & { kind: "signal" },
-  mailbox: Mailbox | undefined,
-) {
-  const { id, name, callId } = request;
-  const waiting = (await waitingRequests(session, mailbox)).filter(({ lane }) => lane === request.lane);
-  const sent = waiting.flatMap((other) => (other.kind === "signal" && other.id !== id ? other : []));
-  const own = await targetLane(session, request.lane);
-  if (!own && waiting.length === 0)
-    throw refusal(request.lane, "lane_not_found", "does not exist. A prompt creates it.");
+export async function checkSignal(session: Session, request: Request & { kind: "signal" }, mailbox?: Mailbox) {
+  const { lane, id } = request;
+  const waiting = (await waitingRequests(session, mailbox)).filter((other) => other.lane === lane);
+  const own = await targetLane(session, lane);
+  if (!own && waiting.length === 0) throw refusal(lane, "lane_not_found", "does not exist. A prompt creates it.");
   const owner = ownerLaneOf(own?.operation ?? null);
   const state = (owner === undefined ? own : await laneState(session, owner)) ?? idleAt(null);
   // The signals that are on their way take their waits first.
-  const signals = [...liveSignals(state, Date.now()), ...sent.map((other) => ({ ...other, at: other.sentAt ?? 0 }))];
-  const isAwaited = openWaits({ ...state, signals }).some(
-    (wait) => wait.name === name && (callId ?? wait.callId) === wait.callId,
-  );
-  if (isAwaited) return;
-  if (callId !== undefined) {
-    const problem = `has no call ${JSON.stringify(callId)} that waits for ${JSON.stringify(name)}.`;
-    throw refusal(request.lane, "wait_not_open", `${problem} It may have had its answer, or reached its deadline.`);
-  }
-  if (signals.length >= MAX_SIGNALS) {
-    throw refusal(
-      request.lane,
-      "invalid_argument",
-      `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`,
-    );
-  }
+  const sent = waiting.flatMap((other) => (other.kind === "signal" && other.id !== id ? other : []));
+  const signals = [...state.signals, ...sent.map((other) => ({ ...other, at: other.sentAt ?? 0 }))];
+  checkSignalFits({ refusal: refusal.bind(null, lane) }, { ...state, signals }, { ...request, at: Date.now() });
 }

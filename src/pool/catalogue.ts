@@ -1,3 +1,4 @@
+import { matches } from "../adapters/storage/catalogue.js";
 import { check } from "../core/ports/check.js";
 import {
   type CatalogueQuery,
@@ -67,14 +68,6 @@ export async function* allSessions(storage: Storage, filter: Omit<Query, "limit"
 
 /** No session of format 1 was given to a pool, so none is due. */
 const needsSecondPass = ({ state, needsPerson }: Query) => state !== undefined || needsPerson === true;
-
-function matches({ summary }: Listed, { state, needsPerson, dueBy }: Query): boolean {
-  return (
-    (state === undefined || summary.state === state) &&
-    (!needsPerson || summary.needsPerson) &&
-    (dueBy === undefined || (summary.dueAt ?? Infinity) <= dueBy)
-  );
-}
 
 /** The catalogue of a store that has only the seven methods. */
 async function scan(storage: Storage, query: Query): Promise<Page> {

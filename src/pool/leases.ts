@@ -1,7 +1,7 @@
 import type { AgentHarness } from "../core/harness.js";
 import { AgentHarnessError } from "../core/ports/index.js";
+import { Turns } from "../core/ports/turns.js";
 import type { Session } from "../core/session.js";
-import { Turns } from "./turns.js";
 
 /** A session's harness. `close` is called after the harness has closed, for whatever else was opened for it. */
 export interface Equipped {

@@ -1,9 +1,9 @@
 import { AgentHarnessError, SessionError } from "../core/ports/index.js";
+import { Turns } from "../core/ports/turns.js";
 import type { Session } from "../core/session.js";
 import type { Backend } from "./backend.js";
 import type { Leases } from "./leases.js";
 import { readSession } from "./reading.js";
-import { Turns } from "./turns.js";
 
 /** What the lanes, waits and watches of one `Pool` share. */
 export class PoolConnection {

@@ -1,5 +1,5 @@
 import { openStore } from "../adapters/storage/open-store.js";
-import { postgresUrlOf } from "../adapters/storage/postgres/url.js";
+import { isPostgresUrl, postgresUrlOf } from "../adapters/storage/postgres/url.js";
 import { check, checkFields } from "../core/ports/check.js";
 import type { Storage } from "../core/ports/index.js";
 import { checkNoOptions } from "../core/values/input.js";
@@ -42,7 +42,6 @@ export interface Worker {
 }
 
 const HOUR_MS = 3_600_000;
-const POSTGRES = /^postgres(ql)?:\/\//i;
 
 /** Starts a pool, with its worker in this process. It resumes what a crash left open, and runs until `close`. */
 export async function startPool(options: PoolOptions): Promise<Pool> {
@@ -79,7 +78,7 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
 
   const report = reporter(onProblem);
   const leases = new Leases();
-  const url = typeof store === "string" ? POSTGRES.test(store) && store : postgresUrlOf(store);
+  const url = typeof store === "string" ? isPostgresUrl(store) && store : postgresUrlOf(store);
   const backend = url ? await openPostgres(url, { frozenAfterMs, report }) : await openLocal(store, leases, report);
   const worker = new SessionWorker(
     { backend, build, deferredPollMs, report, isolation: new CrashIsolation() },
@@ -101,11 +100,7 @@ async function openPostgres(url: string, worker?: { frozenAfterMs: number; repor
 }
 
 function checkPostgres(store: unknown): void {
-  const advice = "On other stores, use startPool.";
-  check(
-    typeof store === "string" && POSTGRES.test(store),
-    `A pool of workers needs a store of the form "postgres://…". ${advice}`,
-  );
+  check(isPostgresUrl(store), 'A pool of workers needs a store of the form "postgres://…". On others, use startPool.');
 }
 
 function checkRange(name: string, value: number, least: number, most: number): void {

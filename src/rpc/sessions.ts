@@ -1,9 +1,9 @@
 import { providerOf } from "../agent/models.js";
 import { discard } from "../agent/places.js";
 import { SessionError } from "../core/ports/index.js";
+import { Turns } from "../core/ports/turns.js";
 import { Session } from "../core/session.js";
 import { type Lease, Leases, type OpenSession } from "../pool/leases.js";
-import { Turns } from "../pool/turns.js";
 import { type Additions, HostAgent } from "./agent.js";
 import type { Host } from "./host/host.js";
 import type { OpenParams } from "./protocol/declarations.js";

@@ -1,8 +1,9 @@
 import { messageOf, ToolError } from "../core/ports/index.js";
+import { Turns } from "../core/ports/turns.js";
 import type { Workspace } from "./workspace.js";
 
 /** By real path, for the whole process: lanes, sessions and environments may all share a file. */
-const queues = new Map<string, Promise<unknown>>();
+const turns = new Turns();
 
 /** Rethrows a failure that came before any effect, so that the call is not left uncertain. */
 export function nothingHappened(cause: unknown): never {
@@ -20,8 +21,7 @@ export async function changeFile(
   prepare: (real: string) => Promise<{ bytes: Uint8Array; report: string }>,
 ): Promise<string> {
   const real = await workspace.forWriting(path).catch(nothingHappened);
-
-  async function change(): Promise<string> {
+  return turns.run(real, async () => {
     const { bytes, report } = await prepare(real).catch(nothingHappened);
     if (signal.aborted) nothingHappened(signal.reason);
     const written = await workspace.files.writeFile(real, bytes);
@@ -29,13 +29,5 @@ export async function changeFile(
     // Every other code is a refusal. This one may come from a remote file system whose answer was lost.
     if (written.error.code === "io_failed") throw written.error;
     return nothingHappened(written.error);
-  }
-
-  const mine = (queues.get(real) ?? Promise.resolve()).then(change, change);
-  queues.set(real, mine);
-  try {
-    return await mine;
-  } finally {
-    if (queues.get(real) === mine) queues.delete(real);
-  }
+  });
 }

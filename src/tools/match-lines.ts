@@ -1,4 +1,5 @@
 import type { Worker } from "node:worker_threads";
+import { Turns } from "../core/ports/turns.js";
 
 /** What was found in one text. Lines count from 0, and `start`, `end` and `at` are positions in the text. */
 export interface Matches {
@@ -49,14 +50,14 @@ parentPort.on("message", ({ pattern, texts, separator }) => {
 });`;
 
 let worker: Worker | undefined;
-let lastTurn: Promise<unknown> = Promise.resolve();
+const turns = new Turns();
 
 /**
  * Matches each line of some texts. A pattern can backtrack for years, so this happens on another thread, for two seconds
  * at most. All searches of the process take turns on that thread: batch the work.
  */
 export function matchLines(pattern: RegExp, texts: readonly string[], separator = "\n"): Promise<Answer> {
-  async function ask(): Promise<Answer> {
+  return turns.run("thread", async () => {
     const [{ Worker }, { default: events }] = await Promise.all([import("node:worker_threads"), import("node:events")]);
     // It must not run the host's preloads, which the flags and NODE_OPTIONS name.
     worker ??= new Worker(THREAD, { eval: true, execArgv: [], env: {} });
@@ -68,8 +69,5 @@ export function matchLines(pattern: RegExp, texts: readonly string[], separator 
     });
     worker.unref();
     return answer;
-  }
-  const turn = lastTurn.then(ask, ask);
-  lastTurn = turn;
-  return turn;
+  });
 }

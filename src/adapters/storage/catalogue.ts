@@ -19,3 +19,17 @@ export function positionOf(cursor: string): Position {
   if (position.length === 2 && position.every(Number.isFinite)) return position as Position;
   throw new SessionError("invalid_argument", "That is not a cursor of this store. Pass the one from the last page.");
 }
+
+/** Whether a query asks for a session, on any of its pages. */
+export function matches(
+  { id, summary }: Entry,
+  { state, prefix = "", dueBy, needsPerson, unsummarised }: CatalogueQuery,
+) {
+  return (
+    id.startsWith(prefix) &&
+    (!state || summary?.state === state) &&
+    (dueBy === undefined || (summary?.dueAt ?? Number.NaN) <= dueBy) &&
+    (!needsPerson || summary?.needsPerson === true) &&
+    (!unsummarised || !summary)
+  );
+}

@@ -1,5 +1,5 @@
 import type { CataloguePage, CatalogueQuery } from "../../core/ports/index.js";
-import { type Entry, type Position, pageOf, positionOf, sizeOf } from "./catalogue.js";
+import { type Entry, matches, type Position, pageOf, positionOf, sizeOf } from "./catalogue.js";
 import { countBelow, SortedTexts } from "./sorted.js";
 
 /** Up to this many sessions with a prefix are sorted. Among more, the newest are soon found by going back in time. */
@@ -83,14 +83,4 @@ export class MemoryCatalogue {
     this.#byStamp.delete(entry.stamp);
     if (this.#stamps.length > 2 * this.#byStamp.size) this.#stamps = [...this.#byStamp.keys()];
   }
-}
-
-function matches({ id, summary }: Entry, { state, prefix = "", dueBy, needsPerson, unsummarised }: CatalogueQuery) {
-  return (
-    id.startsWith(prefix) &&
-    (!state || summary?.state === state) &&
-    (dueBy === undefined || (summary?.dueAt ?? Number.NaN) <= dueBy) &&
-    (!needsPerson || summary?.needsPerson === true) &&
-    (!unsummarised || !summary)
-  );
 }

@@ -1,4 +1,5 @@
 import { AgentHarnessError, type Storage } from "../../core/ports/index.js";
+import { isPostgresUrl } from "./postgres/url.js";
 
 const FORMS = 'Use "sqlite:FILE", "jsonl:DIR", "postgres://…" or "memory".';
 
@@ -9,7 +10,7 @@ export async function openStore(spec: string): Promise<Storage> {
   if (spec.toLowerCase() === "memory") return (await import("./memory.js")).memoryStorage();
   if (kind === "sqlite") return (await import("./sqlite/storage.js")).sqliteStorage(await pathOf(kind, place));
   if (kind === "jsonl") return (await import("./jsonl/storage.js")).jsonlStorage(await pathOf(kind, place));
-  if (/^postgres(ql)?:\/\//i.test(spec)) return (await import("./postgres/storage.js")).postgresStorage(spec);
+  if (isPostgresUrl(spec)) return (await import("./postgres/storage.js")).postgresStorage(spec);
   // Only a plain path is repeated: anything else may be a mistyped URL with a password in it.
   const given = /^[\w./\\~-]+$/.test(spec) ? `"${spec}"` : "That";
   throw new AgentHarnessError("invalid_argument", `${given} does not name a store. ${FORMS}`);

@@ -1,6 +1,7 @@
 import type { Json } from "../ports/index.js";
 import { signalKey } from "../session/keys.js";
 import type { Signal } from "../session/records.js";
+import type { LaneState } from "../state/state.js";
 import { liveSignals, MAX_SIGNALS, matchSignals } from "../state/wait.js";
 import { digest } from "../values/json.js";
 import type { LaneSlot } from "./slot.js";
@@ -33,19 +34,23 @@ export async function sendSignal(
     if (seen && digest([seen.signal.name, seen.signal.callId, seen.value]) === digest([name, callId, value])) return;
     if (seen) throw owner.refusal("id_conflict", `has had another signal with the id ${JSON.stringify(id)}.`);
 
-    const { state } = journal;
     const signal = { id, name, at, callId };
-    const kept = liveSignals(state, at);
-    const isAwaited = [...matchSignals({ waits: state.waits, signals: [...kept, signal] }).values()].includes(signal);
-    if (callId !== undefined && !isAwaited) {
-      const problem = `has no call ${JSON.stringify(callId)} that waits for ${JSON.stringify(name)}.`;
-      throw owner.refusal("wait_not_open", `${problem} It may have had its answer, or reached its deadline.`);
-    }
-    if (!isAwaited && kept.length >= MAX_SIGNALS) {
-      throw owner.refusal("invalid_argument", `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`);
-    }
+    const isAwaited = checkSignalFits(owner, journal.state, signal);
     journal.addRecord({ type: "signal_received", signal, value, by }, key);
     if (isAwaited) journal.checkpoint();
     journal.emit({ type: "signal_received", name, by });
   });
+}
+
+/** Throws unless a lane can take a signal. Says whether a wait is there for it, or it must be kept. */
+export function checkSignalFits(lane: Pick<LaneSlot, "refusal">, state: LaneState, signal: Signal): boolean {
+  const { name, callId, at } = signal;
+  const kept = liveSignals(state, at);
+  if ([...matchSignals({ waits: state.waits, signals: [...kept, signal] }).values()].includes(signal)) return true;
+  if (callId !== undefined) {
+    const problem = `has no call ${JSON.stringify(callId)} that waits for ${JSON.stringify(name)}.`;
+    throw lane.refusal("wait_not_open", `${problem} It may have had its answer, or reached its deadline.`);
+  }
+  if (kept.length < MAX_SIGNALS) return false;
+  throw lane.refusal("invalid_argument", `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`);
 }

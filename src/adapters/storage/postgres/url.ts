@@ -10,3 +10,6 @@ export function noteUrl(storage: Storage, url: string): Storage {
 
 /** The URL of a store that `postgresStorage` made. */
 export const postgresUrlOf = (storage: Storage): string | undefined => urls.get(storage);
+
+export const isPostgresUrl = (store: unknown): boolean =>
+  typeof store === "string" && /^postgres(ql)?:\/\//i.test(store);
