@@ -156,7 +156,7 @@ test("it answers as the memory store does, wherever its indexes have got to", as
   const stream = fc.constantFrom(undefined, "s0", "s2");
   const query = fc.record({ stream, after: bound, before: bound, limit: fc.nat(400), reverse: fc.boolean() });
   let sessions = 0;
-  const agree = async (steps) => {
+  const agree = async ([streams, steps]) => {
     const handles = [await open(storage, `s${sessions++}`), await open(memoryStorage())];
     const reader = await open(storage, `s${sessions - 1}`, { readOnly: true });
     const both = async (call) => expect(await call(handles[0])).toEqual(await call(handles[1]));
@@ -164,7 +164,7 @@ test("it answers as the memory store does, wherever its indexes have got to", as
     for (const [count, asked] of steps) {
       const items = range(end + 1, count).map((item) => ({
         ...item,
-        stream: `s${item.seq % 3}`,
+        stream: `s${item.seq % streams}`,
         key: `k${(item.seq * 7) % 641}`.padEnd(40, "."),
       }));
       await both((handle) => handle.append(items, { expectedSeq: end, sync: count % 3 === 0 }));
@@ -175,7 +175,10 @@ test("it answers as the memory store does, wherever its indexes have got to", as
     }
   };
   const steps = fc.array(fc.tuple(fc.nat(200), query), { minLength: 6 });
-  await fc.assert(fc.asyncProperty(steps, agree), { seed: 1, numRuns: 20 });
+  // With many streams the tail grows to its limit.
+  const long = [300, Array(9).fill([700, { stream: "s2", limit: 400, reverse: true }])];
+  const histories = fc.tuple(fc.constantFrom(3, 20), steps);
+  await fc.assert(fc.asyncProperty(histories, agree), { seed: 1, numRuns: 20, examples: [[long]] });
 });
 
 test.each([

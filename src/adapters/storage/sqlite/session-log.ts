@@ -7,10 +7,13 @@ import { following, place, SEQ, type SessionKey } from "./schema.js";
 import { type Envelope, StoredIndex } from "./stored-index.js";
 
 /**
- * A commit costs what the pages that it touches cost, so a log's newest items, its tail, are not indexed until there
- * are this many. An open session keeps their streams and keys in memory.
+ * A commit costs what the pages that it touches cost, so a log's newest items, its tail, are indexed only in bulk.
+ * An open session keeps their streams and keys in memory. Each stream is a place in the index to rewrite, so a tail
+ * with many of them may grow longer.
  */
 const TAIL_ITEMS = 256;
+const ITEMS_PER_STREAM = 32;
+const MOST_TAIL_ITEMS = 4096;
 const PAGE_ITEMS = 1000;
 /** Stands for no key, as it does in an item's checksum. */
 const NO_KEY = "\0";
@@ -39,7 +42,8 @@ interface Seal {
 /** How far a log goes. */
 export interface Head {
   end: number;
-  tail: readonly Envelope[];
+  /** Shared with later heads, so it may go past `end`. */
+  tail: Envelope[];
   /** It is renewed with every sync and at closing. Items past it are those that a power loss could take too. */
   seal: Seal;
   /** Of the streams and keys of the tail, up to the seal's end. */
@@ -84,7 +88,7 @@ export class SessionLog {
       );
       head = sealed(lastSeq, tail, text === "" ? seed : checksumOf(seed, text));
     }
-    if (head.seal.checksum !== checksum || end < head.end || end - head.seal.indexed >= TAIL_ITEMS) {
+    if (head.seal.checksum !== checksum || end < head.end || end - head.seal.indexed >= MOST_TAIL_ITEMS) {
       throw refusals.corrupt(id, "its newest items are changed or missing");
     }
     const unsealed = Array.from({ length: end - head.end }, (_, at) => head.end + at + 1);
@@ -105,7 +109,7 @@ export class SessionLog {
     for (const item of items) insert.run(session, item.seq, item.stream, item.key, itemChecksum(seed, item), item.body);
     const head = extended(this.head, items);
     const { end, tail } = head;
-    if (tail.length >= TAIL_ITEMS) {
+    if (isFull(head, items.length)) {
       this.#index.add(tail, head.seal.indexed === 0);
       return this.#store(sealed(end, [], seed));
     }
@@ -128,9 +132,9 @@ export class SessionLog {
   }
 
   latest(prefix: string): Item[] {
-    const { seal, tail } = this.head;
+    const { end, seal, tail } = this.head;
     const seqs = seal.indexed > 0 ? this.#index.latest(prefix) : new Map<string, number>();
-    for (const { seq, key } of tail) if (key?.startsWith(prefix)) seqs.set(key, seq);
+    for (const { seq, key } of tail) if (key?.startsWith(prefix) && seq <= end) seqs.set(key, seq);
     return this.#items([...seqs.values()], Number.POSITIVE_INFINITY);
   }
 
@@ -173,15 +177,24 @@ export class SessionLog {
   }
 }
 
-function sealed(end: number, tail: readonly Envelope[], tailChecksum: number): Head {
+function sealed(end: number, tail: Envelope[], tailChecksum: number): Head {
   const [indexed, unsigned] = [end - tail.length, tailChecksum >>> 0];
   const checksum = checksumOf(unsigned, `${end}\n${indexed}`);
   return { end, tail, seal: { end, indexed, checksum }, tailChecksum: unsigned };
 }
 
 function extended({ end, tail, seal, tailChecksum }: Head, items: readonly Item[]): Head {
-  const added = items.map(({ seq, stream, key }) => ({ seq, stream, key }));
-  return { end: added.at(-1)?.seq ?? end, tail: tail.concat(added), seal, tailChecksum };
+  // What lies past the end was rolled back.
+  tail.length = end - seal.indexed;
+  for (const { seq, stream, key } of items) tail.push({ seq, stream, key });
+  return { end: seal.indexed + tail.length, tail, seal, tailChecksum };
+}
+
+/** Whether a tail that has just got `added` items is to be indexed. Its streams are counted every `TAIL_ITEMS`. */
+function isFull({ tail }: Head, added: number): boolean {
+  if (tail.length % TAIL_ITEMS >= added) return false;
+  if (tail.length >= MOST_TAIL_ITEMS) return true;
+  return tail.length >= Math.max(TAIL_ITEMS, ITEMS_PER_STREAM * new Set(tail.map(({ stream }) => stream)).size);
 }
 
 const envelopeOf = (seq: number, stream: string, key: string): Envelope =>

@@ -102,15 +102,16 @@ export class StoredIndex {
     return row;
   }
 
-  /** Stores a row, in halves if it has grown too long. */
+  /** Stores a row, in parts if it has grown too long. */
   #put(row: Row): void {
     const [first, until, entries] = row;
     const text = JSON.stringify(row);
     if (text.length > ROW_LENGTH && entries.length > 1) {
-      const half = entries.length >> 1;
-      const [middle] = entries[half] as Entry;
-      this.#put([first, middle, entries.slice(0, half)]);
-      this.#put([middle, until, entries.slice(half)]);
+      const size = Math.ceil(entries.length / Math.ceil(text.length / ROW_LENGTH));
+      for (let at = 0; at < entries.length; at += size) {
+        const start = at === 0 ? first : (entries[at] as Entry)[0];
+        this.#put([start, entries[at + size]?.[0] ?? until, entries.slice(at, at + size)]);
+      }
       return;
     }
     this.database
