@@ -4,8 +4,9 @@ import { inScratch, median, node, printTable, round } from "./measure.mjs";
 import commandLine from "./wide/command-line.mjs";
 import hosts from "./wide/hosts.mjs";
 import library from "./wide/library.mjs";
+import waiting from "./wide/waiting.mjs";
 
-const cases = { ...library, ...commandLine, ...hosts };
+const cases = { ...library, ...waiting, ...commandLine, ...hosts };
 const [name = "", size, dir] = process.argv.slice(2);
 
 /** Times `work`. With `count`, gives the time of one of that many. */

@@ -4,9 +4,7 @@ import { execFile } from "node:child_process";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { Session } from "belay-harness";
-import { sqliteStorage } from "belay-harness/sqlite";
-import { CLI, contextOf, providerServer, sessionOf, skillsOf, storeFile } from "./inputs.mjs";
+import { CLI, contextOf, providerServer, sessionOf, sessionsOf, skillsOf, storeFile } from "./inputs.mjs";
 
 async function belay(dir, ...args) {
   const env = { ...process.env, BELAY_STORE: `sqlite:${storeFile(dir)}` };
@@ -25,13 +23,6 @@ const command = (sizes, prepare, args, check) => ({
     return ms;
   },
 });
-
-async function sessionsOf({ size, dir }) {
-  const storage = sqliteStorage(storeFile(dir));
-  const first = await Session.open(storage, "first");
-  for (let n = 1; n < size; n++) await (await Session.open(storage, `s${n}`)).close();
-  await first.close();
-}
 
 const entries = [100, 10_000];
 
@@ -62,6 +53,7 @@ export default {
     (out, size) => out.match(/"id"/g).length === size,
   ),
   "`belay show` (entries)": command(entries, sessionOf, ["show", "--session", "s"], (out) => out.includes("some text")),
+  "`belay signal` (entries)": command(entries, sessionOf, ["signal", "parcel", "--session", "s"], () => true),
   "`belay export` (entries)": command(
     entries,
     sessionOf,

@@ -15,10 +15,21 @@ export async function providerServer(script) {
   return (await createJiti(import.meta.url).import("../../test/support/provider-server.ts")).providerServer(script);
 }
 
-export async function openHarness(dir, options = {}) {
-  const session = await Session.open(sqliteStorage(storeFile(dir)), "s");
+export async function harnessOn(session, options) {
   const model = scriptedModel(() => "ok", { contextWindow: 200_000 });
   return (await AgentHarness.create({ session, model, compaction: false, ...options })).harness;
+}
+
+export const openHarness = async (dir, options, id = "s") =>
+  harnessOn(await Session.open(sqliteStorage(storeFile(dir)), id), options);
+
+/** Calls `work` at once with `count` session ids that no earlier measurement has used. */
+export const times = (count, work) => Promise.all(Array.from({ length: count }, (_, n) => work(`${process.pid}-${n}`)));
+
+/** Stores `size` empty sessions. */
+export async function sessionsOf({ size, dir }) {
+  const storage = sqliteStorage(storeFile(dir));
+  await times(size, async (id) => (await Session.open(storage, id)).close());
 }
 
 /** Stores a session of `size` entries, of about 250 tokens for each call and its result. */
