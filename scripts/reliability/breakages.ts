@@ -69,15 +69,15 @@ const BREAKAGES = [
   ],
   [
     "SQLite trusts that its files are in place",
-    "adapters/storage/database/database.ts",
-    /files\.check\(before, .*/,
+    "adapters/storage/database/write-ahead-log.ts",
+    /this\.files\.check\(before, .*/,
     "",
     storageTests("sqlite", "-t", "log was removed"),
   ],
   ["SQLite drops its sync", "adapters/storage/sqlite/sessions.ts", /^ +sync,$/m, "", storageTests("sync")],
   [
     "a checkpoint is not synced",
-    "adapters/storage/database/database.ts",
+    "adapters/storage/database/write-ahead-log.ts",
     /syncFile\(files\.database\.fd\), this\.#mark/,
     "this.#mark",
     storageTests("sync"),
