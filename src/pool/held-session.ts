@@ -46,8 +46,8 @@ export class HeldSession implements Hold {
   /** A request has come that has yet to be looked at. */
   hasMail = false;
   #failure: unknown;
-  /** The lanes that are to be given up on, while the application's code is kept away from the session. */
-  #exhausted: string[] = [];
+  /** Whether this hold is for giving up on lanes, with the application's code kept away from the session. */
+  #isGivingUp = false;
   /** Answers whose rival is being tried. If that try comes to nothing, a denial takes the rival's place. */
   readonly #postponed: MailboxRow[] = [];
   #harness: Promise<AgentHarness> | undefined;
@@ -101,9 +101,7 @@ export class HeldSession implements Hold {
       await this.#takeIn(rows);
       queue.adopt();
       if (worker.backend.isWatched(this.#id)) await this.feed.show();
-      this.#exhausted = this.#lanes().filter(
-        (lane) => (queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES && this.queue.dueAtOf(lane) <= Date.now(),
-      );
+      this.#isGivingUp = this.#lanes().some((lane) => this.#hasSpentTries(lane) && queue.dueAtOf(lane) <= Date.now());
       while (!this.isLeaving) {
         if (this.hasMail) await this.#readMail();
         const nextAt = this.#step();
@@ -123,8 +121,7 @@ export class HeldSession implements Hold {
   }
 
   mayTry(lane: string): boolean {
-    const isExhausted = (this.queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES;
-    return !this.isLeaving && (this.#exhausted.length === 0 || isExhausted);
+    return !this.isLeaving && (!this.#isGivingUp || this.#hasSpentTries(lane));
   }
 
   async lane(name: string): Promise<Lane> {
@@ -176,6 +173,10 @@ export class HeldSession implements Hold {
 
   report(message: string): void {
     this.worker.report(message, this.#id);
+  }
+
+  #hasSpentTries(lane: string): boolean {
+    return (this.queue.lanes.get(lane)?.tries?.count ?? 0) >= MAX_TRIES;
   }
 
   #lanes(): string[] {
@@ -250,7 +251,7 @@ export class HeldSession implements Hold {
 
   async #equip(): Promise<AgentHarness> {
     const stopped = "The workers have given up on this session's run.";
-    if (this.#exhausted.length > 0) return (await this.open.equip((session) => bareHarness(session, stopped))).harness;
+    if (this.#isGivingUp) return (await this.open.equip((session) => bareHarness(session, stopped))).harness;
     const tooSlow = new Promise<never>((_, reject) => {
       this.#buildTimer = setTimeout(
         () => reject(new Error("The harness function took over two minutes.")),

@@ -42,6 +42,7 @@ export interface Worker {
 }
 
 const HOUR_MS = 3_600_000;
+const CLIENT_POLL_MS = 250;
 
 /** Starts a pool, with its worker in this process. It resumes what a crash left open, and runs until `close`. */
 export async function startPool(options: PoolOptions): Promise<Pool> {
@@ -60,6 +61,18 @@ export async function connectPool(store: string, ...none: []): Promise<Pool> {
   checkNoOptions("connectPool", none);
   checkPostgres(store);
   return new Pool(new PoolConnection(await openPostgres(store), new Leases()));
+}
+
+/** The pool of any store, with no worker in this process, for a program that sends to and waits for one session. */
+export async function connectClient(storage: Storage, session: string, report: (error: unknown) => void) {
+  const url = postgresUrlOf(storage);
+  if (url) return connectPool(url);
+  const leases = new Leases();
+  const connection = new PoolConnection(await LocalBackend.open(storage, leases, report), leases);
+  // A file tells nobody that another process has written to it.
+  const timer = setInterval(() => connection.backend.publish(session, { type: "changed" }), CLIENT_POLL_MS);
+  connection.onClose(() => clearInterval(timer));
+  return new Pool(connection);
 }
 
 async function start(method: string, options: PoolOptions, defaultConcurrency: number): Promise<Pool> {
