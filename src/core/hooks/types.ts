@@ -1,12 +1,12 @@
 import type {
   Content,
   ContentBlock,
-  Json,
   JsonObject,
   Message,
   ModelRef,
   ModelReply,
   ModelRequest,
+  RunContext,
   UserMessage,
 } from "../ports/index.js";
 import type { CompactionReason } from "../session/events.js";
@@ -84,7 +84,7 @@ export type HookName = keyof HookTypes;
 export type HookEvent<Name extends HookName> = HookTypes[Name]["event"] & {
   lane: string;
   runId: string;
-  context?: Json;
+  context?: RunContext;
 };
 /** What a hook may answer. */
 export type HookResult<Name extends HookName> = HookTypes[Name]["result"];

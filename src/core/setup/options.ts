@@ -1,10 +1,10 @@
 import type { CompactionOptions } from "../compaction/window.js";
 import { check, checkChoice, checkDuration, checkFields } from "../ports/check.js";
 import {
-  type Json,
   type Message,
   type Model,
   type ModelRef,
+  type RunContext,
   THINKING_LEVELS,
   type ThinkingLevel,
   type Tool,
@@ -44,7 +44,7 @@ export interface LaneOptions {
   models?: readonly Model[] | ((ref: ModelRef) => Model | undefined);
   tools?: readonly Tool[];
   /** A function is called before each request. */
-  systemPrompt?: string | ((run: { lane: string; context?: Json }) => string | Promise<string>);
+  systemPrompt?: string | ((run: { lane: string; context?: RunContext }) => string | Promise<string>);
   skills?: readonly Skill[];
   templates?: readonly PromptTemplate[];
   thinkingLevel?: ThinkingLevel;

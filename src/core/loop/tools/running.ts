@@ -11,8 +11,8 @@ import {
 import { nextTick } from "../../session/writer.js";
 import { CallHistory, stepKey } from "../../state/call-history.js";
 import { contextOf } from "../../state/state.js";
-import { checkName } from "../../values/input.js";
-import { clone, toJson } from "../../values/json.js";
+import { checkName, optionalJson } from "../../values/input.js";
+import { toJson } from "../../values/json.js";
 import { compileSchema } from "../../values/schema.js";
 import { delegate } from "./delegate.js";
 import { identityOf, type PreparedCall, replayOf } from "./prepared.js";
@@ -45,14 +45,13 @@ export class RunningTool {
   ) {
     const { journal } = scope;
     const { callId, toolName, idempotencyKey } = identityOf(prepared);
-    const context = contextOf(journal.op);
     this.context = task.withSignal<ToolContext>({
       sessionId: journal.log.id,
       lane: journal.lane,
       runId: journal.op.runId,
       callId,
       idempotencyKey,
-      context: context === undefined ? undefined : clone(context),
+      context: optionalJson(contextOf(journal.op)),
       update: (progress) => {
         if (!task.over) journal.emit({ type: "tool_update", callId, toolName, progress: toJson(progress) });
       },
@@ -113,7 +112,7 @@ export class RunningTool {
     return this.#wait(`signal ${name}`, {
       name,
       early,
-      data: data === undefined ? undefined : toJson(data),
+      data: optionalJson(data),
       wakeAt: timeoutMs === undefined ? undefined : Math.ceil(this.scope.options.now() + timeoutMs),
       schema: schema && compileSchema(schema, `The schema of the signal ${JSON.stringify(name)}`),
     });
