@@ -27,11 +27,9 @@ export function createHandlers(host: Host, sessions: Sessions, pool: HostPool, d
       call((await sessions.get(params.sessionId)).session, params);
 
   const onAgent =
-    <Params extends Target, Result>(
-      call: (agent: HostAgent, ...rest: [Params, UntilCancelled]) => Result | Promise<Result>,
-    ) =>
-    async (params: Params, untilCancelled: UntilCancelled) =>
-      call(await agentOf(params.sessionId), params, untilCancelled);
+    <Params extends Target, Result>(call: (agent: HostAgent, params: Params) => Result | Promise<Result>) =>
+    async (params: Params) =>
+      call(await agentOf(params.sessionId), params);
 
   async function agentOf(sessionId: string): Promise<HostAgent> {
     const { agent } = await sessions.get(sessionId);
@@ -39,15 +37,15 @@ export function createHandlers(host: Host, sessions: Sessions, pool: HostPool, d
     throw new SessionError("session_read_only", `Session ${JSON.stringify(sessionId)} is open read-only.`);
   }
 
-  const laneOf = (agent: HostAgent, { lane = defaultLane }: Target) => agent.harness.lane(lane);
-
   const onLane = <Params extends Target, Result>(
     call: (lane: Lane, params: Params, agent: HostAgent) => Promise<Result>,
-  ) => onAgent((agent, params: Params) => call(laneOf(agent, params), params, agent));
+  ) => onAgent((agent, params: Params) => call(agent.harness.lane(params.lane ?? defaultLane), params, agent));
 
   /** A method that can take as long as a run does. Cancelling it ends the wait, and leaves the lane at work. */
-  const waitOn = <Params extends Target, Result>(call: (lane: Lane, params: Params) => Promise<Result>) =>
-    onAgent((agent, params: Params, untilCancelled) => untilCancelled(call(laneOf(agent, params), params)));
+  const waitOn =
+    <Params extends Target, Result>(call: (lane: Lane, params: Params) => Promise<Result>) =>
+    (params: Params, untilCancelled: UntilCancelled) =>
+      untilCancelled(onLane(call)(params));
 
   function runOptions({ sessionId, runId, deferred, budget, context, ...output }: RunParams): PromptOptions {
     const { outputSchema, validateOutput } = output;

@@ -1,3 +1,4 @@
+import { isPostgresUrl } from "../adapters/storage/postgres/url.js";
 import { check } from "../core/ports/check.js";
 import { AgentHarnessError, messageOf, type Storage } from "../core/ports/index.js";
 import type { Session } from "../core/session.js";
@@ -39,7 +40,7 @@ export class HostPool {
       const url = hostAdapters?.includes("storage") ? undefined : (store ?? this.options.defaults?.store);
       return startPool({
         ...limits,
-        store: url && /^postgres/i.test(url) ? url : storage,
+        store: url && isPostgresUrl(url) ? url : storage,
         harness: (session) => this.#equip(storage, session),
         onProblem: ({ message, session }) => this.host.notify("pool/problem", { message, sessionId: session }),
       });

@@ -5,8 +5,8 @@ from typing import Any
 
 from typing_extensions import assert_type
 
-from belay_harness import Agent, AsyncBelay, Belay, Outcome, Session, ToolContext, tool
-from belay_harness.types import BeforeToolEvent
+from belay_harness import Agent, AsyncBelay, Belay, Outcome, PoolRun, Run, Session, ToolContext, tool
+from belay_harness.types import BeforeToolEvent, Snapshot
 
 
 @dataclass
@@ -44,6 +44,9 @@ def blocking() -> None:
         belay.open(hooks={"before_tool": guard, "after_tool": lambda event: {"is_error": event.is_error}})
         pool = belay.start_pool(lambda id: Agent(tools=[refund]))
         assert_type(pool.lane("s").submit("Hi", output_schema=Verdict).wait().output, Verdict | None)
+        assert_type(session.stream_approve("call", by="ana"), Run[Any])
+        assert_type(pool.lane("s").approve("call"), PoolRun[Any])
+        assert_type(session.watch().snapshot, Snapshot)
         assert_type(session.steer("Hi"), str)
         session.prompt("Hi", runId="1")  # type: ignore[call-arg]
 

@@ -20,7 +20,7 @@ export function approvalOf(host: Host, sessionId: string, { name, needsApproval 
 
 /** A tool that the host runs. */
 export function hostTool(host: Host, sessionId: string, declared: HostTool): Tool<JsonObject> {
-  const { name, description = "", parameters = { type: "object", properties: {} }, readOnly } = declared;
+  const { name, description = "", parameters = { type: "object", properties: {} }, validate, ...options } = declared;
 
   async function ask<Name extends "tool/execute" | "tool/recover">(method: Name, args: JsonObject, ctx: ToolContext) {
     const { lane, runId, callId, idempotencyKey, context } = ctx;
@@ -41,16 +41,11 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
     String(await host.ask(method, { sessionId, name, args }));
 
   return {
+    ...options,
     name,
     description,
-    parameters: declared.validate ? hostParameters(host, sessionId, name, parameters, declared.validate) : parameters,
-    readOnly,
-    replay: declared.replay,
-    executionMode: declared.executionMode,
+    parameters: validate ? hostParameters(host, sessionId, name, parameters, validate) : parameters,
     needsApproval: approvalOf(host, sessionId, declared),
-    background: declared.background,
-    approvalTimeoutMs: declared.approvalTimeoutMs,
-    timeoutMs: declared.timeoutMs,
     once: declared.once ? keyFrom("tool/once") : undefined,
     repeatKey: declared.repeatKey ? keyFrom("tool/repeatKey") : undefined,
     recover: declared.recover ? (args, ctx) => ask("tool/recover", args, ctx) : undefined,
@@ -60,7 +55,8 @@ export function hostTool(host: Host, sessionId: string, declared: HostTool): Too
         return toolResult(typeof answer === "string" ? { content: answer } : answer);
       } catch (thrown) {
         const { notRun, uncertain } = dataOf(thrown);
-        if (uncertain && !readOnly) return toolResult({ content: messageOf(thrown), isError: true, uncertain: true });
+        if (uncertain && !declared.readOnly)
+          return toolResult({ content: messageOf(thrown), isError: true, uncertain: true });
         throw notRun === true ? new ToolError(messageOf(thrown)) : thrown;
       }
     },

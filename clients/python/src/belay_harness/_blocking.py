@@ -1,33 +1,22 @@
 """Servers, sessions and lanes without asyncio. Each call runs its asynchronous twin."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec
+from typing import Any
 
-from typing_extensions import Self, Unpack
+from typing_extensions import Unpack
 
 from ._blocking_events import Events, Run, Watch
 from ._blocking_pool import Pool
 from ._client import AsyncBelay, OpenOptions, ServerOptions
-from ._events import AsyncRun
 from ._lane import AsyncLane
-from ._loop import Loop, Twin, blocking
+from ._loop import Closing, Loop, Twin, blocking, giving
 from ._options import Input, RunOptions
 from ._outcome import Output
 from ._output import OutputSchema
 from ._pool import PoolOptions
 from ._pool_link import AgentSource
 from ._session import AsyncSession
-
-P = ParamSpec("P")
-
-
-def _streaming(method: Callable[Concatenate[Any, P], AsyncRun]) -> Callable[Concatenate[Any, P], Run]:
-    @functools.wraps(method)
-    def call(self: Twin, /, *args: P.args, **kwargs: P.kwargs) -> Run:
-        return Run(self._loop, self._loop.call(lambda: method(self._twin, *args, **kwargs)))
-
-    return call
+from .types import Snapshot
 
 
 class Lane(Twin):
@@ -63,9 +52,10 @@ class Lane(Twin):
     peek_action = blocking(AsyncLane.peek_action)
     execute_action = blocking(AsyncLane.execute_action)
     run_to_completion = blocking(AsyncLane.run_to_completion)
-    stream_resume = _streaming(AsyncLane.stream_resume)
-    stream_approve = _streaming(AsyncLane.stream_approve)
-    stream_deny = _streaming(AsyncLane.stream_deny)
+    watch = giving(Watch[Snapshot], AsyncLane.watch)
+    stream_resume = giving(Run[Any], AsyncLane.stream_resume)
+    stream_approve = giving(Run[Any], AsyncLane.stream_approve)
+    stream_deny = giving(Run[Any], AsyncLane.stream_deny)
 
     def stream(
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
@@ -74,12 +64,8 @@ class Lane(Twin):
         start = functools.partial(self._twin.stream, prompt, output_schema=output_schema, **options)
         return Run(self._loop, self._loop.call(start))
 
-    def watch(self) -> Watch:
-        """A snapshot, and an iterator of every later event of this lane."""
-        return Watch(self._loop, self._loop.run(self._twin.watch))
 
-
-class Session(Lane):
+class Session(Lane, Closing):
     """An open session. It is also its own `main` lane."""
 
     _twin: AsyncSession
@@ -91,12 +77,6 @@ class Session(Lane):
         """The lanes that had an operation to resume or abort when the session was opened."""
         self.problems = twin.problems
         """The skills, templates and MCP servers that were left out, and why."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     lanes = blocking(AsyncSession.lanes)
     set_hook = blocking(AsyncSession.set_hook)
@@ -121,18 +101,12 @@ class Session(Lane):
     set_config = blocking(AsyncSession.set_config)
     fork = blocking(AsyncSession.fork)
     export = blocking(AsyncSession.export)
+    create_lane = giving(Lane, AsyncSession.create_lane)
+    events = giving(Events, AsyncSession.events)
 
     def lane(self, name: str) -> Lane:
         """A lane by name. If there is none, its calls raise `lane_not_found`."""
         return Lane(self._loop, self._twin.lane(name))
-
-    def create_lane(self, name: str, parent_entry_id: str | None = None) -> Lane:
-        """Makes a lane that goes on from an entry or, without one, starts an empty conversation."""
-        return Lane(self._loop, self._loop.run(lambda: self._twin.create_lane(name, parent_entry_id)))
-
-    def events(self) -> Events:
-        """Every lane's events from now on."""
-        return Events(self._loop, self._loop.call(self._twin.events))
 
     def close(self, *, grace_ms: float | None = None) -> None:
         """Starts nothing new, gives running tools 10 seconds, and releases the session. Open runs stay resumable."""
@@ -140,7 +114,7 @@ class Session(Lane):
             self._loop.run(lambda: self._twin.close(grace_ms=grace_ms))
 
 
-class Belay(Twin):
+class Belay(Closing):
     """Starts a Belay server. Closing it, or leaving its `with`, ends the server, with open runs resumable."""
 
     _twin: AsyncBelay
@@ -153,12 +127,6 @@ class Belay(Twin):
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @property
     def pid(self) -> int:
@@ -173,10 +141,7 @@ class Belay(Twin):
         """Starts the store's pool, whose runs finish by themselves. `agent` may be a function of a session's id."""
         return Pool(self._loop, self._loop.run(lambda: self._twin.start_pool(agent, **options)))
 
-    def connect_pool(self, *, store: str | None = None) -> Pool:
-        """A client of the pool of a PostgreSQL store, whose workers run elsewhere."""
-        return Pool(self._loop, self._loop.run(lambda: self._twin.connect_pool(store=store)))
-
+    connect_pool = giving(Pool, AsyncBelay.connect_pool)
     list_sessions = blocking(AsyncBelay.list_sessions)
     delete_session = blocking(AsyncBelay.delete_session)
     import_session = blocking(AsyncBelay.import_session)

@@ -5,12 +5,12 @@ from typing import Generic
 from typing_extensions import Self
 
 from ._events import AsyncEvents, AsyncRun, AsyncWatch, View
-from ._loop import Loop, Twin
+from ._loop import Closing, Loop
 from ._outcome import Outcome, Output
 from .types import AnyEvent
 
 
-class Events(Twin):
+class Events(Closing):
     """Events in order. It ends when it or its session is closed, and raises `ServerError` if the server goes."""
 
     _twin: AsyncEvents
@@ -22,12 +22,6 @@ class Events(Twin):
         if self._twin._must_wait:
             self._loop.run(self._twin._wait)
         return self._twin._take(StopIteration)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Takes no more events. Those that have arrived can still be read."""

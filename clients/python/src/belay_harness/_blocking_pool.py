@@ -1,21 +1,18 @@
 """The pool without asyncio. Each call runs its asynchronous twin."""
 
 import functools
-from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, Generic, ParamSpec
+from typing import Any, Generic
 
-from typing_extensions import Self, Unpack
+from typing_extensions import Unpack
 
 from ._blocking_events import Watch
-from ._loop import Loop, Twin, blocking
+from ._loop import Closing, Loop, Twin, blocking, giving
 from ._options import Input
 from ._outcome import Outcome, Output
 from ._output import OutputSchema
 from ._pool import AsyncPool
 from ._pool_lane import AsyncPoolLane, AsyncPoolRun, SubmitOptions
 from .types import SessionSnapshot
-
-P = ParamSpec("P")
 
 
 class PoolRun(Twin, Generic[Output]):
@@ -32,16 +29,6 @@ class PoolRun(Twin, Generic[Output]):
         return self._loop.run(lambda: self._twin.wait(timeout))
 
 
-def _giving_run(
-    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, AsyncPoolRun]],
-) -> Callable[Concatenate[Any, P], PoolRun]:
-    @functools.wraps(method)
-    def call(self: Twin, /, *args: P.args, **kwargs: P.kwargs) -> PoolRun:
-        return PoolRun(self._loop, blocking(method)(self, *args, **kwargs))
-
-    return call
-
-
 class PoolLane(Twin):
     """A lane of any session. A call that returns has been stored, and takes effect once. Any thread may call it."""
 
@@ -56,11 +43,11 @@ class PoolLane(Twin):
     follow_up = blocking(AsyncPoolLane.follow_up)
     signal = blocking(AsyncPoolLane.signal)
     settle = blocking(AsyncPoolLane.settle)
-    approve = _giving_run(AsyncPoolLane.approve)
-    deny = _giving_run(AsyncPoolLane.deny)
-    resume = _giving_run(AsyncPoolLane.resume)
-    compact = _giving_run(AsyncPoolLane.compact)
-    navigate_tree = _giving_run(AsyncPoolLane.navigate_tree)
+    approve = giving(PoolRun[Any], AsyncPoolLane.approve)
+    deny = giving(PoolRun[Any], AsyncPoolLane.deny)
+    resume = giving(PoolRun[Any], AsyncPoolLane.resume)
+    compact = giving(PoolRun[Any], AsyncPoolLane.compact)
+    navigate_tree = giving(PoolRun[Any], AsyncPoolLane.navigate_tree)
 
     def submit(
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[SubmitOptions]
@@ -84,16 +71,10 @@ class PoolLane(Twin):
         return PoolRun(self._loop, run) if run else None
 
 
-class Pool(Twin):
+class Pool(Closing):
     """The sessions of a store. A run that it has accepted finishes by itself, through crashes and restarts."""
 
     _twin: AsyncPool
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     sessions = blocking(AsyncPool.sessions)
     pending = blocking(AsyncPool.pending)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from ._outcome import Usage, to_usage
-from ._values import Json, time_of, to_datetime
+from ._outcome import Usage
+from ._values import Json
 
 SessionState = Literal["running", "waiting", "idle"]
 
@@ -60,38 +60,3 @@ class PendingPage:
 
     items: list[PendingItem]
     cursor: str | None
-
-
-def to_session_page(wire: Json) -> SessionPage:
-    def summary(one: Json) -> SessionSummary:
-        return SessionSummary(
-            id=one["id"],
-            state=one["state"],
-            updated_at=to_datetime(one["updatedAt"]),
-            wake_at=time_of(one, "wakeAt"),
-            last_status=one.get("lastStatus"),
-            usage=to_usage(one["usage"]),
-            error=one.get("error"),
-        )
-
-    return SessionPage([summary(one) for one in wire["sessions"]], wire.get("cursor"))
-
-
-def to_pending_page(wire: Json) -> PendingPage:
-    def item(one: Json) -> PendingItem:
-        return PendingItem(
-            kind=one["kind"],
-            session_id=one["sessionId"],
-            lane=one["lane"],
-            call_id=one["callId"],
-            tool_name=one["toolName"],
-            args=one["args"],
-            reason=one.get("reason"),
-            name=one.get("name"),
-            data=one.get("data"),
-            rejected=one.get("rejected"),
-            expires_at=time_of(one, "expiresAt"),
-            steps=tuple(one.get("steps", ())),
-        )
-
-    return PendingPage([item(one) for one in wire["items"]], wire.get("cursor"))

@@ -88,8 +88,7 @@ class AsyncBelay:
     @property
     def pid(self) -> int:
         """The process id of the server or, while the next one starts, 0."""
-        process = self._server.latest.process
-        return process.pid if process else 0
+        return self._server.latest.process.pid
 
     async def open(self, id: str | None = None, **options: Unpack[OpenOptions]) -> AsyncSession:
         """Opens a session as its one writer, and creates it if it is new. It starts nothing: see `suspended`."""

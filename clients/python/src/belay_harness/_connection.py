@@ -28,20 +28,19 @@ class Listener(Protocol):
 
 
 class Connection:
-    """One server process. What is sent while it starts is kept. Other threads may call only `notify_soon`."""
+    """One server process. Other threads may call only `notify_soon`."""
 
     def __init__(
         self, command: Sequence[str], listener: Listener, env: Mapping[str, str], cwd: str | os.PathLike[str] | None
     ) -> None:
         self.loop = asyncio.get_running_loop()
-        self.process: Process | None = None
+        self.process = Process(lambda line: self._receive(json.loads(line.decode())))
         self.error: ServerError | None = None
         """Why nothing more can be sent."""
         self.has_died = False
         """Whether it ended without being asked to."""
         self._listener = listener
         self._ids = itertools.count(1)
-        self._early: list[bytes] = []
         self._waiting: dict[int, tuple[asyncio.Future[Any], Callable[[Any], Any] | None]] = {}
         self._answering: dict[int, Request] = {}
         self.ended = self.loop.create_task(self._run(command, env, cwd))
@@ -64,41 +63,30 @@ class Connection:
     def notify_soon(self, method: str, params: Json) -> None:
         line = _encode({"method": method, "params": params})
         if asyncio._get_running_loop() is self.loop:
-            self._write(line)
+            self.process.write(line)
             return
         # A tool's thread may outlast the loop.
         with contextlib.suppress(RuntimeError):
-            self.loop.call_soon_threadsafe(self._write, line)
+            self.loop.call_soon_threadsafe(self.process.write, line)
 
     async def close(self) -> None:
         """Closes the server's stdin, and waits for it to exit."""
         self.error = self.error or ServerError("closed", "This client is closed.")
-        if self.process:
-            self.process.close_stdin()
+        self.process.close_stdin()
         try:
             await asyncio.wait([self.ended], timeout=_EXIT_SECONDS)
         finally:
-            if self.process:
-                self.process.stop(at_once=True)
-        if self.process:
+            self.process.stop(at_once=True)
+        if self.process.pid:
             await self.process.exited.wait()
 
     def _send(self, message: Json) -> None:
-        self._write(_encode(message))
-
-    def _write(self, line: bytes) -> None:
-        if self.process:
-            self.process.write(line)
-        else:
-            self._early.append(line)
+        self.process.write(_encode(message))
 
     async def _run(self, command: Sequence[str], env: Mapping[str, str], cwd: str | os.PathLike[str] | None) -> None:
-        process = Process(lambda line: self._receive(json.loads(line.decode())))
+        process = self.process
         try:
             await process.start(command, env, cwd)
-            self.process = process
-            self._write(b"".join(self._early))
-            self._early.clear()
             if self.error:
                 process.close_stdin()
             self._end(ServerError("server_gone", f"The Belay server {await _fate_of(process)}."), has_died=True)
@@ -107,14 +95,12 @@ class Connection:
         except asyncio.CancelledError:
             # The loop is shutting down, so the server must not go on with its runs.
             process.silent.set()
-            if self.process:
-                process.stop(at_once=False)
+            process.stop(at_once=False)
             self._end(ServerError("server_gone", "The Belay server is no longer being listened to."), has_died=False)
             raise
 
     def _end(self, error: ServerError, has_died: bool) -> None:
-        if self.process:
-            self.process.close_stdin()
+        self.process.close_stdin()
         self.has_died = has_died and not self.error
         self.error = error = self.error or error
         for future, _ in self._waiting.values():
@@ -185,8 +171,7 @@ def _disown() -> None:
     for connection in _LIVE:
         connection.error = ServerError("closed", "This client belongs to the parent process. Start another.")
         connection.has_died = False
-        if connection.process:
-            connection.process.disown()
+        connection.process.disown()
 
 
 if sys.platform != "win32":

@@ -12,8 +12,9 @@ from ._errors import BelayError
 from ._events import AsyncRun, AsyncWatch
 from ._link import SessionLink
 from ._options import Budget, Input, RunOptions, ThinkingLevel, check_options, on_wire
-from ._outcome import Outcome, Output, to_outcome
+from ._outcome import Outcome, Output
 from ._output import OutputSchema, schema_of, to_typed_outcome
+from ._records import to_record
 from ._shape import shaped
 from ._tools import settlement
 from ._values import Json
@@ -82,7 +83,7 @@ class AsyncLane:
         """Ends the open operation, if there is one. With `error` it fails. `run_id` names the one that you mean."""
         info = error and {"name": type(error).__name__, "code": error.code, "message": error.message}
         wire = await self._ask("abort", error=info, runId=run_id)
-        return to_outcome(wire) if wire else None
+        return to_record(Outcome, wire) if wire else None
 
     async def approve(self, call_id: str, *, args: Mapping[str, Any] | None = None, by: str | None = None) -> Outcome:
         """Lets a pending call run, with other `args` if you give them, and goes on with the run."""
@@ -124,8 +125,8 @@ class AsyncLane:
         self, entry_id: str | None, *, summarize: bool = False, instructions: str | None = None
     ) -> Outcome:
         """Moves the lane to any entry, or with None to an empty conversation."""
-        return to_outcome(
-            await self._ask("navigateTree", entryId=entry_id, summarize=summarize, instructions=instructions)
+        return to_record(
+            Outcome, await self._ask("navigateTree", entryId=entry_id, summarize=summarize, instructions=instructions)
         )
 
     async def steer(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:

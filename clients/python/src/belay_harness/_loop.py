@@ -3,17 +3,21 @@
 import asyncio
 import contextlib
 import functools
+import inspect
 import os
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from typing_extensions import Self
+
 from ._client import AsyncBelay
 from ._errors import ServerError
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Wrapper = TypeVar("Wrapper")
 
 
 class Loop:
@@ -74,9 +78,35 @@ class Twin:
         self._twin = twin
 
 
+class Closing(Twin):
+    """One that is closed at the end of its `with` block."""
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
 def blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]) -> Callable[Concatenate[Any, P], R]:
     @functools.wraps(method)
     def call(self: Twin, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._loop.run(lambda: method(self._twin, *args, **kwargs))
+
+    return call
+
+
+def giving(
+    wrap: Callable[[Loop, Any], Wrapper], method: Callable[Concatenate[Any, P], object]
+) -> Callable[Concatenate[Any, P], Wrapper]:
+    """The blocking form of a method, `async` or not, whose result has a blocking form too."""
+
+    @functools.wraps(method)
+    def call(self: Twin, /, *args: P.args, **kwargs: P.kwargs) -> Wrapper:
+        run: Any = self._loop.run if inspect.iscoroutinefunction(method) else self._loop.call
+        return wrap(self._loop, run(lambda: method(self._twin, *args, **kwargs)))
 
     return call

@@ -7,11 +7,11 @@ from typing import Any, Literal, TypedDict
 
 from ._errors import UnknownOptionError
 from ._values import Json, camel_case
+from .types import ThinkingLevel as ThinkingLevel
 
 Path = str | os.PathLike[str]
 Input = str | Json | Sequence[Json]
 """A string, blocks of the types `text`, `image` and `file`, or whole messages from the user."""
-ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 ExecutionMode = Literal["parallel", "sequential"]
 HookName = Literal[
     "before_run",

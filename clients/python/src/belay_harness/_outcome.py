@@ -6,8 +6,9 @@ from typing import Any, Generic, Literal
 
 from typing_extensions import Self, TypeVar
 
-from ._errors import AgentHarnessError, BelayError, from_wire
-from ._values import Json, time_of
+from ._errors import AgentHarnessError, BelayError
+from ._values import Json
+from .types import WaitReason
 
 Output = TypeVar("Output", default=Any)
 
@@ -73,7 +74,7 @@ class Outcome(Generic[Output]):
     output: Output | None
     """The validated answer of a run that was given an `output_schema`."""
     error: BelayError | None
-    reason: Literal["deferred", "approval", "budget", "manual", "timer", "signal", "outage"] | None
+    reason: WaitReason | None
     """Why it is suspended."""
     pending: list[Call]
     """Calls that wait for approval."""
@@ -95,38 +96,3 @@ class Outcome(Generic[Output]):
             return self
         waiting = f", for {self.reason}" if self.reason else ""
         raise self.error or AgentHarnessError(self.status, f"Run {self.run_id} is {self.status}{waiting}.")
-
-
-def to_usage(wire: Json) -> Usage:
-    return Usage(wire["input"], wire["output"], wire["cacheRead"], wire["cacheWrite"], wire["cost"])
-
-
-def _to_call(wire: Json) -> Call:
-    notes = wire.get("reason"), wire.get("repeats"), time_of(wire, "expiresAt")
-    return Call(wire["callId"], wire["toolName"], wire["args"], *notes)
-
-
-def _to_wait(wire: Json) -> Wait:
-    return Wait(wire["callId"], wire.get("name"), wire.get("data"), wire.get("rejected"))
-
-
-def to_outcome(wire: Json) -> Outcome:
-    def calls(name: str) -> list[Call]:
-        return [_to_call(call) for call in wire.get(name, ())]
-
-    return Outcome(
-        status=wire["status"],
-        run_id=wire["runId"],
-        text=wire["text"],
-        usage=to_usage(wire["usage"]),
-        output=wire.get("output"),
-        error=from_wire(wire["error"]) if "error" in wire else None,
-        reason=wire.get("reason"),
-        pending=calls("pending"),
-        waiting=[_to_wait(wait) for wait in wire.get("waiting", ())],
-        wake_at=time_of(wire, "wakeAt"),
-        background=calls("background"),
-        uncertain=calls("uncertain"),
-        unconsumed=wire.get("unconsumed", []),
-        stop_reason=wire.get("stopReason"),
-    )

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from ._errors import AgentHarnessError
-from ._outcome import Outcome, Output, to_outcome
+from ._outcome import Outcome, Output
+from ._records import to_record
 from ._values import Json, to_exact_json, with_large_integers
 
 OutputSchema = type[Output] | Mapping[str, Any] | None
@@ -53,7 +54,7 @@ def problem_with(kind: type[Any], value: object) -> str | None:
 
 
 def to_typed_outcome(wire: Json, schema: OutputSchema[Output]) -> Outcome[Output]:
-    outcome = to_outcome(wire)
+    outcome: Outcome[Output] = to_record(Outcome, wire)
     if "output" not in wire or schema is None or isinstance(schema, Mapping):
         return outcome
     try:

@@ -5,11 +5,12 @@ from typing import TypedDict
 
 from typing_extensions import Self
 
-from ._catalogue import PendingPage, SessionPage, SessionState, to_pending_page, to_session_page
+from ._catalogue import PendingPage, SessionPage, SessionState
 from ._events import AsyncWatch
 from ._options import Path
 from ._pool_lane import AsyncPoolLane
 from ._pool_link import OnProblem, PoolLink
+from ._records import to_record
 from .types import SessionSnapshot
 
 
@@ -51,13 +52,15 @@ class AsyncPool:
     ) -> SessionPage:
         """A page of sessions, newest first. `prefix` is how their ids start."""
         query = {"state": state, "prefix": prefix, "limit": limit, "cursor": cursor}
-        return to_session_page(await self._link.ask("sessions", query))
+        return to_record(SessionPage, await self._link.ask("sessions", query))
 
     async def pending(
         self, *, prefix: str | None = None, limit: int | None = None, cursor: str | None = None
     ) -> PendingPage:
         """A page of what needs a person, in all sessions."""
-        return to_pending_page(await self._link.ask("pending", {"prefix": prefix, "limit": limit, "cursor": cursor}))
+        return to_record(
+            PendingPage, await self._link.ask("pending", {"prefix": prefix, "limit": limit, "cursor": cursor})
+        )
 
     async def watch(self, session_id: str) -> AsyncWatch[SessionSnapshot]:
         """A session's snapshot, and an iterator of its later events. After a gap comes an event of type `snapshot`."""

@@ -11,10 +11,10 @@ _READ_BYTES = 64 * 1024
 
 
 class Process(asyncio.SubprocessProtocol):
-    """Hands over each line as it arrives. A stream reader would cost every message another turn of the event loop."""
+    """Hands over each line as it arrives. A stream reader would cost every message another turn of the event loop.
 
-    _transport: asyncio.SubprocessTransport
-    _stdin: asyncio.WriteTransport
+    What is written while it starts is kept.
+    """
 
     def __init__(self, take: Callable[[bytes], None]) -> None:
         self.exited = asyncio.Event()
@@ -23,6 +23,9 @@ class Process(asyncio.SubprocessProtocol):
         self.bad_line: bytes | None = None
         """The line that `take` raised at."""
         self._take = take
+        self._transport: asyncio.SubprocessTransport | None = None
+        self._stdin: asyncio.WriteTransport | None = None
+        self._early: list[bytes] = []
         self._pieces: list[bytes] = []
 
     async def start(self, command: Sequence[str], env: Mapping[str, str], cwd: str | os.PathLike[str] | None) -> None:
@@ -33,28 +36,31 @@ class Process(asyncio.SubprocessProtocol):
 
     @property
     def pid(self) -> int:
-        return self._transport.get_pid()
+        return self._transport.get_pid() if self._transport else 0
 
     @property
     def status(self) -> int | None:
-        return self._transport.get_returncode()
+        return self._transport.get_returncode() if self._transport else None
 
     def write(self, data: bytes) -> None:
-        if not self._stdin.is_closing():
+        if not self._stdin:
+            self._early.append(data)
+        elif not self._stdin.is_closing():
             self._stdin.write(data)
 
     def close_stdin(self) -> None:
-        self._stdin.close()
+        if self._stdin:
+            self._stdin.close()
 
     def stop(self, *, at_once: bool) -> None:
-        if self.status is None:
+        if self._transport and self.status is None:
             with contextlib.suppress(ProcessLookupError):
                 self._transport.kill() if at_once else self._transport.terminate()
 
     def disown(self) -> None:
         """Lets go of the pipes in a forked child, without a word to the event loop that it shares with its parent."""
         for descriptor in (0, 1):
-            transport = self._transport.get_pipe_transport(descriptor)
+            transport = self._transport and self._transport.get_pipe_transport(descriptor)
             pipe = transport and transport.get_extra_info("pipe")
             if pipe and not pipe.closed:
                 with open(os.devnull, "r+b") as nowhere:
@@ -69,6 +75,8 @@ class Process(asyncio.SubprocessProtocol):
             stdout.max_size = _READ_BYTES
             # It would also hand over what it has read only in the loop's next turn.
             stdout.get_protocol().data_received = partial(self.pipe_data_received, 1)
+        self.write(b"".join(self._early))
+        self._early.clear()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         *ends, rest = data.split(b"\n")
@@ -93,4 +101,5 @@ class Process(asyncio.SubprocessProtocol):
         self.exited.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._transport.close()
+        if self._transport:
+            self._transport.close()

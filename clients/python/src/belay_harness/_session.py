@@ -10,8 +10,9 @@ from ._events import AsyncEvents
 from ._hooks import Hook
 from ._lane import AsyncLane
 from ._link import SessionLink
-from ._options import HookName
-from ._outcome import Outcome, UncertainCall, to_outcome
+from ._options import HookName, on_wire
+from ._outcome import Outcome, UncertainCall
+from ._records import to_record
 from ._shape import shaped
 from ._tools import AnyTool, Tool
 from ._values import Json
@@ -85,13 +86,11 @@ class AsyncSession(AsyncLane):
 
     async def get_branch(self, leaf_id: str | None = None, *, lane: str | None = None) -> list[Entry]:
         """The entries from the root to a leaf, by default the lane's."""
-        return list(
-            shaped(await self._call("getBranch", lane=lane, **({"leafId": leaf_id} if leaf_id else {})), list[Entry])
-        )
+        return list(shaped(await self._call("getBranch", **on_wire({"lane": lane, "leaf_id": leaf_id})), list[Entry]))
 
     async def build_context(self, leaf_id: str | None = None, *, lane: str | None = None) -> Context:
         """The `messages` that a model would see at a leaf, and the settings that hold there."""
-        return Context(await self._call("buildContext", lane=lane, **({"leafId": leaf_id} if leaf_id else {})))
+        return Context(await self._call("buildContext", **on_wire({"lane": lane, "leaf_id": leaf_id})))
 
     async def entries(
         self, *, lane: str | None = None, after: int | None = None, limit: int | None = None
@@ -112,15 +111,11 @@ class AsyncSession(AsyncLane):
     async def get_outcome(self, run_id: str, lane: str = "main") -> Outcome | None:
         """The outcome of an operation that has finished."""
         wire = await self._call("getOutcome", runId=run_id, lane=lane)
-        return to_outcome(wire) if wire else None
+        return to_record(Outcome, wire) if wire else None
 
     async def uncertain_calls(self) -> list[UncertainCall]:
         """The calls of every lane that may or may not have taken effect, and that nobody has settled."""
-        calls = await self._call("uncertainCalls")
-        return [
-            UncertainCall(call["lane"], call["callId"], call["toolName"], call["args"], tuple(call.get("steps", ())))
-            for call in calls
-        ]
+        return [to_record(UncertainCall, call) for call in await self._call("uncertainCalls")]
 
     async def get_name(self) -> str | None:
         """The session's name."""

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import Any
 
 Json = dict[str, Any]
@@ -57,15 +57,6 @@ def from_step_result(result: object) -> Any:
     return json.loads(
         json.dumps(result), object_hook=lambda one: int(one[_LARGE_INTEGER]) if one.keys() == {_LARGE_INTEGER} else one
     )
-
-
-def to_datetime(unix_ms: float) -> datetime:
-    return datetime.fromtimestamp(unix_ms / 1000, timezone.utc)
-
-
-def time_of(wire: Mapping[str, Any], name: str) -> datetime | None:
-    """A time that may be absent."""
-    return to_datetime(wire[name]) if name in wire else None
 
 
 def to_unix_ms(time: datetime) -> int:
