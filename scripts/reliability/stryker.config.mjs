@@ -5,6 +5,8 @@ export default {
   // These two load almost nothing else, so a mutant takes a fraction of a second.
   testFiles: ["test/core/state/reduce.test.ts", "test/core/decide.test.ts"],
   ignorePatterns: ["/*", "!/src", "!/test", "!/package.json", "!/vitest.config.ts"],
-  reporters: ["clear-text"],
+  // A timeout counts as a mutant caught, so a busy machine must cause none.
+  timeoutMS: 120_000,
+  reporters: ["clear-text", "progress"],
   clearTextReporter: { reportTests: false, logTests: false },
 };
