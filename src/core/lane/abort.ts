@@ -47,7 +47,7 @@ export async function requestAbort(slot: LaneSlot, journal: Journal, error: Erro
     journal.record({ type: "abort_requested", error, cutOff: (!live && !journal.op.suspension) || undefined });
     journal.checkpoint();
   }
-  return live ?? slot.start(journal, true, { root });
+  return live ?? slot.start(journal, { isResumed: true, root });
 }
 
 export async function abortBackground(owner: LaneSlot, calls: readonly BackgroundCall[] = [], error?: ErrorInfo) {

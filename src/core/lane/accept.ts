@@ -64,7 +64,7 @@ export function prompt(slot: LaneSlot, messages: UserMessage[], options: RunOpti
     if (outage) await giveUpOutage(slot, journal, outage);
     if (isScreened) return screen(slot, run, messages, model);
     openRun(slot, journal, run, messages);
-    return slot.start(journal, false, options);
+    return slot.start(journal, options);
   }
   return outcomeOfCall(slot, take, outputSchema);
 }
@@ -94,9 +94,7 @@ function openRun(slot: LaneSlot, journal: Journal, run: NewRun, messages: UserMe
   const { runId, budget, deferred, outputSchema } = run;
   const parentLane = run.child?.parent.journal.lane;
   const intent = { digest: run.digest, budget: slot.shared.options.budget, deferred, outputSchema: outputSchema?.json };
-  slot.open(journal, runId, { kind: "run", ...intent, parentLane, context: run.context });
-  if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
-  journal.emit({ type: "run_start", parentLane });
+  slot.open(journal, runId, { kind: "run", ...intent, parentLane, context: run.context }, budget);
   for (const queue of messages.length > 0 ? (["nextRun", "background"] as const) : []) consume(journal, queue);
   addMessages(journal, messages);
   slot.output = outputSchema && { runId, schema: outputSchema };
@@ -127,7 +125,7 @@ function screen(slot: LaneSlot, run: NewRun, prompt: UserMessage[], model: Model
         journal.record({ type: "stop_requested" });
         journal.record({ type: "abort_requested", ...screening.abort });
       }
-      return slot.start(journal, false, run);
+      return slot.start(journal, run);
     });
   const screening: Screening = {
     runId: run.runId,
@@ -153,8 +151,7 @@ export function begin(slot: LaneSlot, intent: Intent & { kind: "compaction" | "n
     if (intent.kind === "navigation" && intent.targetId !== null) await findEntry(journal.log, intent.targetId);
     if (needsModel(intent)) await readyModel(slot.shared, journal, slot.shared.options.budget);
     slot.open(journal, runId ?? journal.log.newId(), intent);
-    if (intent.kind === "navigation") journal.emit({ type: "navigation_start", targetId: intent.targetId });
-    return slot.start(journal, false);
+    return slot.start(journal);
   });
 }
 

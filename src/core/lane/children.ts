@@ -54,7 +54,7 @@ export function childrenOf(slot: LaneSlot, parent: Parent): Children {
       journal.emit({ type: "background_start", ...call });
       const inherited = { budget: shared.options.budget, context: contextOf(op), causedBy: payerOf(op) };
       own.slot.open(own.journal, call.callId, { kind: "call", call, ownerLane: name, ...inherited });
-      own.slot.start(own.journal, false, { root: journal });
+      own.slot.start(own.journal, { root: journal });
     },
 
     endBackground: () => abortBackground(slot, backgroundOf(journal.state, journal.op.runId)),

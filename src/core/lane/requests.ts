@@ -7,17 +7,17 @@ import type { LaneSlot } from "./slot.js";
 
 // A request for approval is stored on the lane of its call, which may be a subagent's or a background call's.
 
+/** The calls that can still be answered. */
+const openCalls = ({ state: { operation } }: Journal) => (operation && !operation.aborting ? operation.calls : []);
+
 /** The lanes directly below one: its subagents'. */
-function subagentsOf(slot: LaneSlot, { state: { operation } }: Journal): LaneSlot[] {
-  const calls = operation && !operation.aborting ? operation.calls : [];
-  return calls.flatMap(({ callId }) => slot.shared.lanes.find(childLane(slot.name, callId)) ?? []);
+function subagentsOf(slot: LaneSlot, journal: Journal): LaneSlot[] {
+  return openCalls(journal).flatMap(({ callId }) => slot.shared.lanes.find(childLane(slot.name, callId)) ?? []);
 }
 
 /** The call of a lane whose standing request has this id. */
-export function findRequest({ state: { operation } }: Journal, id: string): OpenCall | undefined {
-  return operation?.aborting
-    ? undefined
-    : operation?.calls.find((call) => approvalOf(call) && pendingCall(call).callId === id);
+export function findRequest(journal: Journal, id: string): OpenCall | undefined {
+  return openCalls(journal).find((call) => approvalOf(call) && pendingCall(call).callId === id);
 }
 
 /** The lane, at or below this one, that has a request. */
@@ -59,14 +59,13 @@ export function stopWaiting(top: LaneSlot): Promise<void> {
 /** Denies the requests, of a lane and its subagents, that are past their deadline. */
 export async function expireApprovals(slot: LaneSlot, journal: Journal): Promise<void> {
   const now = slot.shared.options.now();
-  const op = journal.state.operation;
-  if (!op || op.aborting) return;
-  for (const call of op.calls) {
-    const { answer, expiresAt = Number.POSITIVE_INFINITY } = approvalOf(call) ?? {};
-    if (answer || now < expiresAt) continue;
+  const isPast = ({ expiresAt = Number.POSITIVE_INFINITY }) => now >= expiresAt;
+  for (const call of openCalls(journal)) {
+    const request = approvalOf(call);
+    if (!request || request.answer || !isPast(request)) continue;
     recordAnswer(journal, call, { approved: false, expired: true, reason: "Nobody answered in time." });
   }
-  if (!op.suspension?.pending?.some(({ expiresAt = Number.POSITIVE_INFINITY }) => now >= expiresAt)) return;
+  if (!journal.state.operation?.suspension?.pending?.some(isPast)) return;
   for (const child of subagentsOf(slot, journal)) await child.inTurn((own) => expireApprovals(child, own));
   liftSuspension(journal);
 }

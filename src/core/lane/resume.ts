@@ -73,11 +73,9 @@ async function answerResult(slot: LaneSlot, journal: Journal, { id, context, cau
   const { shared } = slot;
   await readyModel(shared, journal, { ...shared.options.budget, ...budget });
   const inherited = { budget: shared.options.budget, context: context ?? undefined, causedBy };
-  slot.open(journal, `${id}-result`, { kind: "run", digest: "", ...inherited });
-  if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
-  journal.emit({ type: "run_start" });
+  slot.open(journal, `${id}-result`, { kind: "run", digest: "", ...inherited }, budget);
   consume(journal, "background");
-  return slot.start(journal, false);
+  return slot.start(journal);
 }
 
 /** Joins the open operation's drive or, if all that it needs is here, starts one. */
@@ -94,5 +92,5 @@ export async function joinOrResume(slot: LaneSlot, journal: Journal, budget: Bud
   journal.checkpoint();
   if (op.intent.kind === "run") journal.emit({ type: "run_resume", parentLane: op.intent.parentLane });
   const outputSchema = slot.output?.runId === op.runId ? slot.output.schema : undefined;
-  return slot.start(journal, true, { ...options, root, outputSchema });
+  return slot.start(journal, { ...options, isResumed: true, root, outputSchema });
 }

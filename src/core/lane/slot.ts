@@ -10,7 +10,7 @@ import type { Children } from "../loop/tools/scope.js";
 import { AgentHarnessError, type Json } from "../ports/index.js";
 import type { EventBus } from "../session/events.js";
 import type { Log } from "../session/log.js";
-import type { ErrorInfo, Intent, Outcome } from "../session/records.js";
+import type { Budget, ErrorInfo, Intent, Outcome } from "../session/records.js";
 import type { Models } from "../setup/models.js";
 import type { ResolvedOptions } from "../setup/options.js";
 import type { Profile } from "../setup/toolbox.js";
@@ -52,6 +52,7 @@ export interface Parent {
 
 /** What cannot be stored, and so comes with the call that starts or resumes an operation. */
 export interface DriveOptions {
+  isResumed?: boolean;
   outputSchema?: CompiledSchema;
   child?: { parent: Parent; profile: Profile };
   /** For a background call, or a subagent that is aborted, what `rootOf` gives. */
@@ -141,24 +142,28 @@ export class LaneSlot {
     return result;
   }
 
-  /** Stores the intent of a new operation. */
-  open(journal: Journal, runId: string, intent: Intent): void {
+  /** Stores the intent of a new operation, with the limits that its caller set, and announces it. */
+  open(journal: Journal, runId: string, intent: Intent, budget: Budget = {}): void {
     this.shared.lifetime.assertRunning();
     if (this.shared.options.missing === undefined) intent.isByOwnHarness = true;
     journal.addRecord({ type: "operation_started", runId, sourceLeafId: journal.state.leafId, intent });
     journal.checkpoint();
+    if (Object.keys(budget).length > 0) journal.record({ type: "budget_changed", budget });
+    if (intent.kind === "run") journal.emit({ type: "run_start", parentLane: intent.parentLane });
+    if (intent.kind === "navigation") journal.emit({ type: "navigation_start", targetId: intent.targetId });
   }
 
   /** Sets the open operation going. A new one, or an abort, is on disk before its first effect. */
-  start(journal: Journal, resumed: boolean, options: DriveOptions = {}): Drive {
+  start(journal: Journal, options: DriveOptions = {}): Drive {
+    const { isResumed = false } = options;
     const { writer, lifetime, lanes } = this.shared;
     const { manual } = this.shared.options;
     const { op } = journal;
     const scope = this.#scopeOf(journal, options);
-    const accepted = !resumed || op.aborting ? acknowledge(writer) : writer.commit();
+    const accepted = !isResumed || op.aborting ? acknowledge(writer) : writer.commit();
     accepted.catch(() => {});
     // Left to run on, the first step shares the acceptance's transaction.
-    const work = (manual ? accepted : Promise.resolve()).then(() => operate(scope, resumed));
+    const work = (manual ? accepted : Promise.resolve()).then(() => operate(scope, isResumed));
     const done = work.finally(() => {
       scope.hasEnded = true;
       if (this.drive === drive) this.drive = undefined;
