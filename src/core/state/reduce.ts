@@ -164,7 +164,7 @@ function reduceOperation(state: LaneState, op: Operation, record: OperationRecor
       break;
     case "abort_requested":
       op.aborting = true;
-      if (record.error) op.abortError = record.error;
+      op.abortError = record.error;
       op.suspension = null;
       break;
     case "stop_requested":
@@ -285,8 +285,9 @@ function reduceFailure(op: Operation, failure: OperationRecordData & { type: "st
   }
 }
 
-export const hasAttemptInFlight = ({ step, deferred }: Operation) =>
-  Boolean(step?.attempt && !step.retryAt && !deferred);
+export function hasAttemptInFlight({ step, deferred }: Operation): boolean {
+  return Boolean(step?.attempt && !step.retryAt && !deferred);
+}
 
 /** How many attempts a step of this kind has used. */
 export function attemptsAt(op: Operation, kind: string): number {

@@ -1,6 +1,6 @@
 // The fold, item by item: what a lane has written, and the state that must follow.
 import { describe, expect, test } from "vitest";
-import { reduceEntry, reduceRecord } from "../../../src/core/state/reduce.js";
+import { hasAttemptInFlight, reduceEntry, reduceRecord } from "../../../src/core/state/reduce.js";
 import { idleAt } from "../../../src/core/state/state.js";
 import { SIGNAL_AGE_MS } from "../../../src/core/state/wait.js";
 
@@ -156,7 +156,11 @@ describe("an attempt", () => {
     ["that is retried keeps its count", [RUN, attempt(), retry], { step: step(1, 9), failure: null, overflow: "none" }],
     ["that fails is paid for", [RUN, attempt(), failed("omit", { usage: usage(2) })], { step: null, usage: usage(2) }],
     ["that is given up fails the step", [RUN, attempt(), failed("give_up")], { failure: ERROR, outage: undefined }],
-    ["beside the real one is paid for", [RUN, record("side_usage", { usage: usage(2) })], { usage: usage(2) }],
+    [
+      "beside the real one is paid for",
+      [RUN, attempt(), record("side_usage", { usage: usage(2) })],
+      { usage: usage(2), step: step(1) },
+    ],
     ["that overflows wants a compaction", overflow, { overflow: "due", overflowMessage: "No.", contextWindow: 900 }],
     [
       "that overflows gets one compaction",
@@ -206,6 +210,11 @@ describe("an attempt", () => {
     ["that has failed is not given back", [RUN, attempt(), retry, returned], { step: step(1, 9) }],
     ["that is deferred is not given back", [RUN, attempt(), deferred, returned], { step: step(1) }],
   ]);
+});
+
+test("an attempt is in flight from its intent to its reply", () => {
+  expect(hasAttemptInFlight(opAfter(RUN, attempt()))).toBe(true);
+  expect(hasAttemptInFlight(opAfter(RUN, reply()))).toBe(false);
 });
 
 describe("an operation", () => {
@@ -314,7 +323,7 @@ describe("a signal", () => {
     signal("for b", { callId: "b" }),
   ];
   test.each([
-    ["is used up by the wait that it ends", [closed("b", { signalId: "any" })], ["for a"]],
+    ["is used up by the wait that it ends", [signal("last"), closed("b", { signalId: "last" })], ["any", "for a"]],
     ["that names a call goes with that call's wait", [closed("a")], ["any", "for b"]],
     ["stays if that wait will open again", [closed("a", { willReopen: true })], ["any", "for a", "for b"]],
     ["that is too old goes when another comes", [signal("new", { at: SIGNAL_AGE_MS + 1 })], ["new"]],
