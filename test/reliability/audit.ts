@@ -14,6 +14,9 @@ export const requestId = ({ callId, number }) => (number ? `${callId}-${number}`
 export const resultIdOf = (item) => (item.type === "call_finished" ? item.callId : item.message?.callId);
 export const contentOf = (result) => (result?.message ?? result)?.content ?? [];
 
+/** A checkpoint can fall between any two items, so it must go before one looks at an item's neighbours. */
+export const withoutCheckpoints = (log) => log.filter(({ type }) => type !== "checkpoint");
+
 /** An item's body, with its `seq`, its lane, and whether it is an entry. */
 export function decode({ seq, stream, key, body }) {
   const lane = stream === "session" ? undefined : laneOf(stream);
@@ -73,7 +76,8 @@ export function auditLog(log, starts = []) {
   const requests = new Map();
   const answered = new Set();
   const calls = [];
-  for (const item of log) {
+  const items = withoutCheckpoints(log);
+  for (const [at, item] of items.entries()) {
     const name = `${item.lane} ${item.runId}`;
     if (item.type === "operation_started") {
       assert.ok(!runs.has(name), `The run ${name} started twice.`);
@@ -83,7 +87,7 @@ export function auditLog(log, starts = []) {
     if (item.type === "approval_requested") requests.set(item.callId, requestId(item));
     if (item.type === "approval_answered") answered.add(requests.get(item.callId));
     // A suspension that is lifted in the same breath keeps nobody waiting.
-    if (item.suspension?.pending && !runs.get(name).parentLane && log[item.seq]?.type !== "operation_resumed") {
+    if (item.suspension?.pending && !runs.get(name).parentLane && items[at + 1]?.type !== "operation_resumed") {
       assert.ok(
         !item.suspension.pending.some(({ callId }) => answered.has(callId)),
         "A run waits for an answer that it has.",

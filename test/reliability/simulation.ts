@@ -8,7 +8,7 @@ import { boot } from "../../src/testing/crash/boot.js";
 import { Disk } from "../../src/testing/crash/disk.js";
 import { Process } from "../../src/testing/crash/process.js";
 import { describeTrace } from "../../src/testing/crash/trace.js";
-import { auditLog, decode, fold, resultIdOf } from "./audit.js";
+import { auditLog, decode, fold, resultIdOf, withoutCheckpoints } from "./audit.js";
 import { dice, onVirtualClock, TICK_MS, ticks } from "./clock.js";
 import { simulatedAgent } from "./simulated-agent.js";
 import { CALLS, outcome } from "./simulated-host.js";
@@ -288,15 +288,15 @@ class World {
     const placed = [];
     const said = (messages) => messages.map(({ content }) => textOf(content)).filter((text) => /^input /.test(text));
     const queued = new Map();
-    for (const item of this.log) {
+    const log = withoutCheckpoints(this.log);
+    for (const [at, item] of log.entries()) {
       // A prompt that is aborted in `before_run` is never accepted, though its run has an outcome.
-      const isScreenedOut =
-        this.log[item.seq + Number(this.log[item.seq]?.type === "checkpoint")]?.type === "stop_requested";
+      const isScreenedOut = log[at + 1]?.type === "stop_requested";
       if (item.type === "operation_started" && /^input /.test(item.runId) && !isScreenedOut) accepted.push(item.runId);
       if (item.type === "message_queued") {
         queued.set(item.item.id, item.item.messages);
         // What was queued for a run that gives way to a new prompt is queued again.
-        const isRequeued = [2, 3].some((back) => this.log[item.seq - back]?.itemId === item.item.id);
+        const isRequeued = log[at - 1]?.itemId === item.item.id;
         if (isRequeued) placed.splice(-said(item.item.messages).length || placed.length);
         else accepted.push(...said(item.item.messages));
       }
