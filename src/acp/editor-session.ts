@@ -5,7 +5,7 @@ import type {
   RequestPermissionResponse,
   StopReason,
 } from "@agentclientprotocol/sdk";
-import { type AllowingAgent, allowAlways, allowanceFor, findAllowed } from "../agent/allowances.js";
+import { type AllowingAgent, goOn, type Verdict } from "../agent/allowances.js";
 import { ASK_USER } from "../agent/ask-user.js";
 import { CONSENT_REASON } from "../agent/guards.js";
 import { DEFERRED_POLL_MS, sleepUntil, standingOf } from "../agent/standing.js";
@@ -97,13 +97,13 @@ export class EditorSession {
       if (outcome.status !== "suspended") this.#warn(outcome);
       if (outcome.status === "failed") throw Object.assign(new Error(), outcome.error);
       await harness.waitForIdle();
-      const { suspension, question, hasResult } = await this.#standing();
-      const allowed = await findAllowed(this.agent, suspension?.pending);
-      const [call] = suspension?.pending ?? [];
+      const standing = await this.#standing();
+      const { suspension, question } = standing;
       signal.throwIfAborted();
-      if (hasResult) outcome = await harness.resume();
-      else if (allowed) outcome = await harness.approve(allowed.callId);
-      else if (call) outcome = await this.#askPermission(call, signal);
+      const next = await goOn(this.agent, harness, standing, (call, always) =>
+        this.#askPermission(call, always, signal),
+      );
+      if (next) outcome = next;
       else if (!suspension) return stopReasonOf(outcome);
       else {
         const { wakeAt = Date.now() + DEFERRED_POLL_MS } = suspension;
@@ -121,23 +121,21 @@ export class EditorSession {
     }
   }
 
-  async #askPermission(call: PendingCall, signal: AbortSignal): Promise<Outcome> {
-    const { agent, harness } = this;
-    const { callId, toolName, args, reason = CONSENT_REASON } = call;
+  async #askPermission(call: PendingCall, mayAllowAlways: boolean, signal: AbortSignal): Promise<Verdict> {
+    const { toolName, args, reason = CONSENT_REASON } = call;
     this.#updates.announce(call);
     const command = toolName === "bash" && typeof args.command === "string" ? args.command : undefined;
     const what = (await this.#updates.showDiff(call)) ?? [verbatim(command ?? JSON.stringify(args, null, 2))];
     const content = reason === CONSENT_REASON ? what : [verbatim(reason), ...what];
-    const allowance = allowanceFor(agent, call);
     const always = `Always allow this ${command ? "command" : "tool"}`;
     const options: PermissionOption[] = [
       { optionId: "allow", kind: "allow_once", name: call.repeats ? "Run it again" : "Allow" },
-      ...(allowance ? [{ optionId: "always", kind: "allow_always", name: always } as const] : []),
+      ...(mayAllowAlways ? [{ optionId: "always", kind: "allow_always", name: always } as const] : []),
       { optionId: "deny", kind: "reject_once", name: "Deny" },
     ];
     signal.throwIfAborted();
     const request: RequestPermissionRequest = {
-      sessionId: harness.session.id,
+      sessionId: this.harness.session.id,
       toolCall: { ...toolCallOf(call), content },
       options,
     };
@@ -149,9 +147,7 @@ export class EditorSession {
     const choice = answer?.outcome.outcome === "selected" ? answer.outcome.optionId : undefined;
     if (choice === undefined) this.#turn?.abort();
     signal.throwIfAborted();
-    if (choice === "always" && allowance) await allowAlways(agent, allowance);
-    else if (choice !== "allow") return harness.deny(callId);
-    return harness.approve(callId);
+    return choice === "allow" ? "yes" : choice === "always" && mayAllowAlways ? "always" : "no";
   }
 
   #warn({ uncertain = [] }: Outcome): void {

@@ -1,8 +1,10 @@
+import type { Lane } from "../core/lane/lane.js";
 import type { PendingCall } from "../core/session/records.js";
 import { toJson } from "../core/values/json.js";
 import type { Agent } from "./agent.js";
 import { CONSENT_REASON, needsOnlyConsent } from "./guards.js";
 import type { Settings } from "./settings.js";
+import type { Standing } from "./standing.js";
 
 // What a user has said "always" to. It is in the session's config, so that it lasts and no import can bring any.
 
@@ -16,7 +18,7 @@ type Allowed = Pick<Settings, "cwd" | "sandbox"> & { list?: string[] };
  * What "always" would allow: this exact command, or for another tool all its calls. Undefined for a request that has a
  * reason of its own, such as a guard's question or the repeat of an uncertain call.
  */
-export function allowanceFor({ harness }: Agent, call: PendingCall): string | undefined {
+function allowanceFor({ harness }: Agent, call: PendingCall): string | undefined {
   const { toolName, args, reason, repeats } = call;
   const asksAlways = harness.getTools().find(({ name }) => name === toolName)?.needsApproval === true;
   const isRoutine = needsOnlyConsent(harness, call) || (asksAlways && (reason ?? CONSENT_REASON) === CONSENT_REASON);
@@ -37,16 +39,31 @@ export async function setAllowances({ harness: { session }, settings }: Agent, l
   });
 }
 
-export async function allowAlways(agent: Agent, allowance: string): Promise<void> {
-  await setAllowances(agent, [...(await allowancesOf(agent)), allowance]);
-}
+/** A user's answer to a request for approval. */
+export type Verdict = "yes" | "always" | "no" | { reason: string };
 
-/** The first of these calls that `--yes` or an allowance answers. */
-export async function findAllowed(agent: AllowingAgent, calls: readonly PendingCall[] = []) {
-  if (calls.length === 0) return undefined;
-  const allowed: (string | undefined)[] = await allowancesOf(agent);
-  return calls.find(
-    (call) =>
-      (agent.options.yes && needsOnlyConsent(agent.harness, call)) || allowed.includes(allowanceFor(agent, call)),
-  );
+/** Asks the user about a call. "always" is on offer only with `mayAllowAlways`. Undefined leaves the call waiting. */
+export type AskApproval = (call: PendingCall, mayAllowAlways: boolean) => Promise<Verdict | undefined>;
+
+/**
+ * Takes a lane one step on: it tells the model of a background result, or approves a call that `--yes` or an allowance
+ * covers, or else asks about the first that waits. Undefined if there is no such step, or the user gave no answer.
+ */
+export async function goOn(agent: AllowingAgent, lane: Lane, { suspension, hasResult }: Standing, ask: AskApproval) {
+  if (hasResult) return lane.resume();
+  const { pending = [] } = suspension ?? {};
+  const [first] = pending;
+  if (!first) return undefined;
+  const allowed = await allowancesOf(agent);
+  const isCovered = (call: PendingCall) =>
+    (agent.options.yes && needsOnlyConsent(agent.harness, call)) ||
+    allowed.includes(allowanceFor(agent, call) as string);
+  const covered = pending.find(isCovered);
+  if (covered) return lane.approve(covered.callId);
+
+  const allowance = allowanceFor(agent, first);
+  const verdict = await ask(first, allowance !== undefined);
+  if (verdict === "always" && allowance) await setAllowances(agent, [...allowed, allowance]);
+  if (verdict === "yes" || verdict === "always") return lane.approve(first.callId);
+  return verdict && lane.deny(first.callId, verdict === "no" ? undefined : verdict.reason);
 }

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
-import { Command, CommanderError } from "commander";
-import { COMMANDS } from "./commands.js";
+import { Command, CommanderError, Option } from "commander";
+import { COMMANDS, someSession } from "./commands.js";
 import { EXIT, reportError, UsageError } from "./errors.js";
-import { OPTION, type Options } from "./options.js";
+import type { Options } from "./options.js";
 import { exit, reserveStdout, watchOutput } from "./stdout.js";
 import { note } from "./terminal.js";
 
@@ -34,13 +34,13 @@ async function dispatch(argv: string[]): Promise<number> {
       subcommandTerm: (command) => `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
     })
     .exitOverride();
-  for (const { usage, summary, options = [], usesSettingsFile = false, load } of COMMANDS) {
+  for (const { usage, summary, options, usesSettingsFile = false, load } of COMMANDS) {
     const command = program.command(usage).description(summary);
-    for (const option of options) command.addOption(option);
+    for (const option of options.flatMap((it) => (it instanceof Option ? it : Object.values(it))))
+      command.addOption(option);
     command.action(async () => {
       const given = await completeOptions(command.opts(), usesSettingsFile);
-      if (options.includes(OPTION.anySession) && !given.session)
-        throw new UsageError("Give --session ID, or --continue.");
+      if (options.includes(someSession) && !given.session) throw new UsageError("Give --session ID, or --continue.");
       const run = (await load()).default as (options: object, ...args: unknown[]) => Promise<number | undefined>;
       status = (await run(given, ...command.processedArgs)) ?? status;
     });
@@ -50,7 +50,7 @@ async function dispatch(argv: string[]): Promise<number> {
 }
 
 /** Adds the settings file and the session of `--continue`. Stdout is reserved before any other file is opened. */
-async function completeOptions(given: Options & { app?: string; continue?: boolean }, usesSettingsFile: boolean) {
+async function completeOptions(given: Options & { app?: string }, usesSettingsFile: boolean) {
   const options = { ...given };
   if (usesSettingsFile) {
     const { defaultAgentDir, settingsPath } = await import("../agent/places.js");

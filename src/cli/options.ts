@@ -1,57 +1,13 @@
 import { InvalidArgumentError, Option } from "commander";
-import type { ModelOptions } from "../adapters/models/get-model.js";
+import type { Price } from "../adapters/models/catalogue.js";
 import type { Requirement } from "../agent/requirements.js";
-import type { ThinkingLevel } from "../core/ports/index.js";
 import { isObject } from "../core/ports/is-object.js";
 import { inexactInteger } from "../core/ports/json-text.js";
 import type { JsonObject } from "../core/ports/messages.js";
-import { THINKING_LEVELS } from "../core/ports/model.js";
+import { THINKING_LEVELS, type ThinkingLevel } from "../core/ports/model.js";
 import type { Budget } from "../core/session/records.js";
 import { UsageError } from "./errors.js";
 import type { UserSettings } from "./settings-file.js";
-
-/** The values of the options that commands share. */
-export interface Options {
-  /** From the settings file. */
-  user?: UserSettings;
-  store?: string;
-  session?: string;
-  lane?: string;
-  runId?: string;
-  model?: string;
-  baseUrl?: string;
-  contextWindow?: number;
-  price?: ModelOptions["price"];
-  body?: JsonObject;
-  providerTool?: JsonObject[];
-  thinking?: ThinkingLevel;
-  systemPrompt?: string;
-  cwd?: string;
-  tools?: string[];
-  skills?: string[];
-  extension?: string[];
-  /** False with `--no-extensions`. */
-  extensions?: boolean;
-  without?: Requirement[];
-  mcp?: string[];
-  env?: string[];
-  sandbox?: boolean;
-  sandboxNetwork?: boolean;
-  yes?: boolean;
-  json?: boolean;
-  by?: string;
-  args?: JsonObject;
-  wait?: boolean;
-  attach?: string[];
-  context?: unknown;
-  deferred?: boolean;
-  outputSchema?: string;
-  skill?: string;
-  template?: string;
-  maxTurns?: number;
-  maxTokens?: number;
-  maxDollars?: number;
-}
 
 /** Parses an option that is a whole number above zero. */
 export function count(text: string): number {
@@ -64,7 +20,7 @@ function dollars(text: string): number {
   return Number(text);
 }
 
-function price(text: string): Options["price"] {
+function price(text: string): Price {
   const [input, output, cacheRead, cacheWrite, extra] = text.split(",").map((part) => dollars(part.trim()));
   if (input !== undefined && output !== undefined && extra === undefined)
     return { input, output, cacheRead, cacheWrite };
@@ -94,11 +50,13 @@ export function parseJson(text: string, what: string): unknown {
   return value;
 }
 
-const jsonObject = (flag: string) => (text: string) => {
-  const value = parseJson(text, flag);
-  if (isObject(value)) return value;
-  throw new UsageError(`${flag} must be a JSON object.`);
-};
+const jsonObject =
+  (flag: string) =>
+  (text: string): JsonObject => {
+    const value = parseJson(text, flag);
+    if (isObject(value)) return value as JsonObject;
+    throw new UsageError(`${flag} must be a JSON object.`);
+  };
 
 /** An empty value is most often a shell variable that was not set, and must not fall back to a default. */
 function filled(text: string): string {
@@ -116,30 +74,23 @@ const variable = (text: string, earlier?: string[]) => {
 };
 const list = (text: string, earlier: string[] = []) => [...earlier, ...text.split(/[,\s]+/).filter(Boolean)];
 
-function requirements(text: string, earlier?: string[]): string[] {
+function requirements(text: string, earlier?: string[]): Requirement[] {
   const names = list(text, earlier);
-  if (names.every((name) => ["extensions", "guard", "shell", "files"].includes(name))) return names;
+  if (names.every((name) => ["extensions", "guard", "shell", "files"].includes(name))) return names as Requirement[];
   throw new InvalidArgumentError("The choices are extensions, guard, shell and files.");
 }
 
+/** An option, and the type of its value. */
+type Typed<Value> = Option & { value?: Value };
+
 /** An option with a value, which by default is any text but none. */
-export const valued = (flags: string, help: string, parse: (text: string, earlier: never) => unknown = filled) =>
-  new Option(flags, help).argParser(parse as (text: string, earlier: unknown) => unknown);
+export const valued = <Value = string>(flags: string, help: string, parse?: (text: string, earlier: never) => Value) =>
+  new Option(flags, help).argParser((parse ?? filled) as () => unknown) as Typed<Value>;
 
-/** The options that commands share, by name. */
-export const OPTION = {
-  store: valued("--store <store>", "sqlite:FILE, jsonl:DIR, postgres://… or memory (default: SQLite in ~/.belay)").env(
-    "BELAY_STORE",
-  ),
-  session: valued("--session <id>", "the session (default: a new one)"),
-  existingSession: valued("--session <id>", "the session, as `belay sessions` lists it").makeOptionMandatory(),
-  anySession: valued("--session <id>", "the session, as `belay sessions` lists it"),
-  continue: new Option("-c, --continue", "the newest session that worked in this directory").conflicts("session"),
-  importedSession: valued("--session <id>", "the new session (default: the id in the file)"),
-  lane: valued("--lane <name>", "the lane"),
-  by: valued("--by <name>", "who answers, for the record"),
-  json: new Option("--json", "print JSON"),
+export const flag = (flags: string, help: string): Typed<boolean> => new Option(flags, help);
 
+/** The options that `equip` reads, besides the store and the session. */
+export const AGENT = {
   model: valued("--model <provider/id>", "anthropic/ID, openai/ID or openai-compatible/ID"),
   baseUrl: valued("--base-url <url>", "where the model is served"),
   contextWindow: valued("--context-window <tokens>", "the size of the model's window", count),
@@ -148,59 +99,66 @@ export const OPTION = {
   providerTool: valued(
     "--provider-tool <json>",
     "a tool that the provider runs, in its own terms (repeatable)",
-    (text, earlier: unknown[] = []) => [...earlier, jsonObject("--provider-tool")(text)],
+    (text, earlier: JsonObject[] = []) => [...earlier, jsonObject("--provider-tool")(text)],
   ),
-  thinking: new Option("--thinking <level>", "how hard the model thinks").choices(THINKING_LEVELS),
+  thinking: new Option("--thinking <level>", "how hard the model thinks").choices(
+    THINKING_LEVELS,
+  ) as Typed<ThinkingLevel>,
   systemPrompt: valued("--system-prompt <text>", "replaces the default system prompt"),
   cwd: valued("--cwd <dir>", "where the tools work (default: here)"),
   tools: valued("--tools <a,b>", "which of read, write, edit, bash, grep, find, ls and ask_user to offer", list),
   skills: valued("--skills <dir>", "another directory of skills (repeatable)", repeatable),
   extension: valued("--extension <file>", "a JavaScript or TypeScript extension (repeatable)", repeatable),
-  noExtensions: new Option("--no-extensions", "go on without an extension that the session ran with"),
+  extensions: flag("--no-extensions", "go on without an extension that the session ran with"),
   without: valued("--without <what>", "go on without its host's guard, shell or files (repeatable)", requirements),
   mcp: valued("--mcp <file>", "a JSON file of mcpServers (repeatable)", repeatable),
   env: valued("--env <name>", "let commands see this variable, though it looks secret (repeatable)", variable),
-  sandbox: new Option("--sandbox", "confine commands to the working directory, with no network (Linux)"),
-  sandboxNetwork: new Option("--sandbox-network", "the same, but with the network"),
-  noSandbox: new Option("--no-sandbox", "go on without the sandbox of the session or the settings file"),
-  yes: new Option("-y, --yes", "run write, edit and bash without asking"),
+  sandbox: flag("--sandbox", "confine commands to the working directory, with no network (Linux)"),
+  sandboxNetwork: flag("--sandbox-network", "the same, but with the network"),
+  noSandbox: flag("--no-sandbox", "go on without the sandbox of the session or the settings file"),
+  yes: flag("-y, --yes", "run write, edit and bash without asking"),
+};
 
+/** The options of one prompt. */
+export const PROMPT = {
   runId: valued("--run-id <id>", "makes the command safe to repeat on the same session"),
-  wait: new Option("--wait", "stay through timers, outages and deferred replies"),
-  args: valued("--args <json>", "all the arguments that the call is to run with instead", jsonObject("--args")),
-  call: valued("--call <id>", "answer only this call's open wait"),
-  signalId: valued("--id <id>", "makes the signal safe to repeat"),
-  attach: valued("--attach <file>", "an image, a PDF or a text file (repeatable)", repeatable).conflicts([
-    "skill",
-    "template",
-  ]),
+  attach: valued("--attach <file>", "an image, a PDF or a text file (repeatable)", repeatable),
   context: valued("--context <json>", "JSON for the run's tools and hooks, which no model sees", (text) =>
     parseJson(text, "--context"),
   ),
-  deferred: new Option("--deferred", "use the provider's batch or background API, and suspend"),
+  deferred: flag("--deferred", "use the provider's batch or background API, and suspend"),
   outputSchema: valued("--output-schema <file>", "answer in JSON that fits this JSON Schema"),
-  skill: valued("--skill <name>", "start with this skill's instructions").conflicts("template"),
-  template: valued("--template <name>", "fill in this template, with the prompt as its arguments"),
+};
 
+/** The options that {@link budgetOf} reads. */
+export const BUDGET = {
   maxTurns: valued("--max-turns <n>", "suspend the run at this many turns (default: 200)", count),
   maxTokens: valued("--max-tokens <n>", "suspend the run at this many tokens", count),
   maxDollars: valued("--max-dollars <n>", "suspend the run at this cost", dollars),
 };
 
-const pick = (...names: (keyof typeof OPTION)[]) => names.map((name) => OPTION[name]);
+/** The other options that several commands have. */
+export const SHARED = {
+  store: valued("--store <store>", "sqlite:FILE, jsonl:DIR, postgres://… or memory (default: SQLite in ~/.belay)").env(
+    "BELAY_STORE",
+  ),
+  session: valued("--session <id>", "the session (default: a new one)"),
+  continue: flag("-c, --continue", "the newest session that worked in this directory").conflicts("session"),
+  lane: valued("--lane <name>", "the lane"),
+  json: flag("--json", "print JSON"),
+  wait: flag("--wait", "stay through timers, outages and deferred replies"),
+  by: valued("--by <name>", "who answers, for the record"),
+  args: valued("--args <json>", "all the arguments that the call is to run with instead", jsonObject("--args")),
+  reason: valued("--reason <text>", "what to tell the model of a refusal", String),
+  call: valued("--call <id>", "answer only this call's open wait"),
+  id: valued("--id <id>", "makes the signal safe to repeat"),
+};
 
-/** The options that `equip` reads, besides the store and the session. */
-export const AGENT_OPTIONS = [
-  ...pick("model", "baseUrl", "contextWindow", "price", "body", "providerTool", "thinking", "systemPrompt"),
-  ...pick("cwd", "tools", "skills", "extension", "noExtensions", "without", "mcp", "env"),
-  ...pick("sandbox", "sandboxNetwork", "noSandbox", "yes"),
-];
+/** The values of some options. */
+export type ValuesOf<Table> = { [Name in keyof Table]?: Table[Name] extends Typed<infer Value> ? Value : never };
 
-/** The options of one prompt. */
-export const PROMPT_OPTIONS = pick("runId", "attach", "context", "deferred", "outputSchema", "skill", "template");
-
-/** The options that {@link budgetOf} reads. */
-export const BUDGET_OPTIONS = pick("maxTurns", "maxTokens", "maxDollars");
+/** The values of the options that commands share, and the user's settings file. */
+export type Options = ValuesOf<typeof AGENT & typeof PROMPT & typeof BUDGET & typeof SHARED> & { user?: UserSettings };
 
 /** The limits that were given. */
 export function budgetOf({ maxTurns, maxTokens, maxDollars }: Options): Budget {

@@ -6,18 +6,14 @@ import type { Pool } from "../pool/pool.js";
 import { startPool } from "../pool/start.js";
 import type { HarnessFactory } from "../pool/worker-context.js";
 import { equip } from "./agent.js";
+import type { POOL } from "./command-options.js";
 import { EXIT, explain } from "./errors.js";
 import { loadFunction } from "./extensions.js";
-import type { Options } from "./options.js";
+import type { Options, ValuesOf } from "./options.js";
 import { note, printJson } from "./terminal.js";
 
 /** The options of a command that runs a pool. */
-export interface PoolOptions extends Options {
-  app?: string;
-  concurrency?: number;
-  grace?: number;
-  frozenAfter?: number;
-}
+export type PoolOptions = Options & ValuesOf<typeof POOL>;
 
 const ms = (seconds: number | undefined) => seconds && seconds * 1000;
 

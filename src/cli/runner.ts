@@ -1,4 +1,4 @@
-import { allowAlways, allowanceFor, findAllowed } from "../agent/allowances.js";
+import { goOn } from "../agent/allowances.js";
 import { ASK_USER } from "../agent/ask-user.js";
 import { DEFERRED_POLL_MS, type Standing, sleepUntil, standingOf } from "../agent/standing.js";
 import type { Lane } from "../core/lane/lane.js";
@@ -107,22 +107,23 @@ export class Runner {
   }
 
   /** Does the next thing that `--yes`, `--wait` or a user at a terminal can. Undefined if there is none. */
-  async #goOn(lane: Lane, { suspension, question, hasResult }: Standing): Promise<Outcome | undefined> {
+  async #goOn(lane: Lane, standing: Standing): Promise<Outcome | undefined> {
     const { options } = this.agent;
     const { signal } = this.#stopped;
-    if (hasResult) return lane.resume();
-    const [call, ...others] = suspension?.pending ?? [];
-    const covered = await findAllowed(this.agent, suspension?.pending);
-    if (covered) return lane.approve(covered.callId);
-    if (call) {
-      await this.#show(call);
-      const allowance = allowanceFor(this.agent, call);
-      const choice = await askOnTerminal("Allow it?", ["yes", "no", ...(allowance ? ["always"] : []), "later"], signal);
-      if (allowance && choice === "always") await allowAlways(this.agent, allowance);
-      if (choice === "yes" || choice === "always") return lane.approve(call.callId);
-      if (choice === "no") return lane.deny(call.callId);
-      for (const other of others) await this.#show(other);
-    } else if (question) {
+    const { suspension, question, hasResult } = standing;
+    if (hasResult || suspension?.pending) {
+      return goOn(this.agent, lane, standing, async (call, mayAllowAlways) => {
+        await this.#show(call);
+        const choices = mayAllowAlways
+          ? (["yes", "no", "always", "later"] as const)
+          : (["yes", "no", "later"] as const);
+        const choice = await askOnTerminal("Allow it?", choices, signal);
+        if (choice && choice !== "later") return choice;
+        for (const other of suspension?.pending?.slice(1) ?? []) await this.#show(other);
+        return undefined;
+      });
+    }
+    if (question) {
       const text = await readOnTerminal(
         `${safe(question.text)}\nAnswer, or Ctrl-D for later: `,
         (it) => it || undefined,

@@ -1,4 +1,4 @@
-import { allowAlways, allowanceFor, findAllowed } from "../../agent/allowances.js";
+import { goOn, type Verdict } from "../../agent/allowances.js";
 import { ASK_USER } from "../../agent/ask-user.js";
 import { sleepUntil, standingOf } from "../../agent/standing.js";
 import type { Lane } from "../../core/lane/lane.js";
@@ -112,31 +112,27 @@ export class Chat implements Controls {
     for (let outcome = first; !this.#isClosed; ) {
       screen.endStream();
       if (outcome) this.#report(outcome);
-      const { suspension, question, hasResult } = await standingOf(agent.harness.session, lane.name);
-      const [call] = suspension?.pending ?? [];
-      const allowed = await findAllowed(agent, suspension?.pending);
-      if (hasResult) outcome = await lane.resume();
-      else if (allowed) outcome = await lane.approve(allowed.callId);
-      else if (call) outcome = await this.#askApproval(call);
+      const standing = await standingOf(agent.harness.session, lane.name);
+      const { suspension, question, hasResult } = standing;
+      if (hasResult || suspension?.pending)
+        outcome = (await goOn(agent, lane, standing, this.#askApproval)) ?? (await lane.abort());
       else if (question) outcome = await this.#askQuestion(question);
       else return this.#wait(suspension);
     }
   }
 
-  async #askApproval(call: PendingCall): Promise<Outcome | undefined> {
-    const { agent, lane, screen } = this.parts;
-    const allowance = allowanceFor(agent, call);
-    const always = allowance ? `a (always for this ${call.toolName === "bash" ? "command" : "tool"}), ` : "";
+  /** Undefined if the user presses Esc. */
+  readonly #askApproval = async (call: PendingCall, mayAllowAlways: boolean): Promise<Verdict | undefined> => {
+    const { agent, screen } = this.parts;
+    const always = mayAllowAlways ? `a (always for this ${call.toolName === "bash" ? "command" : "tool"}), ` : "";
     screen.say(await preview(agent, call));
     const answer = await this.ask(`Allow it? y, n, ${always}or say what to do. Esc aborts.`);
-    if (answer === undefined) return lane.abort();
-    if (/^a(lways)?$/i.test(answer)) {
-      // Without an answer the call is asked about again.
-      await (allowance ? allowAlways(agent, allowance) : note("This request needs an answer of its own.", "yellow"));
-      return undefined;
-    }
-    return isYes(answer) ? lane.approve(call.callId) : lane.deny(call.callId, isNo(answer) ? undefined : answer);
-  }
+    if (answer === undefined) return undefined;
+    if (!/^a(lways)?$/i.test(answer)) return isYes(answer) ? "yes" : isNo(answer) ? "no" : { reason: answer };
+    if (mayAllowAlways) return "always";
+    note("This request needs an answer of its own.", "yellow");
+    return this.#askApproval(call, false);
+  };
 
   async #askQuestion({ callId, text }: { callId: string; text: string }): Promise<Outcome | undefined> {
     const { lane, screen } = this.parts;

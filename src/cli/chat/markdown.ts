@@ -7,7 +7,7 @@ const parser = new MarkdownIt();
 const STYLES: Record<string, (text: string) => string> = { strong: bold, em: italic, s: strikethrough };
 
 /** Breaks a line at words. Its later lines are indented as far as `prefix` is long. */
-export function wrapped(text: string, prefix = "", indent = " ".repeat(prefix.length)): string {
+function wrapped(text: string, prefix = "", indent = " ".repeat(prefix.length)): string {
   const width = Math.max(20, (process.stdout.columns || 80) - 1 - indent.length);
   return prefix + wrapAnsi(text, width, { hard: true }).replaceAll("\n", `\n${indent}`);
 }

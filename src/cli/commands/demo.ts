@@ -17,15 +17,8 @@ import { coloursOf, oneLine, print } from "../terminal.js";
 const { bold, cyan, dim, green, red, yellow } = coloursOf(process.stdout);
 
 /** `belay demo`: kills an agent in the middle of a side effect, and lets another process finish its run. */
-export default async function demo({
-  agentIn,
-  web,
-  port,
-}: {
-  agentIn?: string;
-  web?: boolean;
-  port?: number;
-}): Promise<void> {
+export default async function demo(options: { agentIn?: string; web?: boolean; port?: number }): Promise<void> {
+  const { agentIn, web, port } = options;
   if (agentIn) return runAgent(agentIn);
   const dir = mkdtempSync(join(tmpdir(), "belay-demo-"));
   process.on("exit", () => rmSync(dir, { recursive: true, force: true, maxRetries: 3 }));

@@ -2,15 +2,16 @@ import { laneOf } from "../../agent/lanes.js";
 import { openLanes } from "../../agent/standing.js";
 import type { Lane } from "../../core/lane/lane.js";
 import { withAttachments } from "../attachments.js";
+import type { RUN } from "../command-options.js";
 import { EXIT, explain, UsageError } from "../errors.js";
-import { budgetOf, type Options } from "../options.js";
+import { budgetOf, type Options, type ValuesOf } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
 import { Runner } from "../runner.js";
 import { note } from "../terminal.js";
 import { waitOf } from "../waits.js";
 
 /** `belay run`. */
-export default async function run(options: Options, words: string[]): Promise<number> {
+export default async function run(options: Options & ValuesOf<typeof RUN>, words: string[]): Promise<number> {
   const { skill, template, runId, deferred, context, attach } = options;
   const { text, parts, late } = await readPrompt(words, { optional: Boolean(skill || template || attach) });
   if (!text.trim() && !skill && !template && !attach) {

@@ -33,7 +33,7 @@ export default async function sessions(options: Options & SessionsQuery & { all?
   const storage = await storageOf(options.store);
   const isPaged = limit !== undefined || cursor !== undefined;
   // Keeps the store's connection from one session to the next.
-  const release = (storage as { hold?(): () => Promise<void> }).hold?.();
+  const release = storage.hold?.();
   try {
     if (options.all || (json && !isPaged)) {
       const rows = await rowsOf(storage, await everySession(storage, { state, prefix }), options);

@@ -1,19 +1,13 @@
 import { withBareHarness } from "../agent.js";
 import { onlyCall } from "../approvals.js";
+import type { SETTLE } from "../command-options.js";
 import { UsageError } from "../errors.js";
-import type { Options } from "../options.js";
+import type { Options, ValuesOf } from "../options.js";
 import { typedValue } from "../prompt.js";
 import { note } from "../terminal.js";
 
-interface SettleOptions extends Options {
-  done?: boolean;
-  notRun?: boolean;
-  result?: string;
-  step?: string;
-}
-
 /** `belay settle`. It stores the answer, and starts nothing. */
-export default function settle(options: SettleOptions, callId?: string): Promise<void> {
+export default function settle(options: Options & ValuesOf<typeof SETTLE>, callId?: string): Promise<void> {
   const { done, notRun, by, step } = options;
   if (!done && !notRun) throw new UsageError("Say what you found: --done if the call took effect, or else --not-run.");
   return withBareHarness(options, async ({ harness }) => {

@@ -6,10 +6,12 @@ import { signalValue } from "../prompt.js";
 import { note } from "../terminal.js";
 import { resumeAfterAnswer } from "./resume.js";
 
-type SignalOptions = Options & { session: string; call?: string; id?: string };
-
 /** `belay signal`. Storing it needs no key, tool or directory. */
-export default async function signal(options: SignalOptions, name: string, text?: string): Promise<number> {
+export default async function signal(
+  options: Options & { session: string },
+  name: string,
+  text?: string,
+): Promise<number> {
   const { call: callId, id } = options;
   const value = signalValue(name, text);
   const waiter = await withBareHarness(options, async (all) => {

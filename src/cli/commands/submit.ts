@@ -3,27 +3,16 @@ import type { JsonObject } from "../../core/ports/index.js";
 import type { Outcome } from "../../core/session/records.js";
 import type { PoolLane, PoolRun } from "../../pool/pool-lane.js";
 import { withAttachments } from "../attachments.js";
+import type { SUBMIT } from "../command-options.js";
 import { describeCall } from "../describe.js";
 import { EXIT, UsageError } from "../errors.js";
-import { budgetOf, type Options } from "../options.js";
+import { budgetOf, type Options, type ValuesOf } from "../options.js";
 import { withPoolClient } from "../pool-client.js";
 import { readPrompt, readSchema, signalValue } from "../prompt.js";
 import { LEFT_TO_POOL, printAnswer, printOutcome, reportOutcome } from "../report.js";
 import { note, print, printJson, safe } from "../terminal.js";
 
-interface SubmitOptions extends Options {
-  at?: number;
-  steer?: boolean;
-  followUp?: boolean;
-  approve?: string;
-  deny?: string;
-  reason?: string;
-  signal?: string;
-  call?: string;
-  id?: string;
-  resume?: boolean;
-  abort?: boolean;
-}
+type SubmitOptions = Options & ValuesOf<typeof SUBMIT>;
 
 /** What was stored: a request about a run, queued input, or both. */
 type Send = (lane: PoolLane) => Promise<{ run?: PoolRun; id?: string }>;
