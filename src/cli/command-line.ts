@@ -20,6 +20,7 @@ export function commandLine(words: readonly string[], session: string | undefine
     ...(baseUrl && !isPublicUrl(baseUrl) ? ['--base-url "$BASE_URL"'] : []),
     ...each("--extension", options.extension),
     ...(options.extensions === false ? ["--no-extensions"] : []),
+    ...(options.sandbox === false ? ["--no-sandbox"] : []),
     ...each("--without", options.without),
     ...each("--mcp", options.mcp),
     ...each("--env", options.env),
