@@ -7,7 +7,7 @@ import type { Settings } from "./settings.js";
 /** The built-in tools that run only with a user's consent, or a program's. */
 export const NEEDS_CONSENT = ["write", "edit", "bash"];
 
-/** Marks a request for consent. A later hook's question, or a doubt about an earlier call, replaces it. */
+/** Marks a request for consent. A later hook's question, or the repeat of an uncertain call, replaces it. */
 export const CONSENT_REASON = "It can change files.";
 
 /** Asks before these tools. As a hook it reaches subagents too, and no later hook can take it back. */

@@ -104,9 +104,9 @@ export async function withAgent<T>(
   try {
     return await work(agent);
   } finally {
-    const isLitter = session.isNew && (await isUnused(session).catch(() => false));
+    const isEmpty = session.isNew && (await isUnused(session).catch(() => false));
     await agent.harness.close();
-    if (isLitter) await storage.delete(session.id);
+    if (isEmpty) await storage.delete(session.id);
   }
 }
 

@@ -8,8 +8,8 @@ import { oneLine } from "./terminal.js";
 export interface Wait {
   /** Follows "waits". */
   what: string;
-  /** What resuming would do. */
-  resuming: string;
+  /** What resuming would do, if it would do anything. */
+  resuming?: string;
   /** Whether a new prompt may take the run's place. */
   givesWay?: true;
   /** One for each thing that is waited for. */
@@ -26,8 +26,8 @@ export function describeWait(suspension: Suspension): Wait {
   const { pending = [], waiting = [], wakeAt } = suspension;
   const [resume, stay] = [["resume"], ["resume", "--wait"]];
   const { command, ...words } = matchWait<Omit<Wait, "lines" | "commands"> & { command?: string[] }>(suspension, {
-    approval: () => ({ what: "for approval", resuming: "Resuming runs no call until it is approved." }),
-    signal: () => ({ what: "for a signal", resuming: "Resuming goes on once it has come." }),
+    approval: () => ({ what: "for approval" }),
+    signal: () => ({ what: "for a signal" }),
     budget: () => ({
       what: "for a higher budget",
       resuming: "Resuming goes on only with a higher total: --max-turns N, --max-tokens N or --max-dollars N.",

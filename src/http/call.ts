@@ -5,6 +5,7 @@ import type { Session } from "../core/session.js";
 import { connectionOf, type Pool } from "../pool/pool.js";
 import type { PoolConnection } from "../pool/pool-connection.js";
 import { type PendingItem, pendingIn } from "../pool/queries.js";
+import { findRun } from "../pool/wait.js";
 import type { Method, ParamsOf } from "../rpc/protocol/table.js";
 import { type Act, type Authorize, type Grant, requireConsent } from "./authorize.js";
 import { checkParams, readJson } from "./body.js";
@@ -86,6 +87,12 @@ export class Call {
   /** The session's calls that need a person. */
   async pending(): Promise<PendingItem[]> {
     return (await this.readIfAny((session) => pendingIn(session, this.connection.backend.mailbox))) ?? [];
+  }
+
+  /** How a run stands. Undefined if the session has never heard of it. */
+  findRun(lane: string, runId: string) {
+    const target = { session: this.sessionId, lane, runId };
+    return this.read((session) => findRun(session, target, this.connection.backend.mailbox));
   }
 
   notFound(): SessionError {

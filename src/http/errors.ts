@@ -42,17 +42,18 @@ export class HttpError extends BelayError<keyof typeof HTTP_ERRORS> {
 export type OnError = (error: unknown) => void;
 
 /** What a client may know of something thrown. The message of a fault can name files and hosts, so it is only reported. */
-export function publicError(thrown: unknown, onError: OnError = console.error) {
+export function publicError(thrown: unknown, onError: OnError = console.error, clientLeft?: AbortSignal) {
   const { name, code, message } = thrown instanceof BelayError ? thrown : new HttpError("internal", "");
   const status = (thrown instanceof HttpError ? HTTP_ERRORS[thrown.code] : REFUSALS[code]) ?? 500;
   if (status < 500) return { status, error: { name, code, message } };
-  if (code !== "harness_closed") onError(thrown);
+  // What follows from a client's leaving is no fault.
+  if (code !== "harness_closed" && !clientLeft?.aborted) onError(thrown);
   const said = status === 503 ? "The server cannot do this now. Try again." : "The server failed. Its log says why.";
   return { status, error: { name, code, message: said } };
 }
 
-export function errorResponse(thrown: unknown, onError?: OnError): Response {
-  const { status, error } = publicError(thrown, onError);
+export function errorResponse(thrown: unknown, onError?: OnError, clientLeft?: AbortSignal): Response {
+  const { status, error } = publicError(thrown, onError, clientLeft);
   return jsonResponse({ error }, status);
 }
 

@@ -33,8 +33,7 @@ export function httpHandler(options: HttpOptions): (request: Request) => Promise
         const result = await handle(new Call(site, req.raw, req.param()));
         return result instanceof Response ? result : jsonResponse(result);
       } catch (thrown) {
-        // What follows from a client's leaving is no fault.
-        return errorResponse(thrown, req.raw.signal.aborted ? () => {} : site.onError);
+        return errorResponse(thrown, site.onError, req.raw.signal);
       }
     });
   }

@@ -69,9 +69,7 @@ function relay(
     const reply = toReply(result.value);
     return { ok: true, value: { ...reply, model: reply.model ?? { provider: model.provider, id: model.id } } };
   })()
-    .catch((thrown) =>
-      err({ kind: "fatal", message: publicError(thrown, stream.signal.aborted ? () => {} : onError).error.message }),
-    )
+    .catch((thrown) => err({ kind: "fatal", message: publicError(thrown, onError, stream.signal).error.message }))
     .then((result) => {
       send({ result });
       isDone = true;

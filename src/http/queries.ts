@@ -1,5 +1,6 @@
 import type { SessionsQuery } from "../pool/queries.js";
-import { findRun } from "../pool/wait.js";
+
+
 import { type Call, isOn, type Route, wholeNumber } from "./call.js";
 import { HttpError, jsonResponse } from "./errors.js";
 import { sessionEvents } from "./events.js";
@@ -61,8 +62,7 @@ async function runOutcome(call: Call): Promise<unknown> {
   const lane = call.pool.lane(call.sessionId, name);
   const runId = call.path.runId as string;
   await call.authorize({ action: "read", lane: lane.name });
-  const target = { session: lane.session, lane: lane.name, runId };
-  const found = await call.read((session) => findRun(session, target, call.connection.backend.mailbox));
+  const found = await call.findRun(lane.name, runId);
   if (!found) throw new HttpError("run_not_found", `The lane has no run ${JSON.stringify(runId)}.`);
   if (found !== "open") return servedOutcome(found);
   if (isOn(wait)) return servedOutcome(await lane.run(runId).wait({ signal: call.request.signal }));

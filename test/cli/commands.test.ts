@@ -7,7 +7,7 @@ import { sqliteStorage } from "belay-harness/sqlite";
 import { scriptedModel } from "belay-harness/testing";
 import { describe, expect, test } from "vitest";
 import { COMMANDS } from "../../src/cli/commands.js";
-import { OPTION } from "../../src/cli/options.js";
+import { AGENT, BUDGET, PROMPT, SHARED } from "../../src/cli/options.js";
 import { sandbox } from "../support/cli.js";
 import { agentSandbox } from "../support/cli-agent.js";
 
@@ -27,7 +27,7 @@ describe.concurrent("belay", { timeout: 120_000 }, () => {
     const manual = readFileSync("docs/cli.md", "utf8");
     const names = [
       ...COMMANDS.map(({ usage }) => `belay ${usage.split(" ")[0]}`),
-      ...Object.values(OPTION).map(({ long }) => long),
+      ...Object.values({ ...AGENT, ...PROMPT, ...BUDGET, ...SHARED }).map(({ long }) => long),
     ];
     expect(names.filter((name) => !manual.includes(name))).toEqual([]);
   });

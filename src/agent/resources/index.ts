@@ -1,4 +1,4 @@
-export { type DiscoveryOptions, discoverResources, type Resources } from "./discover.js";
+export { discoverResources } from "./discover.js";
 export type { ResourceProblem } from "./files.js";
 export type { Instructions } from "./instructions.js";
 export { loadSkills, skillFolders } from "./skills.js";

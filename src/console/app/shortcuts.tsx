@@ -1,6 +1,7 @@
 import { useEffect } from "preact/hooks";
 import { useApp } from "./context.js";
 import { go } from "./route.js";
+import { Figures } from "./ui/controls.js";
 
 interface Shortcut {
   key: string;
@@ -51,16 +52,7 @@ export function Shortcuts() {
   return (
     <div id="shortcuts" class="dialog" popover="auto">
       <h2>Keyboard shortcuts</h2>
-      <dl class="figures">
-        {shortcuts.map(({ key, does }) => (
-          <div key={key}>
-            <dt>{does}</dt>
-            <dd>
-              <kbd>{key}</kbd>
-            </dd>
-          </div>
-        ))}
-      </dl>
+      <Figures of={Object.fromEntries(shortcuts.map(({ key, does }) => [does, <kbd key={key}>{key}</kbd>]))} />
     </div>
   );
 }

@@ -2,6 +2,7 @@ import { Inbox, Keyboard, MessagesSquare, Moon, Plus, Sun } from "lucide-preact"
 import { useApp } from "./context.js";
 import { hrefOf, route } from "./route.js";
 import { isDark, toggleTheme } from "./theme.js";
+import { IconButton } from "./ui/controls.js";
 import { fullTime } from "./ui/format.js";
 
 export function TopBar() {
@@ -31,18 +32,14 @@ export function TopBar() {
         </nav>
       )}
       <span class="spacer" />
-      <button
-        type="button"
+      <IconButton
+        icon={Keyboard}
+        label="Keyboard shortcuts"
+        title="Keyboard shortcuts (?)"
         class="icon wide-only"
         popovertarget="shortcuts"
-        aria-label="Keyboard shortcuts"
-        title="Keyboard shortcuts (?)"
-      >
-        <Keyboard />
-      </button>
-      <button type="button" class="icon" onClick={toggleTheme} aria-label="Switch theme" title="Switch theme">
-        {isDark.value ? <Sun /> : <Moon />}
-      </button>
+      />
+      <IconButton icon={isDark.value ? Sun : Moon} label="Switch theme" title="Switch theme" onClick={toggleTheme} />
       {!setup.file && (
         <a class="button" href={hrefOf({ view: "new" })} aria-label="New session">
           <Plus /> <span class="wide-only">New session</span>

@@ -1,5 +1,6 @@
 import { MAIN } from "../../core/state/checkpoint.js";
-import { findRun } from "../../pool/wait.js";
+
+
 import { readJson } from "../body.js";
 import { Call, type Route } from "../call.js";
 import { PRIVATE } from "../errors.js";
@@ -28,12 +29,10 @@ export const CHAT_ROUTES: Route[] = [
 /** The reply that is being written, from its start. 204 if there is none. */
 async function resume(call: Call): Promise<Response> {
   await call.authorize({ action: "read", lane: MAIN });
-  const { sessionId: session, connection } = call;
-  const run = await call.pool.lane(session).current();
-  const target = run && { session, lane: MAIN, runId: run.runId };
+  const run = await call.pool.lane(call.sessionId).current();
   const nothing = new Response(null, { status: 204, headers: PRIVATE });
-  if (!target) return nothing;
-  const found = await call.read((opened) => findRun(opened, target, connection.backend.mailbox));
+  if (!run) return nothing;
+  const found = await call.findRun(MAIN, run.runId);
   if (typeof found === "object" && found.status === "suspended") return nothing;
   const reader = await call.read((opened) => new ChatReader(1).read(opened));
   const { lastReply } = reader.transcript;

@@ -141,7 +141,7 @@ async function runAtRest(lane: PoolLane, run: PoolRun, signal: AbortSignal): Pro
 }
 
 /** Waits for the lane's open run, or for the one that is about to answer a background result. */
-export async function laneAtRest(call: Call, lane: PoolLane, signal: AbortSignal): Promise<Outcome | undefined> {
+async function laneAtRest(call: Call, lane: PoolLane, signal: AbortSignal): Promise<Outcome | undefined> {
   for (let looks = 0; looks < MAX_LOOKS; looks++) {
     const state = await call.read((session) => laneState(session, MAIN));
     if (state?.operation) return lane.run(state.operation.runId).wait({ signal });

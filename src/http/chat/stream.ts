@@ -102,7 +102,7 @@ export class ReplyStream {
       const text = [...(this.#chunks?.take() ?? []), ...(ending ?? [])].map(frame).join("");
       return ending ? this.#last(text) : text;
     } catch (thrown) {
-      const { error } = publicError(thrown, this.#stream.signal.aborted ? () => {} : this.call.site.onError);
+      const { error } = publicError(thrown, this.call.site.onError, this.#stream.signal);
       return this.#last(frame({ type: "error", errorText: error.message }));
     }
   }

@@ -78,7 +78,7 @@ export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: 
           break;
         }
         const { toolCallId: providerCallId, toolName: name, input: json } = part;
-        const call: DraftBlock = { type: "toolCall", providerCallId, name, json, ...doubtAbout(json) };
+        const call: DraftBlock = { type: "toolCall", providerCallId, name, json, ...roundingErrorIn(json) };
         keepMetadata(call, part.providerMetadata);
         draft.content.push(call);
         break;
@@ -106,7 +106,7 @@ export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: 
  * Some provider packages parse the arguments and print them again, which rounds a large integer before we see it.
  * One that is printed just as JavaScript would print it may have been rounded. As a string it arrives whole.
  */
-function doubtAbout(json: string): { argsError?: string } {
+function roundingErrorIn(json: string): { argsError?: string } {
   const numbers =
     json
       .replace(/\\./g, "")

@@ -5,20 +5,22 @@ import { questionOf } from "../../../agent/ask-user.js";
 import type { PendingItem } from "../../../pool/queries.js";
 import type { SessionDecision } from "../../decisions.js";
 import { useApp } from "../context.js";
-import { describeDecision } from "../model/describe-decision.js";
+import { describeDecision, type Standing } from "../model/labels.js";
 import { needStanding } from "../model/standing.js";
-import type { Standing } from "../model/tone.js";
 import { brief, plain } from "../model/words.js";
 import { hrefOf, type Route, route } from "../route.js";
 import { SessionView } from "../session/session-view.js";
 import { PagedList } from "../source/paged-list.js";
 import { Badge } from "../ui/badge.js";
+import { RowLink } from "../ui/controls.js";
 import { hasTwoPanes } from "../ui/media.js";
-import { Empty, Failure, Loading, Stale } from "../ui/states.js";
+import { Empty } from "../ui/states.js";
 import { Tabs } from "../ui/tabs.js";
-import { FromNow } from "../ui/time.js";
+import { Expiry, FromNow } from "../ui/time.js";
 import { useTitle } from "../ui/use-title.js";
-import { VirtualList } from "../ui/virtual-list.js";
+import { PagedRows } from "./paged-rows.js";
+
+const ROW_HEIGHT = 89;
 
 /** What needs a person, in all sessions, beside the conversation of the item that is chosen. */
 export function InboxView() {
@@ -64,23 +66,17 @@ function OpenItems() {
     </Empty>
   );
   return (
-    <Items list={useApp().inbox} empty={empty}>
+    <PagedRows label="Inbox" rowHeight={ROW_HEIGHT} list={useApp().inbox} empty={empty}>
       {(item: PendingItem) => (
         <Item
           to={{ view: "inbox", sessionId: item.sessionId, call: item.callId }}
           title={item.toolName}
           standing={needStanding(item)}
           detail={questionOf(item) ?? plain(item.args)}
-          time={
-            item.expiresAt && (
-              <span>
-                expires <FromNow time={item.expiresAt} />
-              </span>
-            )
-          }
+          time={<Expiry time={item.expiresAt} />}
         />
       )}
-    </Items>
+    </PagedRows>
   );
 }
 
@@ -97,7 +93,7 @@ function DecidedItems() {
     </Empty>
   );
   return (
-    <Items list={list} empty={empty}>
+    <PagedRows label="Inbox" rowHeight={ROW_HEIGHT} list={list} empty={empty}>
       {(decision: SessionDecision) => (
         <Item
           to={{ view: "inbox", show: "decided", sessionId: decision.sessionId, at: decision.callId }}
@@ -107,26 +103,7 @@ function DecidedItems() {
           time={<FromNow time={decision.at} />}
         />
       )}
-    </Items>
-  );
-}
-
-function Items<Data>(props: { list: PagedList<Data>; empty: ComponentChild; children(item: Data): ComponentChild }) {
-  const { list, empty, children } = props;
-  const [page, error] = [list.page.value, list.error.value];
-  if (!page)
-    return error ? <Failure title="The inbox could not be loaded" error={error} /> : <Loading what="the inbox" />;
-  return (
-    <>
-      <Stale error={error} />
-      {page.items.length === 0 ? (
-        empty
-      ) : (
-        <VirtualList label="Inbox" items={page.items} keyOf={list.keyOf} rowHeight={89} onSeen={list.seen}>
-          {children}
-        </VirtualList>
-      )}
-    </>
+    </PagedRows>
   );
 }
 
@@ -135,7 +112,7 @@ function Item(props: { to: Route; title: string; standing: Standing; detail: str
   const { sessionId, call, at } = route.value;
   const isCurrent = sessionId === to.sessionId && (to.call ? call === to.call : at === to.at);
   return (
-    <a class="inbox-item" href={hrefOf(to)} aria-current={isCurrent ? "true" : undefined} tabIndex={-1} data-opens>
+    <RowLink class="inbox-item" to={to} isCurrent={isCurrent}>
       <span class="line">
         <b class="one-line">{title}</b>
         <Badge {...standing} />
@@ -149,6 +126,6 @@ function Item(props: { to: Route; title: string; standing: Standing; detail: str
         <span class="one-line">{to.sessionId}</span>
         {time}
       </span>
-    </a>
+    </RowLink>
   );
 }

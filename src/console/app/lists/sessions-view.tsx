@@ -3,18 +3,18 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { tokensOf } from "../../../core/values/usage.js";
 import type { PendingItem, SessionListing } from "../../../pool/queries.js";
 import { useApp } from "../context.js";
+import { type Standing, waitLabel } from "../model/labels.js";
 import { needStanding } from "../model/standing.js";
-import type { Standing } from "../model/tone.js";
-import { waitLabel } from "../model/wait-label.js";
 import { go, hrefOf, route } from "../route.js";
 import { PagedList } from "../source/paged-list.js";
 import { Badge } from "../ui/badge.js";
+import { RowLink } from "../ui/controls.js";
 import { count, counted, dollars } from "../ui/format.js";
-import { Empty, Failure, Loading, Stale } from "../ui/states.js";
+import { Empty } from "../ui/states.js";
 import { Tabs } from "../ui/tabs.js";
 import { FromNow } from "../ui/time.js";
 import { useTitle } from "../ui/use-title.js";
-import { VirtualList } from "../ui/virtual-list.js";
+import { PagedRows } from "./paged-rows.js";
 
 const STATES = { running: "Running", waiting: "Waiting", idle: "Idle" } as const;
 const PAGE = 200;
@@ -35,20 +35,24 @@ export function SessionsView() {
   );
   useEffect(() => list.follow(), [list]);
   useTitle("Sessions");
-  const [page, error, pending] = [list.page.value, list.error.value, inbox.page.value];
+  const [page, pending] = [list.page.value, inbox.page.value];
   const needs = useMemo(() => new Map(pending?.items.map((item) => [item.sessionId, item])), [pending]);
   const tabs = [["", "All"], ...Object.entries(STATES)].map(([value, name = ""]) => {
     return { name, href: hrefOf({ view: "sessions", show: value, q }), isCurrent: value === (state ?? "") };
   });
+  const head = (
+    <div class="session-row head" aria-hidden="true">
+      {["Session", "State", "Wakes", "Tokens", "Cost", "Updated"].map((name) => (
+        <span key={name}>{name}</span>
+      ))}
+    </div>
+  );
+  const empty = <NoSessions state={state} prefix={q} />;
   return (
     <div class="sessions">
       <header>
         <h1>Sessions</h1>
-        {page && (
-          <span class="muted">
-            {page.cursor || page.hasNewer ? `${count(page.items.length)}+` : count(page.items.length)}
-          </span>
-        )}
+        {page && <span class="muted">{count(page.items.length) + (page.cursor || page.hasNewer ? "+" : "")}</span>}
         <span class="spacer" />
         <Tabs label="State" class="segments" tabs={tabs} />
         <label class="search">
@@ -68,34 +72,9 @@ export function SessionsView() {
         </label>
       </header>
       <div class="table">
-        {page && <Stale error={error} />}
-        {!page ? (
-          error ? (
-            <Failure title="The sessions could not be loaded" error={error} />
-          ) : (
-            <Loading what="sessions" />
-          )
-        ) : page.items.length === 0 ? (
-          <NoSessions state={state} prefix={q} />
-        ) : (
-          <>
-            <div class="session-row head" aria-hidden="true">
-              {["Session", "State", "Wakes", "Tokens", "Cost", "Updated"].map((name) => (
-                <span key={name}>{name}</span>
-              ))}
-            </div>
-            <VirtualList
-              key={`${state} ${q}`}
-              label="Sessions"
-              items={page.items}
-              keyOf={list.keyOf}
-              rowHeight={45}
-              onSeen={list.seen}
-            >
-              {(session) => <SessionRow session={session} need={needs.get(session.id)} />}
-            </VirtualList>
-          </>
-        )}
+        <PagedRows key={`${state} ${q}`} label="Sessions" list={list} rowHeight={45} head={head} empty={empty}>
+          {(session) => <SessionRow session={session} need={needs.get(session.id)} />}
+        </PagedRows>
       </div>
     </div>
   );
@@ -107,14 +86,14 @@ function SessionRow({ session, need }: { session: SessionListing; need?: Pending
   const more = session.state === "running" ? "+" : "";
   const cause = useWaitCause(session, need);
   return (
-    <a class="session-row" href={hrefOf({ view: "sessions", sessionId: id })} title={error} tabIndex={-1} data-opens>
+    <RowLink class="session-row" to={{ view: "sessions", sessionId: id }} title={error}>
       <b class="one-line">{id}</b>
       <Badge {...standingOf(session, need, cause)} />
       <span>{wakeAt ? <FromNow time={wakeAt} /> : ""}</span>
       <span title={counted(tokensOf(usage), "token")}>{count(tokensOf(usage)) + more}</span>
       <span>{usage.cost === null ? "unknown" : dollars(usage.cost) + more}</span>
       <FromNow time={updatedAt} />
-    </a>
+    </RowLink>
   );
 }
 

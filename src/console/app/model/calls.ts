@@ -19,7 +19,7 @@ export interface Call extends CallInfo {
   isBackground?: boolean;
   result?: { content: ContentBlock[]; isError: boolean };
   /** Whether its effect is unknown or, if it was, how that ended. */
-  doubt?: "open" | "settled" | "recovered" | "repeated";
+  uncertainty?: "open" | "settled" | "recovered" | "repeated";
   /** Which of its steps are uncertain. */
   uncertainSteps?: string[];
   steps?: Map<string, Progress["status"]>;
@@ -67,7 +67,7 @@ export class Calls {
   /** A call that was cut off has a result without another start, so a person or its `recover` has found that out. */
   noteFoundResult(callId: string): void {
     const call = this.byId.get(callId);
-    if (call) call.doubt ??= call.decisions.at(-1)?.kind === "done" ? "settled" : "recovered";
+    if (call) call.uncertainty ??= call.decisions.at(-1)?.kind === "done" ? "settled" : "recovered";
   }
 
   #addFact(fact: LogFact): void {
@@ -81,10 +81,10 @@ export class Calls {
     const call = value ? this.#ensure(value, value.lane ?? "main") : this.byId.get(fact.name);
     if (!call) return;
     if (value && !value.settled) {
-      Object.assign(call, { doubt: "open", finalArgs: value.args, uncertainSteps: value.steps });
+      Object.assign(call, { uncertainty: "open", finalArgs: value.args, uncertainSteps: value.steps });
       this.uncertain.add(call);
     } else if (this.uncertain.delete(call)) {
-      call.doubt = value ? "settled" : this.#repeated.has(call.callId) ? "repeated" : "recovered";
+      call.uncertainty = value ? "settled" : this.#repeated.has(call.callId) ? "repeated" : "recovered";
     }
   }
 

@@ -4,7 +4,7 @@ import type { QueuedPrompt } from "../../../pool/queued-prompts.js";
 import { type Decision, DecisionReader } from "../../decisions.js";
 import type { LaneEntry, LogFact, LogItem, LogPage } from "../../log-page.js";
 import { type Call, Calls } from "./calls.js";
-import { describeDecision } from "./describe-decision.js";
+import { describeDecision } from "./labels.js";
 import type { Lane } from "./lane.js";
 import { Timeline } from "./timeline.js";
 import { brief, plain } from "./words.js";

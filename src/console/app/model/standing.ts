@@ -1,10 +1,9 @@
 import { ASK_USER } from "../../../agent/ask-user.js";
 import type { OperationStatus } from "../../../core/state/status.js";
 import type { Call } from "./calls.js";
+import { type Standing, waitLabel } from "./labels.js";
 import type { Lane } from "./lane.js";
 import type { Need } from "./needs.js";
-import type { Standing } from "./tone.js";
-import { waitLabel } from "./wait-label.js";
 
 // Where lanes and calls stand, in words.
 
@@ -25,9 +24,9 @@ export function laneStanding({ status, lastOutcome, call }: Lane, isDriven: bool
 
 /** `lane` is the one that does the call's work, which for a subagent or a background call is its own. */
 export function callStanding(call: Call, lane: Lane | undefined, isDriven: boolean): Standing {
-  const { doubt, result, phase, signal, decisions } = call;
-  if (doubt === "open") return { label: "Uncertain", tone: "bad" };
-  if (doubt) return { label: doubt === "repeated" ? "Repeated" : "Settled", tone: "neutral" };
+  const { uncertainty, result, phase, signal, decisions } = call;
+  if (uncertainty === "open") return { label: "Uncertain", tone: "bad" };
+  if (uncertainty) return { label: uncertainty === "repeated" ? "Repeated" : "Settled", tone: "neutral" };
   const last = decisions.at(-1)?.kind;
   if (last === "denied" || last === "expired") return { label: "Denied", tone: "neutral" };
   if (result) return result.isError ? { label: "Error", tone: "bad" } : { label: "Done", tone: "good" };

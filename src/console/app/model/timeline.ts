@@ -2,8 +2,7 @@ import { textOf } from "../../../core/ports/index.js";
 import type { LaneRecord, Outcome } from "../../../core/session/records.js";
 import type { LaneEntry } from "../../log-page.js";
 import type { Calls } from "./calls.js";
-import type { Tone } from "./tone.js";
-import { waitLabel } from "./wait-label.js";
+import { type Tone, waitLabel } from "./labels.js";
 import { brief, plain } from "./words.js";
 
 /** One line of the timeline. A `gap` is time in which no process worked on the run. */

@@ -1,7 +1,7 @@
+import type { Tone } from "./labels.js";
 import type { Lane } from "./lane.js";
 import type { SessionModel } from "./session-model.js";
 import type { Activity } from "./timeline.js";
-import type { Tone } from "./tone.js";
 
 /** An activity as it is drawn. `bar` is its share of the time in which its run was worked on, from 0 to 1. */
 export interface Line {
@@ -47,10 +47,10 @@ function collect(model: SessionModel, lane: Lane, depth: number, lines: Line[]):
     if (kind === "run" && depth > 0) continue;
     const isCall = kind === "tool" || kind === "remark";
     const child = isCall ? model.laneUnder({ lane: lane.name, callId: at }) : undefined;
-    const doubt = kind === "tool" ? model.calls.byId.get(at)?.doubt : undefined;
-    const tone = doubt ? (doubt === "open" ? "bad" : "neutral") : activity.tone;
+    const uncertainty = kind === "tool" ? model.calls.byId.get(at)?.uncertainty : undefined;
+    const tone = uncertainty ? (uncertainty === "open" ? "bad" : "neutral") : activity.tone;
     const title = child && activity.title === child.call?.toolName ? child.title : activity.title;
-    lines.push({ activity, title, tone, tag: doubt && TAGS[doubt], depth });
+    lines.push({ activity, title, tone, tag: uncertainty && TAGS[uncertainty], depth });
     if (child && !shown.has(child)) collect(model, child, depth + 1, lines);
     if (child) shown.add(child);
   }

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { questionOf } from "../../../agent/ask-user.js";
 import type { Need } from "../model/needs.js";
+import { TextInput } from "../ui/controls.js";
 import { Fields } from "../ui/fields.js";
 import { Markdown } from "../ui/markdown.js";
 import { DecisionForm, parseTyped } from "./decision-form.js";
@@ -14,15 +15,11 @@ export function AnswerForm({ need }: { need: Need }) {
   const value = () => (isQuestion ? text : parseTyped(text.trim() || "null", "The value"));
   const buttons = (
     <>
-      <input
-        class={isQuestion ? "" : "code"}
-        dir="auto"
-        aria-label={isQuestion ? "Answer" : "Value"}
-        placeholder={isQuestion ? "Your answer" : "Its value, as JSON"}
-        required={isQuestion}
-        value={text}
-        onInput={({ currentTarget }) => setText(currentTarget.value)}
-      />
+      {isQuestion ? (
+        <TextInput aria-label="Answer" placeholder="Your answer" required value={text} onText={setText} />
+      ) : (
+        <TextInput aria-label="Value" placeholder="Its value, as JSON" class="code" value={text} onText={setText} />
+      )}
       <button type="submit" class="button primary">
         {isQuestion ? "Answer" : "Send the signal"}
       </button>

@@ -5,6 +5,7 @@ import type { JsonObject } from "../../../core/ports/index.js";
 import { callIdOf } from "../model/calls.js";
 import type { Need } from "../model/needs.js";
 import { hrefOf } from "../route.js";
+import { Button, TextInput } from "../ui/controls.js";
 import { Fields } from "../ui/fields.js";
 import { changed, useSession } from "./context.js";
 import { DecisionForm, parseTyped, takeFocus } from "./decision-form.js";
@@ -15,11 +16,7 @@ export function ApprovalForm({ need }: { need: Need }) {
   const asked = useSession().model.calls.byId.get(callIdOf(callId))?.args;
   const [mode, setMode] = useState<"shown" | "editing" | "denying">("shown");
   const [denial, setDenial] = useState("");
-  const cancel = (
-    <button type="button" class="button" onClick={() => setMode("shown")}>
-      Cancel
-    </button>
-  );
+  const cancel = <Button onClick={() => setMode("shown")}>Cancel</Button>;
   if (mode === "editing") return <EditForm need={need} cancel={cancel} />;
   const shown = (
     <>
@@ -37,13 +34,12 @@ export function ApprovalForm({ need }: { need: Need }) {
   if (mode === "denying") {
     const buttons = (
       <>
-        <input
+        <TextInput
           ref={takeFocus}
-          dir="auto"
           aria-label="Reason"
           placeholder="Tell the agent why (optional)"
           value={denial}
-          onInput={({ currentTarget }) => setDenial(currentTarget.value)}
+          onText={setDenial}
         />
         {cancel}
         <button type="submit" class="button danger">
@@ -63,12 +59,10 @@ export function ApprovalForm({ need }: { need: Need }) {
   }
   const buttons = (
     <>
-      <button type="button" class="button" onClick={() => setMode("denying")}>
-        Deny
-      </button>
-      <button type="button" class="button" onClick={() => setMode("editing")}>
+      <Button onClick={() => setMode("denying")}>Deny</Button>
+      <Button onClick={() => setMode("editing")}>
         <PencilLine /> Edit
-      </button>
+      </Button>
       <button type="submit" class="button primary">
         <Check /> Approve
       </button>
@@ -98,9 +92,9 @@ function EditForm({ need: { callId, lane, args }, cancel }: { need: Need; cancel
   const buttons = (
     <>
       {json === undefined && (
-        <button type="button" class="link" onClick={() => setJson(asJson())}>
+        <Button class="link" onClick={() => setJson(asJson())}>
           As JSON
-        </button>
+        </Button>
       )}
       <span class="spacer" />
       {cancel}

@@ -7,6 +7,7 @@ import { MAIN } from "../model/session-model.js";
 import { ifResumed, laneStanding } from "../model/standing.js";
 import { hrefOf } from "../route.js";
 import { Sign } from "../ui/badge.js";
+import { Button } from "../ui/controls.js";
 import { counted, dollars, fullTime } from "../ui/format.js";
 import { Problem } from "../ui/states.js";
 import { routeTo, routeToLane, useSession } from "./context.js";
@@ -78,14 +79,9 @@ function Resume({ label, budget }: { label: string; budget?: Budget }) {
   if (!isLive || place.lane.call) return null;
   return (
     <>
-      <button
-        type="button"
-        class="button"
-        disabled={isBusy}
-        onClick={() => run(() => act({ type: "resume", lane: place.lane.name, budget }))}
-      >
+      <Button disabled={isBusy} onClick={() => run(() => act({ type: "resume", lane: place.lane.name, budget }))}>
         {label}
-      </button>
+      </Button>
       <Problem>{problem}</Problem>
     </>
   );

@@ -1,13 +1,14 @@
-import { GitBranch, GitCommitVertical, Tag } from "lucide-preact";
+import { GitBranch, GitCommitVertical } from "lucide-preact";
 import { useMemo } from "preact/hooks";
 import { laneStanding } from "../model/standing.js";
 import { type LaneLine, laneLinesOf, type Stretch, stretchesOf } from "../model/tree.js";
 import { brief, entryWords, plain } from "../model/words.js";
-import { hrefOf } from "../route.js";
 import { Badge } from "../ui/badge.js";
+import { RowLink } from "../ui/controls.js";
 import { counted } from "../ui/format.js";
 import { VirtualList } from "../ui/virtual-list.js";
 import { routeTo, routeToLane, useSession } from "./context.js";
+import { Label } from "./entry-row.js";
 
 type Item = LaneLine | Stretch | { type: "heading"; text: string };
 
@@ -30,11 +31,8 @@ export function BranchesPane() {
     <VirtualList label="Lanes and branches" items={items} keyOf={keyOf} rowHeight={52}>
       {(item) => {
         if (item.type === "heading") return <h3 class="list-heading">{item.text}</h3>;
-        return item.type === "lane" ? (
-          <LaneItem {...item} />
-        ) : (
-          <StretchItem stretch={item} isShown={shown.has(item.last)} />
-        );
+        if (item.type === "lane") return <LaneItem {...item} />;
+        return <StretchItem {...item} isShown={shown.has(item.last)} />;
       }}
     </VirtualList>
   );
@@ -44,14 +42,7 @@ function LaneItem({ lane, depth }: LaneLine) {
   const { place, isDriven } = useSession();
   const { call, name, title } = lane;
   return (
-    <a
-      class="tree-item lane"
-      href={hrefOf(routeToLane(name))}
-      style={indent(depth)}
-      aria-current={lane === place.lane ? "true" : undefined}
-      tabIndex={-1}
-      data-opens
-    >
+    <RowLink class="tree-item lane" to={routeToLane(name)} style={indent(depth)} isCurrent={lane === place.lane}>
       <span class="line">
         <b class="one-line">{title}</b>
         <Badge {...laneStanding(lane, isDriven)} />
@@ -61,27 +52,13 @@ function LaneItem({ lane, depth }: LaneLine) {
           {call.isBackground ? "Background" : "Subagent"} · {brief(plain(call.args.task ?? call.args))}
         </span>
       )}
-    </a>
+    </RowLink>
   );
 }
 
-function StretchItem({
-  stretch: { lead, last, length, depth, lanes },
-  isShown,
-}: {
-  stretch: Stretch;
-  isShown: boolean;
-}) {
-  const label = useSession().model.labels.get(last.id);
+function StretchItem({ lead, last, length, depth, lanes, isShown }: Stretch & { isShown: boolean }) {
   return (
-    <a
-      class="tree-item stretch"
-      href={hrefOf(routeTo(last.id))}
-      style={indent(depth)}
-      aria-current={isShown ? "true" : undefined}
-      tabIndex={-1}
-      data-opens
-    >
+    <RowLink class="tree-item stretch" to={routeTo(last.id)} style={indent(depth)} isCurrent={isShown}>
       <span class="line start">
         {depth > 0 ? <GitBranch /> : <GitCommitVertical />}
         <span class="one-line" dir="auto">
@@ -90,17 +67,13 @@ function StretchItem({
       </span>
       <span class="line start muted small">
         {counted(length, "entry", "entries")}
-        {label && (
-          <span class="badge active">
-            <Tag /> <span class="one-line">{label}</span>
-          </span>
-        )}
+        <Label entryId={last.id} />
         {lanes.length > 0 && (
           <span class="badge neutral">
             <span class="one-line">{brief(lanes.join(", "))}</span>
           </span>
         )}
       </span>
-    </a>
+    </RowLink>
   );
 }

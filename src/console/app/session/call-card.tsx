@@ -5,12 +5,13 @@ import type { ContentBlock } from "../../../core/ports/index.js";
 import { canonical } from "../../../core/values/json.js";
 import type { Decision } from "../../decisions.js";
 import type { Call } from "../model/calls.js";
-import { describeDecision } from "../model/describe-decision.js";
+import { describeDecision } from "../model/labels.js";
 import { callStanding } from "../model/standing.js";
 import { brief, callWords, dataOf, plain } from "../model/words.js";
 import { hrefOf } from "../route.js";
 import { Attachment } from "../ui/attachment.js";
 import { Badge } from "../ui/badge.js";
+import { Button } from "../ui/controls.js";
 import { Fields } from "../ui/fields.js";
 import { Folded, Highlight, Text } from "../ui/text.js";
 import { Clock } from "../ui/time.js";
@@ -21,22 +22,16 @@ const STEP_TONES = { started: "warn", done: "good", failed: "bad" } as const;
 /** A tool call with its result: one line, what people did about it, and on request all the rest. */
 export function CallCard({ call, isOpen, setOpen }: { call: Call; isOpen: boolean; setOpen(isOpen: boolean): void }) {
   const { model, isDriven } = useSession();
-  const { toolName, args, finalArgs = args, isBackground, doubt } = call;
+  const { toolName, args, finalArgs = args, isBackground, uncertainty } = call;
   const isFound = useContext(Highlight)?.test(callWords(call));
   const ownLane = model.laneUnder(call);
   const subagent = isBackground && ownLane ? model.laneUnder({ ...call, lane: ownLane.name }) : ownLane;
-  const changes = Object.keys(args).filter(
-    (name) => canonical(args[name] ?? null) !== canonical(finalArgs[name] ?? null),
-  );
+  const changes = Object.keys(args)
+    .filter((name) => canonical(args[name] ?? null) !== canonical(finalArgs[name] ?? null))
+    .map((name) => `${name} from ${plain(args[name])} to ${plain(finalArgs[name]) || "nothing"}`);
   return (
     <div class="call">
-      <button
-        type="button"
-        class="call-line"
-        aria-expanded={isOpen || !!isFound}
-        onClick={() => setOpen(!isOpen)}
-        data-opens
-      >
+      <Button class="call-line" aria-expanded={isOpen || !!isFound} onClick={() => setOpen(!isOpen)} data-opens>
         <ChevronRight />
         <b>
           <Text>{ownLane?.title ?? toolName}</Text>
@@ -46,25 +41,18 @@ export function CallCard({ call, isOpen, setOpen }: { call: Call; isOpen: boolea
           {brief(plain(finalArgs))}
         </span>
         <Badge {...callStanding(call, ownLane, isDriven)} />
-      </button>
+      </Button>
       {(isOpen || isFound) && <CallDetails call={call} />}
       {changes.length > 0 && (
         <p class="call-note">
           <PencilLine />
-          <span>
-            Changed:{" "}
-            {brief(
-              changes
-                .map((name) => `${name} from ${plain(args[name])} to ${plain(finalArgs[name]) || "nothing"}`)
-                .join(", "),
-            )}
-          </span>
+          <span>Changed: {brief(changes.join(", "))}</span>
         </p>
       )}
       {call.decisions.map((decision, index) => (
         <DecisionNote key={index} decision={decision} />
       ))}
-      {doubt === "recovered" && (
+      {uncertainty === "recovered" && (
         <p class="call-note">
           <UserCheck /> Settled by the tool, which asked the outside system
         </p>
@@ -79,7 +67,7 @@ export function CallCard({ call, isOpen, setOpen }: { call: Call; isOpen: boolea
   );
 }
 
-export function DecisionNote({ decision }: { decision: Decision }) {
+function DecisionNote({ decision }: { decision: Decision }) {
   const note = plain(decision.note);
   return (
     <p class="call-note">

@@ -4,6 +4,7 @@ import type { ContentBlock } from "../../../core/ports/index.js";
 import { MAIN } from "../model/session-model.js";
 import { go } from "../route.js";
 import { isShownImage } from "../ui/attachment.js";
+import { Button } from "../ui/controls.js";
 import { Problem } from "../ui/states.js";
 import { changed, useSession } from "./context.js";
 import { randomId, useAction } from "./use-action.js";
@@ -89,15 +90,14 @@ export function Composer({ memory, verb, placeholder, takesFocus, send, stop }: 
       {files.length > 0 && (
         <p class="files">
           {files.map((file, index) => (
-            <button
+            <Button
               key={index}
-              type="button"
               class="file"
               aria-label={`Remove ${file.name}`}
               onClick={() => change({ files: files.toSpliced(index, 1) })}
             >
               <span class="one-line">{file.name}</span> <X />
-            </button>
+            </Button>
           ))}
         </p>
       )}
@@ -127,16 +127,9 @@ export function Composer({ memory, verb, placeholder, takesFocus, send, stop }: 
           onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(event)}
         />
         {stop && (
-          <button
-            type="button"
-            class="button"
-            aria-label="Stop"
-            title="Abort the run"
-            disabled={isBusy}
-            onClick={() => run(stop)}
-          >
+          <Button aria-label="Stop" title="Abort the run" disabled={isBusy} onClick={() => run(stop)}>
             <Square class="solid" /> <span class="wide-only">Stop</span>
-          </button>
+          </Button>
         )}
         <button type="submit" class="button primary" aria-label={verb} disabled={isBusy || isEmpty}>
           <ArrowUp /> <span class="wide-only">{verb}</span>

@@ -41,14 +41,8 @@ export function Conversation() {
       case "tail":
         return <Tail />;
       case "call": {
-        const isOpen = unfolded.get(row.key) ?? row.key === current;
-        return (
-          <CallCard
-            call={row.call}
-            isOpen={isOpen}
-            setOpen={(open) => setUnfolded(new Map(unfolded).set(row.key, open))}
-          />
-        );
+        const setOpen = (open: boolean) => setUnfolded(new Map(unfolded).set(row.key, open));
+        return <CallCard call={row.call} isOpen={unfolded.get(row.key) ?? row.key === current} setOpen={setOpen} />;
       }
     }
   }

@@ -2,11 +2,12 @@ import { Trash2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { tokensOf } from "../../../core/values/usage.js";
 import { useApp } from "../context.js";
-import { describeDecision } from "../model/describe-decision.js";
+import { describeDecision } from "../model/labels.js";
 import type { SessionModel } from "../model/session-model.js";
 import { type Totals, totalsOf } from "../model/totals.js";
 import { brief, plain } from "../model/words.js";
 import { go, hrefOf } from "../route.js";
+import { Button, Figures } from "../ui/controls.js";
 import { count, dollars, fullTime, shortTime } from "../ui/format.js";
 import { Problem } from "../ui/states.js";
 import { routeTo, useSession } from "./context.js";
@@ -56,17 +57,6 @@ export function DetailsPane() {
   );
 }
 
-const Figures = ({ of }: { of: Record<string, string> }) => (
-  <dl class="figures">
-    {Object.entries(of).map(([name, value]) => (
-      <div key={name}>
-        <dt>{name}</dt>
-        <dd>{value}</dd>
-      </div>
-    ))}
-  </dl>
-);
-
 function Decisions() {
   const { decisions } = useSession().model;
   const [most, setMost] = useState(FIRST_DECISIONS);
@@ -91,9 +81,9 @@ function Decisions() {
           </a>
         ))}
       {decisions.length > most && (
-        <button type="button" class="link" onClick={() => setMost(most * 4)}>
+        <Button class="link" onClick={() => setMost(most * 4)}>
           Show earlier ones
-        </button>
+        </Button>
       )}
     </section>
   );
@@ -109,19 +99,13 @@ function Delete() {
     <section>
       {isAsked && <p>This ends the session’s runs and removes all of it, for good.</p>}
       <p class="line start">
-        <button type="button" class="button" onClick={() => setAsked(!isAsked)}>
-          {isAsked ? (
-            "Keep it"
-          ) : (
-            <>
-              <Trash2 /> Delete session
-            </>
-          )}
-        </button>
+        <Button onClick={() => setAsked(!isAsked)}>
+          {!isAsked && <Trash2 />} {isAsked ? "Keep it" : "Delete session"}
+        </Button>
         {isAsked && (
-          <button type="button" class="button danger" disabled={isBusy} onClick={() => run(remove)}>
+          <Button class="button danger" disabled={isBusy} onClick={() => run(remove)}>
             Delete for good
-          </button>
+          </Button>
         )}
       </p>
       <Problem>{problem}</Problem>

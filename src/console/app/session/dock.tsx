@@ -2,12 +2,13 @@ import { ArrowRight, ChevronLeft, ChevronRight, ChevronsDownUp, ChevronsUpDown, 
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { useApp } from "../context.js";
 import { callIdOf } from "../model/calls.js";
-import { describeDecision } from "../model/describe-decision.js";
+import { describeDecision } from "../model/labels.js";
 import { type Need, needsOf } from "../model/needs.js";
 import { needStanding } from "../model/standing.js";
 import { go, hrefOf, route } from "../route.js";
 import { Badge, Sign } from "../ui/badge.js";
-import { FromNow } from "../ui/time.js";
+import { IconButton, IconLink } from "../ui/controls.js";
+import { Expiry } from "../ui/time.js";
 import { AnswerForm } from "./answer-form.js";
 import { ApprovalForm } from "./approval-form.js";
 import { changed, routeTo, useSession } from "./context.js";
@@ -35,7 +36,7 @@ export function Dock() {
   const isFolded = foldedId === chosen;
   const Form = FORMS[need.kind];
   const standing = needStanding(need);
-  const neighbour = (by: number) => hrefOf(changed({ call: needs.at((index + by) % needs.length)?.callId }));
+  const neighbour = (by: number) => changed({ call: needs.at((index + by) % needs.length)?.callId });
   return (
     <section class={`dock ${standing.tone}`} aria-label="Decision" tabIndex={-1}>
       <header>
@@ -44,31 +45,20 @@ export function Dock() {
           <b>{need.toolName}</b>
         </a>
         <span class="spacer" />
-        {need.expiresAt && (
-          <span class="muted small one-line wide-only">
-            expires <FromNow time={need.expiresAt} />
-          </span>
-        )}
+        <Expiry time={need.expiresAt} class="muted small one-line wide-only" />
         {needs.length > 1 && (
           <nav class="pager" aria-label="Decisions">
-            <a class="icon" href={neighbour(-1)} aria-label="Previous decision">
-              <ChevronLeft />
-            </a>
+            <IconLink icon={ChevronLeft} label="Previous decision" to={neighbour(-1)} />
             {index + 1} of {needs.length}
-            <a class="icon" href={neighbour(1)} aria-label="Next decision">
-              <ChevronRight />
-            </a>
+            <IconLink icon={ChevronRight} label="Next decision" to={neighbour(1)} />
           </nav>
         )}
-        <button
-          type="button"
-          class="icon"
-          aria-label="Fold the decision"
+        <IconButton
+          icon={isFolded ? ChevronsUpDown : ChevronsDownUp}
+          label="Fold the decision"
           aria-expanded={!isFolded}
           onClick={() => setFoldedId(isFolded ? undefined : chosen)}
-        >
-          {isFolded ? <ChevronsUpDown /> : <ChevronsDownUp />}
-        </button>
+        />
       </header>
       <Form key={JSON.stringify([need.callId, need.kind, need.name, need.data])} need={need} />
     </section>
@@ -101,9 +91,7 @@ function Receipt({ callId, next }: { callId: string; next?: Need }) {
           Next decision <ArrowRight />
         </a>
       ) : (
-        <a class="icon" href={hrefOf(changed({ call: undefined }))} aria-label="Dismiss">
-          <X />
-        </a>
+        <IconLink icon={X} label="Dismiss" to={changed({ call: undefined })} />
       )}
     </section>
   );

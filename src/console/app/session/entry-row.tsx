@@ -7,6 +7,7 @@ import type { LaneEntry } from "../../log-page.js";
 import { hrefOf } from "../route.js";
 import { Attachment } from "../ui/attachment.js";
 import { Badge } from "../ui/badge.js";
+import { RowLink } from "../ui/controls.js";
 import { counted, dollars } from "../ui/format.js";
 import { Link, Markdown } from "../ui/markdown.js";
 import { Folded, Highlight, Text } from "../ui/text.js";
@@ -32,13 +33,9 @@ export function EntryRow({ entry }: { entry: LaneEntry }) {
     // The first block of a background result only tells the model what follows.
     const content = message.role === "user" ? message.content.slice(1) : message.content;
     const title = `${resultOf.isError ? "Error" : "Result"} of ${resultOf.toolName}`;
+    const link = <a href={hrefOf(routeTo(resultOf.callId))}>Go to the call</a>;
     return (
-      <Turn
-        icon={Inbox}
-        who={title}
-        entry={entry}
-        about={<a href={hrefOf(routeTo(resultOf.callId))}>Go to the call</a>}
-      >
+      <Turn icon={Inbox} who={title} entry={entry} about={link}>
         <ToolContent content={content} />
       </Turn>
     );
@@ -82,15 +79,7 @@ function Reply({ entry, message }: { entry: LaneEntry; message: AssistantMessage
             </Folded>
           );
         return (
-          <Aside
-            key={index}
-            title={
-              <>
-                <Globe /> {block.name}
-              </>
-            }
-            text={block.text}
-          >
+          <Aside key={index} icon={<Globe />} title={block.name} text={block.text}>
             {block.sources.map(({ url, title }) => (
               <p key={url}>
                 <Link href={url}>{title ?? url}</Link>
@@ -106,10 +95,13 @@ function Reply({ entry, message }: { entry: LaneEntry; message: AssistantMessage
 
 export const Thinking = ({ text }: { text: string }) => (text ? <Aside title="Thinking" text={text} /> : null);
 
-function Aside({ title, text, children }: { title: ComponentChildren; text: string; children?: ComponentChildren }) {
+function Aside(props: { icon?: ComponentChildren; title: string; text: string; children?: ComponentChildren }) {
+  const { icon, title, text, children } = props;
   return (
     <details class="aside" open={useContext(Highlight)?.test(text)}>
-      <summary>{title}</summary>
+      <summary>
+        {icon} {title}
+      </summary>
       <p class="said" dir="auto">
         <Text>{text}</Text>
       </p>
@@ -129,7 +121,6 @@ interface TurnProps {
 }
 
 export function Turn({ icon: Icon, who, kind = "agent", about, entry, children }: TurnProps) {
-  const label = useSession().model.labels.get(entry?.id ?? "");
   return (
     <article class={`turn ${kind}`}>
       <span class="avatar">
@@ -137,19 +128,25 @@ export function Turn({ icon: Icon, who, kind = "agent", about, entry, children }
       </span>
       <header>
         <b>{who}</b>
-        {label && (
-          <span class="badge active">
-            <Tag /> <span class="one-line">{label}</span>
-          </span>
-        )}
+        {entry && <Label entryId={entry.id} />}
         <span class="about one-line">{about}</span>
         {entry && (
-          <a href={hrefOf(routeTo(entry.id))} tabIndex={-1} data-opens>
+          <RowLink to={routeTo(entry.id)}>
             <Clock time={entry.timestamp} />
-          </a>
+          </RowLink>
         )}
       </header>
       <div class="body">{children}</div>
     </article>
   );
+}
+
+/** An entry's label, if it has one. */
+export function Label({ entryId }: { entryId: string }) {
+  const label = useSession().model.labels.get(entryId);
+  return label ? (
+    <span class="badge active">
+      <Tag /> <span class="one-line">{label}</span>
+    </span>
+  ) : null;
 }

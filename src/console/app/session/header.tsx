@@ -1,11 +1,12 @@
 import { ArrowLeft } from "lucide-preact";
 import { useMemo } from "preact/hooks";
+import type { Tone } from "../model/labels.js";
 import { MAIN } from "../model/session-model.js";
 import { laneStanding } from "../model/standing.js";
-import type { Tone } from "../model/tone.js";
 import { totalsOf } from "../model/totals.js";
 import { go, hrefOf, route } from "../route.js";
 import { Badge } from "../ui/badge.js";
+import { Button, IconLink } from "../ui/controls.js";
 import { counted } from "../ui/format.js";
 import { routeTo, useSession } from "./context.js";
 import { costOf } from "./details-pane.js";
@@ -18,25 +19,15 @@ export function Header() {
   const { view, show } = route.value;
   const totals = useMemo(() => totalsOf(model, isDriven), [session]);
   const { sessionId } = feed;
+  const back = { view, show: view === "inbox" ? show : undefined };
+  const title = model.name ?? sessionId;
   return (
     <header class="session-header">
-      {isLive && (
-        <a
-          class="icon"
-          href={hrefOf({ view, show: view === "inbox" ? show : undefined })}
-          aria-label={`Back to the ${view}`}
-        >
-          <ArrowLeft />
-        </a>
-      )}
+      {isLive && <IconLink icon={ArrowLeft} label={`Back to the ${view}`} to={back} />}
       <div class="titles">
         <div class="line">
           <h1 class="one-line" dir="auto">
-            {view === "inbox" ? (
-              <a href={hrefOf({ view: "sessions", sessionId })}>{model.name ?? sessionId}</a>
-            ) : (
-              (model.name ?? sessionId)
-            )}
+            {view === "inbox" ? <a href={hrefOf({ view: "sessions", sessionId })}>{title}</a> : title}
           </h1>
           {place.lane.name !== MAIN && <span class="muted one-line">/ {place.lane.title}</span>}
           <Badge {...laneStanding(place.lane, isDriven)} />
@@ -65,13 +56,8 @@ function Counter(props: { tone: Tone; one: string; many?: string; places: { at?:
   const next = places[(places.findLastIndex(({ at }) => at === route.value.at) + 1) % places.length];
   if (!next) return null;
   return (
-    <button
-      type="button"
-      class={`counter ${tone}`}
-      title="Go to the next"
-      onClick={() => go(routeTo(next.at, next.lane))}
-    >
+    <Button class={`counter ${tone}`} title="Go to the next" onClick={() => go(routeTo(next.at, next.lane))}>
       {counted(places.length, one, many)}
-    </button>
+    </Button>
   );
 }

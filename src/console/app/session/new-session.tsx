@@ -3,6 +3,7 @@ import type { ContentBlock } from "../../../core/ports/index.js";
 import { useApp } from "../context.js";
 import { MAIN } from "../model/session-model.js";
 import { go, route } from "../route.js";
+import { Button } from "../ui/controls.js";
 import { Problem } from "../ui/states.js";
 import { useTitle } from "../ui/use-title.js";
 import { Composer } from "./composer.js";
@@ -31,15 +32,9 @@ export function NewSession() {
       <Composer memory="new" verb="Send" placeholder="Message the agent" send={start} takesFocus />
       <p class="suggestions">
         {setup.suggestions?.map((text) => (
-          <button
-            key={text}
-            type="button"
-            class="button"
-            disabled={isBusy}
-            onClick={() => run(() => start([{ type: "text", text }], randomId()))}
-          >
+          <Button key={text} disabled={isBusy} onClick={() => run(() => start([{ type: "text", text }], randomId()))}>
             {text}
-          </button>
+          </Button>
         ))}
       </p>
       <Problem>{problem}</Problem>

@@ -2,6 +2,7 @@ import { ChevronDown, ChevronUp, Search } from "lucide-preact";
 import { useMemo } from "preact/hooks";
 import { search } from "../model/search.js";
 import { go, route } from "../route.js";
+import { IconButton, TextInput } from "../ui/controls.js";
 import { count } from "../ui/format.js";
 import { changed, routeTo, useSession } from "./context.js";
 
@@ -18,12 +19,12 @@ export function SearchBox() {
   return (
     <div class="search">
       <Search />
-      <input
+      <TextInput
         type="search"
         aria-label="Search the session"
         placeholder="Search"
         value={q}
-        onInput={({ currentTarget }) => go(changed({ q: currentTarget.value }), { replace: true })}
+        onText={(q) => go(changed({ q }), { replace: true })}
         onKeyDown={({ key, shiftKey }) => key === "Enter" && step(shiftKey ? -1 : 1)}
       />
       {q && (
@@ -31,12 +32,8 @@ export function SearchBox() {
           <output>
             {hits.length === 0 ? "No match" : `${current < 0 ? "–" : count(current + 1)}/${count(hits.length)}`}
           </output>
-          <button type="button" class="icon" aria-label="Previous match" onClick={() => step(-1)}>
-            <ChevronUp />
-          </button>
-          <button type="button" class="icon" aria-label="Next match" onClick={() => step(1)}>
-            <ChevronDown />
-          </button>
+          <IconButton icon={ChevronUp} label="Previous match" onClick={() => step(-1)} />
+          <IconButton icon={ChevronDown} label="Next match" onClick={() => step(1)} />
         </>
       )}
     </div>

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Need } from "../model/needs.js";
 import { dataOf } from "../model/words.js";
+import { Button, TextInput } from "../ui/controls.js";
 import { Fields } from "../ui/fields.js";
 import { useSession } from "./context.js";
 import { DecisionForm, takeFocus } from "./decision-form.js";
@@ -15,32 +16,27 @@ export function SettleForm({ need: { callId, lane, args, steps } }: { need: Need
   const buttons = status ? (
     <>
       {status === "done" ? (
-        <input
+        <TextInput
           ref={takeFocus}
-          dir="auto"
           aria-label="Result"
           placeholder="Its result, for the agent (optional)"
           value={text}
-          onInput={({ currentTarget }) => setText(currentTarget.value)}
+          onText={setText}
         />
       ) : (
         <span class="muted spacer">Be sure that it can no longer take effect: a repeat will run.</span>
       )}
-      <button key="cancel" type="button" class="button" onClick={() => setStatus(undefined)}>
+      <Button key="cancel" onClick={() => setStatus(undefined)}>
         Cancel
-      </button>
+      </Button>
       <button key="submit" type="submit" class="button primary">
         Settle as {status === "done" ? "done" : "not run"}
       </button>
     </>
   ) : (
     <>
-      <button type="button" class="button" onClick={() => setStatus("not_run")}>
-        It did not run
-      </button>
-      <button type="button" class="button" onClick={() => setStatus("done")}>
-        It took effect
-      </button>
+      <Button onClick={() => setStatus("not_run")}>It did not run</Button>
+      <Button onClick={() => setStatus("done")}>It took effect</Button>
     </>
   );
   return (

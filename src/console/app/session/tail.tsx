@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { textOf } from "../../../core/ports/index.js";
 import type { QueueItem } from "../../../core/session/records.js";
 import { brief } from "../model/words.js";
+import { Button } from "../ui/controls.js";
 import { shortTime } from "../ui/format.js";
 import { Markdown } from "../ui/markdown.js";
 import { Problem } from "../ui/states.js";
@@ -33,9 +34,9 @@ export function Tail() {
       {prompts.map(({ runId, text, at }) => (
         <Queued key={runId} title={at ? `Scheduled for ${shortTime(at)}` : "Queued"} text={text}>
           {isLive && (
-            <button type="button" class="link" onClick={() => run(() => act({ type: "abort", lane, runId }))}>
+            <Button class="link" onClick={() => run(() => act({ type: "abort", lane, runId }))}>
               Cancel
-            </button>
+            </Button>
           )}
         </Queued>
       ))}

@@ -4,6 +4,7 @@ import { durationOf, FILTERS, type Filter, type Line, linesOf } from "../model/w
 import { brief } from "../model/words.js";
 import { hrefOf, route } from "../route.js";
 import { Sign } from "../ui/badge.js";
+import { RowLink } from "../ui/controls.js";
 import { duration, fullTime, shortTime } from "../ui/format.js";
 import { Empty } from "../ui/states.js";
 import { Tabs } from "../ui/tabs.js";
@@ -50,7 +51,7 @@ export function TimelinePane() {
           target={target}
           followsEnd={filter === "all"}
         >
-          {(line) => <TimelineLine line={line} isCurrent={at !== undefined && line.activity.at === at} />}
+          {(line) => <TimelineLine {...line} isCurrent={at !== undefined && line.activity.at === at} />}
         </VirtualList>
       )}
     </>
@@ -59,33 +60,20 @@ export function TimelinePane() {
 
 const keyOf = ({ activity }: Line) => `${activity.seq} ${activity.kind}`;
 
-function TimelineLine({
-  line: { activity, title, tone, tag, depth, bar },
-  isCurrent,
-}: {
-  line: Line;
-  isCurrent: boolean;
-}) {
+function TimelineLine({ activity, title, tone, tag, depth, bar, isCurrent }: Line & { isCurrent: boolean }) {
   const { kind, mark, start, end, at, lane } = activity;
   const detail = brief(activity.detail ?? "");
-  const isTimed = kind !== "remark" && kind !== "decision";
+  const isCutOff = activity.tone === "bad" || tag || tone === "good";
+  const took = end !== undefined ? duration(durationOf(activity)) : isCutOff ? "cut off" : "open";
   return (
-    <a
+    <RowLink
       class={`activity ${kind} ${tone}`}
-      href={hrefOf(routeTo(at, lane))}
+      to={routeTo(at, lane)}
       title={`${fullTime(start)}\n${title} ${detail}`}
-      aria-current={isCurrent && kind !== "run" ? "true" : undefined}
+      isCurrent={isCurrent && kind !== "run"}
       style={{ "--depth": Math.min(depth, DEEPEST_INDENT) }}
-      tabIndex={-1}
-      data-opens
     >
-      {mark === "crash" ? (
-        <Zap class="sign bad" />
-      ) : kind === "decision" ? (
-        <UserCheck class={`sign ${tone}`} />
-      ) : (
-        <Sign tone={tone} />
-      )}
+      <Sign tone={tone} icon={mark === "crash" ? Zap : kind === "decision" ? UserCheck : undefined} />
       <span class="what one-line">
         <b>{title}</b> {(tag || mark === "retry") && <i>{tag ?? "retry"}</i>} <bdi>{detail}</bdi>
       </span>
@@ -94,19 +82,8 @@ function TimelineLine({
           <span style={{ left: `${bar.from * 100}%`, width: `${(bar.to - bar.from) * 100}%` }} />
         </span>
       )}
-      {kind === "run" ? (
-        <span class="when">{shortTime(start)}</span>
-      ) : (
-        isTimed && (
-          <span class="took">
-            {end !== undefined
-              ? duration(durationOf(activity))
-              : activity.tone === "bad" || tag || tone === "good"
-                ? "cut off"
-                : "open"}
-          </span>
-        )
-      )}
-    </a>
+      {kind === "run" && <span class="when">{shortTime(start)}</span>}
+      {(kind === "model" || kind === "tool" || kind === "gap") && <span class="took">{took}</span>}
+    </RowLink>
   );
 }

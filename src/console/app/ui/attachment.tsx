@@ -1,6 +1,7 @@
 import { Download, FileText } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { FileBlock, ImageBlock } from "../../../core/ports/index.js";
+import { Button } from "./controls.js";
 import { count } from "./format.js";
 import { Text } from "./text.js";
 
@@ -13,15 +14,9 @@ export function Attachment({ block }: { block: ImageBlock | FileBlock }) {
   const { data, mimeType } = block;
   if (isShownImage(mimeType) && !isBroken) {
     return (
-      <button
-        type="button"
-        class="image"
-        aria-label="Enlarge the image"
-        aria-pressed={isLarge}
-        onClick={() => setLarge(!isLarge)}
-      >
+      <Button class="image" aria-label="Enlarge the image" aria-pressed={isLarge} onClick={() => setLarge(!isLarge)}>
         <img src={`data:${mimeType};base64,${data}`} alt="Attached" onError={() => setBroken(true)} />
-      </button>
+      </Button>
     );
   }
   const name = block.type === "file" ? block.name : undefined;

@@ -1,5 +1,6 @@
 import { useContext, useState } from "preact/hooks";
 import type { Json } from "../../../core/ports/index.js";
+import { Button } from "./controls.js";
 import { count } from "./format.js";
 import { Folded, Highlight, Text } from "./text.js";
 
@@ -49,9 +50,9 @@ export function Fields({ value, was = value, isWhole, depth = 0 }: Props) {
         );
       })}
       {shown.length < names.length && (
-        <button type="button" class="link" onClick={() => setOpen(true)}>
+        <Button class="link" onClick={() => setOpen(true)}>
           Show all {count(names.length)}
-        </button>
+        </Button>
       )}
     </dl>
   );

@@ -3,15 +3,8 @@ import type { ComponentChildren } from "preact";
 
 // What a pane shows when it has no data to show.
 
-export function Empty({
-  icon: Icon,
-  title,
-  children,
-}: {
-  icon: LucideIcon;
-  title: string;
-  children?: ComponentChildren;
-}) {
+export function Empty(props: { icon: LucideIcon; title: string; children?: ComponentChildren }) {
+  const { icon: Icon, title, children } = props;
   return (
     <div class="empty">
       <Icon />
@@ -30,7 +23,7 @@ export function Loading({ what, fraction }: { what: string; fraction?: number })
   );
 }
 
-export const isRefusal = ({ code }: { code?: string }) => code === "forbidden" || code === "unauthenticated";
+const isRefusal = ({ code }: { code?: string }) => code === "forbidden" || code === "unauthenticated";
 
 export function Failure({ title, error }: { title: string; error: Error & { code?: string } }) {
   const icon = isRefusal(error) ? Lock : error.code === "offline" ? CloudOff : CircleAlert;

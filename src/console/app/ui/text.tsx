@@ -1,5 +1,6 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
+import { Button } from "./controls.js";
 import { count } from "./format.js";
 
 /** What is being searched for. Text that holds it is marked, and is never left folded. */
@@ -34,9 +35,9 @@ export function Folded(props: { text: string; lines: number; children: (text: st
   return (
     <>
       {draw(isOpen ? text : `${start.toWellFormed()}…`)}
-      <button type="button" class="link" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+      <Button class="link" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
         {isOpen ? "Show less" : `Show all ${count(text.length)} characters`}
-      </button>
+      </Button>
     </>
   );
 }

@@ -11,3 +11,11 @@ export function FromNow({ time }: { time: number }) {
 }
 
 export const Clock = ({ time }: { time: number }) => <time title={fullTime(time)}>{clockTime(time)}</time>;
+
+/** When a call stops waiting, if it has a deadline. */
+export const Expiry = ({ time, ...props }: { time?: number; class?: string }) =>
+  time ? (
+    <span {...props}>
+      expires <FromNow time={time} />
+    </span>
+  ) : null;

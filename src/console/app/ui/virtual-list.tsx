@@ -10,6 +10,7 @@ import { ArrowDown } from "lucide-preact";
 import type { ComponentChild } from "preact";
 import { useCallback, useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
 import { isTyping } from "../shortcuts.js";
+import { IconButton } from "./controls.js";
 import { useEndFollower } from "./end-follower.js";
 
 interface Props<Item> {
@@ -100,14 +101,12 @@ export function VirtualList<Item>(props: Props<Item>) {
         </div>
       </ul>
       {followsEnd && end.isFar && (
-        <button
-          type="button"
+        <IconButton
+          icon={ArrowDown}
+          label={`Go to the end of the ${label.toLowerCase()}`}
           class="to-end"
-          aria-label={`Go to the end of the ${label.toLowerCase()}`}
           onClick={end.follow}
-        >
-          <ArrowDown />
-        </button>
+        />
       )}
     </div>
   );
