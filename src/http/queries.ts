@@ -1,6 +1,5 @@
 import type { SessionsQuery } from "../pool/queries.js";
 
-
 import { type Call, isOn, type Route, wholeNumber } from "./call.js";
 import { HttpError, jsonResponse } from "./errors.js";
 import { sessionEvents } from "./events.js";

@@ -1,6 +1,5 @@
 import { MAIN } from "../../core/state/checkpoint.js";
 
-
 import { readJson } from "../body.js";
 import { Call, type Route } from "../call.js";
 import { PRIVATE } from "../errors.js";
