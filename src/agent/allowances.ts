@@ -18,7 +18,7 @@ type Allowed = Pick<Settings, "cwd" | "sandbox"> & { list?: string[] };
  * What "always" would allow: this exact command, or for another tool all its calls. Undefined for a request that has a
  * reason of its own, such as a guard's question or the repeat of an uncertain call.
  */
-function allowanceFor({ harness }: Agent, call: PendingCall): string | undefined {
+export function allowanceFor({ harness }: Agent, call: PendingCall): string | undefined {
   const { toolName, args, reason, repeats } = call;
   const asksAlways = harness.getTools().find(({ name }) => name === toolName)?.needsApproval === true;
   const isRoutine = needsOnlyConsent(harness, call) || (asksAlways && (reason ?? CONSENT_REASON) === CONSENT_REASON);

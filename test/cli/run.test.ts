@@ -124,8 +124,8 @@ describe.concurrent("belay run", { timeout: 120_000 }, () => {
   });
 
   test.runIf(posix)("reports a full disk, and resumes once there is room", async (context) => {
-    const cli = await agentSandbox(context, ["x".repeat(600_000), "Short."]);
-    const full = await cli.run(["run", "Hi", ...cli.flags], { shell: 'ulimit -f 400 && exec "$@"' });
+    const cli = await agentSandbox(context, ["x".repeat(2_200_000), "Short."]);
+    const full = await cli.run(["run", "Hi", ...cli.flags], { shell: 'ulimit -f 2000 && exec "$@"' });
     expect(full).toMatchObject({ status: 1, stdout: "", stderr: expect.stringMatching(/^belay: .*disk is full.*\n$/) });
     expect(await cli.on("resume")).toMatchObject({ status: 0, stdout: "Short.\n" });
   });
