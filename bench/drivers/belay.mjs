@@ -39,7 +39,7 @@ export async function open({ script, variant, dir, compaction = false }) {
     execute: (args) => script.work(args),
   };
   const storage = jsonlStorage?.(dir) ?? sqliteStorage(join(dir, "store.db"));
-  const options = { model, tools: [tool], systemPrompt: SYSTEM, compaction, budget: { turns: script.turns + 1 } };
+  const options = { model, tools: [tool], systemPrompt: SYSTEM, compaction, budget: { turns: Infinity } };
   const create = async (session) => (await AgentHarness.create({ session, ...options })).harness;
   const { prompt, close } = await (WAYS[variant] ?? inLanes)(storage, create);
 
