@@ -66,7 +66,8 @@ export function createHandlers(host: Host, sessions: Sessions, pool: HostPool, d
       throw new SessionError("session_locked", `The pool is at work on session ${JSON.stringify(params.sessionId)}.`);
     },
     "session/close": ({ sessionId, graceMs }) => sessions.close(sessionId, graceMs),
-    "session/list": async (params) => unwrap(await (await sessions.stores.get(params)).list()),
+    "session/list": async (params) =>
+      unwrap(await (await sessions.stores.get(params)).list()).map(({ id, updatedAt }) => ({ id, updatedAt })),
     "session/delete": (params) =>
       sessions.inTurn(params.sessionId, async () =>
         unwrap(await (await sessions.stores.get(params)).delete(params.sessionId)),

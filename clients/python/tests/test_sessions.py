@@ -4,6 +4,7 @@ import pickle
 import re
 import shutil
 import subprocess
+import uuid
 from dataclasses import dataclass
 
 import pytest
@@ -17,6 +18,7 @@ from belay_harness import (
     HostModel,
     Model,
     RpcError,
+    ServerError,
     SessionError,
     Subagent,
     ToolContext,
@@ -61,6 +63,36 @@ def test_a_suspended_run_streams_on_after_an_approval_a_denial_and_a_resume(bela
     assert "".join(event.text for event in resumed) == resumed.outcome().text == "Done."
     with pytest.raises(AgentHarnessError):
         list(session.stream_resume())
+
+
+def test_a_uuid_serves_as_the_id_of_a_session_and_of_a_run(belay):
+    session_id, run_id = uuid.uuid4(), uuid.uuid4()
+    run = belay.open(session_id, model=script("[1]")).stream("Hi", run_id=run_id, output_schema=list[int])
+    assert {event.run_id for event in run} == {str(run_id)}
+    assert run.outcome().output == [1]
+    [listed] = (one for one in belay.list_sessions() if one["id"] == str(session_id))
+    assert listed.keys() == {"id", "updatedAt"}
+
+
+def test_replies_and_blocks_may_be_in_snake_case_with_data_as_bytes(belay):
+    calling = {"tool_calls": [{"name": "ping", "args": {}}], "usage": {"cache_read": 2}}
+    session = belay.open(model=HostModel(lambda request, _: "Seen." if request.messages[1:] else calling), tools=[ping])
+    outcome = session.prompt([{"type": "image", "mime_type": "image/png", "data": b"\x89PNG"}])
+    assert outcome.usage.cache_read == 2
+    assert results(session) == ["pong"]
+    assert session.build_context().messages[0].content == [
+        {"type": "image", "mimeType": "image/png", "data": "iVBORw=="}
+    ]
+
+
+def test_a_function_is_refused_as_a_model_so_that_no_default_takes_its_place(belay):
+    with pytest.raises(TypeError, match="HostModel"):
+        belay.open(model=lambda request, progress: "Hello.")
+
+
+def test_an_environment_that_no_process_can_have_is_an_error_and_no_hang():
+    with pytest.raises(ServerError, match="not int"):
+        Belay(store=None, env={"PORT": 8080})
 
 
 def test_refusals_and_failures_are_typed(belay):

@@ -15,7 +15,7 @@ from ._request import Job, Request
 from ._shape import shaped
 from ._threads import Threads
 from ._tools import AnyTool, Child, Subagent, Tool, ToolContext, to_answer
-from ._values import Json, camel_case
+from ._values import Json
 from ._waits import Execution, Recovery
 from .types import Message, ModelRequest
 
@@ -38,8 +38,12 @@ class Callbacks:
         self._models: dict[str, HostModel] = {}
 
     def declare_model(self, model: AnyModel) -> Json:
-        if not isinstance(model, HostModel):
+        if isinstance(model, str | Model):
             return {"model": model} if isinstance(model, str) else on_wire(vars(model))
+        if not isinstance(model, HostModel):
+            raise TypeError(
+                f'A model is "PROVIDER/ID", a Model or HostModel(function), and not {type(model).__name__}.'
+            )
         if model.id == HostModel.id and self._models.get(model.id, model) != model:
             raise ValueError("The session has another HostModel. Give each an id, by which the session stores it.")
         self._models[model.id] = model
@@ -80,7 +84,7 @@ class Callbacks:
         if port == "tool":
             return self._tool_job(connection, name, request)
         if port == "hook":
-            return Job(partial(self.hooks[params["hook"]], HOOK_EVENTS[params["hook"]](params["event"])), _hook_answer)
+            return Job(partial(self.hooks[params["hook"]], HOOK_EVENTS[params["hook"]](params["event"])), _respelt)
         if method == "host/validate":
             return Job(partial(problem_with, self.types[params["id"]], params["value"]))
         if port == "model":
@@ -88,7 +92,8 @@ class Callbacks:
             if "kept" in params:
                 params["request"]["messages"] = self._whole_history(params["kept"], params["request"]["messages"])
             subject = ModelRequest(params["request"]) if "request" in params else params.get("handle")
-            return Job(partial(getattr(self._models[params["model"]["id"]], name), subject, progress))
+            function = partial(getattr(self._models[params["model"]["id"]], name), subject, progress)
+            return Job(function, _respelt) if name == "generate" else Job(function)
         if port == "shell" and self.shell is not None:
             progress = Progress(connection, "shell/output", params["streamId"], request.cancelled)
             return Job(partial(self.shell, params["command"], progress), lambda status: {"exitCode": status})
@@ -125,8 +130,8 @@ class Callbacks:
         return Job(key, lambda value: str(value) if type(value) is int else value)
 
 
-def _hook_answer(result: object) -> object:
-    return {camel_case(key): value for key, value in result.items()} if isinstance(result, Mapping) else result
+def _respelt(result: object) -> object:
+    return on_wire(result) if isinstance(result, Mapping) else result
 
 
 def _recovery_answer(found: object) -> object:
@@ -151,8 +156,8 @@ def _file_job(files: FileSystem, name: str, params: Json) -> Job:
 
 
 def _with_children(tools: Sequence[AnyTool]) -> list[AnyTool]:
-    if isinstance(tools, str):
-        raise TypeError(f"tools must be a list, such as [{tools!r}].")
+    if isinstance(tools, str | Tool | Subagent):
+        raise TypeError('tools must be a list, such as [issue_refund, "read"].')
     found = list(tools)
     for tool in tools:
         if isinstance(tool, Subagent):

@@ -4,9 +4,8 @@ import asyncio
 import contextlib
 import itertools
 import os
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from typing_extensions import Self, Unpack
 
@@ -23,7 +22,7 @@ from ._pool_link import AgentSource, PoolLink
 from ._ports import Storage
 from ._server import Server
 from ._session import AsyncSession
-from ._values import Json
+from ._values import Json, id_or_new
 
 _PROTOCOL_VERSION = 1
 _IMPORT_PAGE = 16
@@ -56,6 +55,7 @@ class AsyncBelay:
 
     def __init__(self, **options: Unpack[ServerOptions]) -> None:
         check_options("Belay", options, ServerOptions)
+        options = cast(ServerOptions, {name: value for name, value in options.items() if value is not None})
         if "store" in options and "storage" in options:
             raise TypeError("Give either store or storage, and not both.")
         self._options = options
@@ -93,7 +93,7 @@ class AsyncBelay:
     async def open(self, id: str | None = None, **options: Unpack[OpenOptions]) -> AsyncSession:
         """Opens a session as its one writer, and creates it if it is new. It starts nothing: see `suspended`."""
         check_options("open", options, OpenOptions)
-        id = uuid.uuid4().hex if id is None else id
+        id = id_or_new(id)
         if id in self._sessions:
             raise SessionError("session_locked", f"Session {id!r} is open already.")
         callbacks = Callbacks(self._host.threads)
@@ -146,7 +146,7 @@ class AsyncBelay:
 
     async def import_session(self, pieces: Iterable[Json], id: str | None = None, *, store: str | None = None) -> str:
         """Makes a new session from what `export` gave, and returns its id."""
-        id, source = uuid.uuid4().hex if id is None else id, iter(pieces)
+        id, source = id_or_new(id), iter(pieces)
         if id in self._host.imports:
             raise SessionError("session_locked", f"Session {id!r} is being imported already.")
         self._host.imports[id] = lambda: list(itertools.islice(source, _IMPORT_PAGE))

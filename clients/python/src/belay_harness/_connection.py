@@ -90,7 +90,7 @@ class Connection:
             if self.error:
                 process.close_stdin()
             self._end(ServerError("server_gone", f"The Belay server {await _fate_of(process)}."), has_died=True)
-        except (OSError, ValueError) as error:
+        except Exception as error:
             self._end(ServerError("spawn_failed", f"Could not start the Belay server with {command[0]}: {error}"), True)
         except asyncio.CancelledError:
             # The loop is shutting down, so the server must not go on with its runs.

@@ -1,7 +1,6 @@
 """The calls of one lane."""
 
 import asyncio
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, cast
 
@@ -17,7 +16,7 @@ from ._output import OutputSchema, schema_of, to_typed_outcome
 from ._records import to_record
 from ._shape import shaped
 from ._tools import settlement
-from ._values import Json
+from ._values import Json, id_or_new
 from .types import Action, AnyEvent, Snapshot
 
 
@@ -38,7 +37,7 @@ class AsyncLane:
         self, prompt: Input, *, output_schema: OutputSchema[Output] = None, **options: Unpack[RunOptions]
     ) -> AsyncRun[Output]:
         """Starts a prompt, and returns an iterator of its events."""
-        run_id = options["run_id"] = options.get("run_id") or uuid.uuid4().hex
+        run_id = options["run_id"] = id_or_new(options.get("run_id"))
         return self._stream(lambda: self._start("prompt", output_schema, options, prompt=prompt), run_id)
 
     def stream_resume(self, *, budget: Budget | None = None) -> AsyncRun:
@@ -131,15 +130,15 @@ class AsyncLane:
 
     async def steer(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Gives the open run input that it reads before its next request. Returns the input's id."""
-        return str((await self._ask("steer", prompt=prompt, **on_wire({"id": id, "context": context})))["id"])
+        return str((await self._ask("steer", **on_wire({"prompt": prompt, "id": id, "context": context})))["id"])
 
     async def follow_up(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Gives the open run input that it reads when it would otherwise end."""
-        return str((await self._ask("followUp", prompt=prompt, **on_wire({"id": id, "context": context})))["id"])
+        return str((await self._ask("followUp", **on_wire({"prompt": prompt, "id": id, "context": context})))["id"])
 
     async def next_run(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Queues input that goes before the next run's prompt."""
-        return str((await self._ask("nextRun", prompt=prompt, **on_wire({"id": id, "context": context})))["id"])
+        return str((await self._ask("nextRun", **on_wire({"prompt": prompt, "id": id, "context": context})))["id"])
 
     async def cancel_queued(self, id: str) -> bool:
         """Takes input out of its queue. False if it is no longer there."""
@@ -226,7 +225,7 @@ class AsyncLane:
         check_options("A run", options, RunOptions)
         params |= {**options, "output_schema": schema_of(schema)}
         if schema is not None and not isinstance(schema, Mapping):
-            run_id = options.get("run_id") or uuid.uuid4().hex
+            run_id = id_or_new(options.get("run_id"))
             self._link.callbacks.types[run_id] = schema
             params |= {"run_id": run_id, "validate_output": True}
         return self._drive(method, **params)

@@ -1,5 +1,6 @@
 """The options that pass to the server as they are, but for their spelling."""
 
+import base64
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -126,9 +127,12 @@ def check_options(what: str, options: Mapping[str, Any], known: type) -> None:
 
 def on_wire(options: Mapping[str, Any]) -> Json:
     """Options in the protocol's spelling, without those that are None."""
-    wire = {}
-    for name, value in options.items():
-        if value is not None:
-            is_nested = name in ("retry", "compaction", "price") and isinstance(value, Mapping)
-            wire[camel_case(name)] = on_wire(value) if is_nested else value
-    return wire
+    return {camel_case(name): _nested(name, value) for name, value in options.items() if value is not None}
+
+
+def _nested(name: str, value: Any) -> Any:
+    if name in ("retry", "compaction", "price", "usage", "prompt") and isinstance(value, Mapping):
+        return on_wire(value)
+    if name in ("prompt", "content") and isinstance(value, list | tuple):
+        return [on_wire(block) if isinstance(block, Mapping) else block for block in value]
+    return base64.b64encode(value).decode() if name == "data" and isinstance(value, bytes) else value

@@ -1,7 +1,6 @@
 """The calls of one lane of a pool."""
 
 import asyncio
-import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 from typing import Any, Generic, Literal
@@ -12,7 +11,7 @@ from ._options import Budget, Input, RunOptions, check_options, on_wire
 from ._outcome import Outcome, Output
 from ._output import OutputSchema, schema_of, to_typed_outcome
 from ._tools import settlement
-from ._values import Json, to_unix_ms
+from ._values import Json, id_or_new, to_unix_ms
 
 Ask = Callable[[str, Json], Awaitable[Any]]
 
@@ -55,7 +54,7 @@ class AsyncPoolLane:
         params = on_wire(
             {
                 **options,
-                "run_id": _or_new(options.get("run_id")),
+                "run_id": id_or_new(options.get("run_id")),
                 "prompt": prompt,
                 "output_schema": schema_of(output_schema),
             }
@@ -80,12 +79,14 @@ class AsyncPoolLane:
 
     async def steer(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Gives the open run, or else the next, input that it reads before its next request. Returns its id."""
-        return str((await self._ask("steer", on_wire({"prompt": prompt, "id": _or_new(id), "context": context})))["id"])
+        return str(
+            (await self._ask("steer", on_wire({"prompt": prompt, "id": id_or_new(id), "context": context})))["id"]
+        )
 
     async def follow_up(self, prompt: Input, *, id: str | None = None, context: object = None) -> str:
         """Gives the open run, or else the next, input that it reads when it would otherwise end."""
         return str(
-            (await self._ask("followUp", on_wire({"prompt": prompt, "id": _or_new(id), "context": context})))["id"]
+            (await self._ask("followUp", on_wire({"prompt": prompt, "id": id_or_new(id), "context": context})))["id"]
         )
 
     async def approve(
@@ -108,7 +109,7 @@ class AsyncPoolLane:
         by: str | None = None,
     ) -> None:
         """Stores a value for a `wait_for`. With `id` it is safe to repeat, and with `call_id` only for that call."""
-        await self._ask("signal", {"name": name, "value": value, "id": _or_new(id), "callId": call_id, "by": by})
+        await self._ask("signal", {"name": name, "value": value, "id": id_or_new(id), "callId": call_id, "by": by})
 
     async def settle(
         self,
@@ -139,8 +140,3 @@ class AsyncPoolLane:
 
     async def _start(self, method: str, params: Json) -> AsyncPoolRun:
         return self.run((await self._ask(method, params))["runId"])
-
-
-def _or_new(id: str | None) -> str:
-    """With an id, a request can be sent again if the server dies before it answers."""
-    return uuid.uuid4().hex if id is None else id

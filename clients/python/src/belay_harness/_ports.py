@@ -33,7 +33,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class HostModel:
-    """A model that you run. A reply is a string, `{"text", "toolCalls"}` or `{"content", "stopReason", "usage"}`."""
+    """Your own model. A reply is a string, `{"text", "tool_calls"}` or `{"content", "stop_reason", "usage"}`."""
 
     generate: Callable[[ModelRequest, Progress], Soon[str | Json]]
     """Makes one attempt at a request. Raise `ModelError` to have it retried."""

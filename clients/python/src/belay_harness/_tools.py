@@ -109,7 +109,7 @@ class ToolContext(Waits):
     async def delegate_async(self, prompt: Input, **child: Unpack[Child]) -> str:
         """Runs a child on its own lane and returns its answer. The tool must be `replay="safe"`. Let errors pass."""
         check_options("delegate", child, Child)
-        params = {**self._call, "prompt": prompt, **self._declare_child(child)}
+        params = {**self._call, **on_wire({"prompt": prompt}), **self._declare_child(child)}
         return str((await self._connection.request("tool/delegate", params))["text"])
 
     def delegate(self, prompt: Input, **child: Unpack[Child]) -> str:

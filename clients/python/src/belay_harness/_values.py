@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import uuid
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
@@ -18,6 +19,13 @@ _LARGE_INTEGER = "$largeInteger"
 def camel_case(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(map(str.title, rest))
+
+
+def id_or_new(id: str | uuid.UUID | None) -> str:
+    """An id as the server will spell it. With one, a request can be sent again if the server dies before it answers."""
+    if id is None:
+        return uuid.uuid4().hex
+    return str(id) if isinstance(id, uuid.UUID) else id
 
 
 def _plain(value: object) -> Any:
