@@ -34,6 +34,15 @@ const builtConsole: typeof inlineForRpc = {
   },
 };
 
+/**
+ * To keep the order of side effects, esbuild has each chunk import all that lie below it. No module here relies on
+ * another's, and Node would resolve hundreds of such imports at each start.
+ */
+const onlyUsedChunks: NonNullable<Options["plugins"]>[number] = {
+  name: "only-used-chunks",
+  renderChunk: (code) => ({ code: code.replace(/^import "\.\/chunk-\w+\.js";\n/gm, "") }),
+};
+
 export default defineConfig({
   entry,
   format: "esm",
@@ -41,6 +50,7 @@ export default defineConfig({
   clean: true,
   noExternal: ["zod"],
   esbuildPlugins: [inlineForRpc, builtConsole],
+  plugins: [onlyUsedChunks],
   removeNodeProtocol: false,
   // tsup sets `baseUrl`, which TypeScript 6 deprecates.
   dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },
