@@ -5,11 +5,12 @@ import { AgentHarness, Session, startPool } from "belay-harness";
 import { sqliteStorage } from "belay-harness/sqlite";
 import { scriptedModel } from "belay-harness/testing";
 import Database from "better-sqlite3";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { allSessions } from "../../../src/pool/catalogue.js";
 import { call, scratchDir, spyTool } from "../../support/rig.js";
 
-const TOMORROW = Date.now() + 86_400_000;
+const NOW = 1_800_000_000_000;
+const TOMORROW = NOW + 86_400_000;
 const QUERIES = [
   [{ dueBy: TOMORROW }, ["u/later"]],
   [{ needsPerson: true }, ["u/asks"]],
@@ -22,6 +23,9 @@ const model = scriptedModel(({ messages }) => (JSON.stringify(messages).includes
 const harness = (session) => AgentHarness.create({ session, model, tools: [spyTool("pay", { needsApproval: true })] });
 
 async function build() {
+  // So that every run of the test meets the same bytes.
+  vi.setSystemTime(NOW);
+  onTestFinished(() => void vi.useRealTimers());
   const file = join(scratchDir(), "a.db");
   const pool = await startPool({ store: `sqlite:${file}`, harness });
   await (await pool.lane("idle").submit("Hi")).wait();
