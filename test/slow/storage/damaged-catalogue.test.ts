@@ -75,6 +75,21 @@ test("each byte of the catalogue's pages can change, and a query is right or say
   expect(right).toBeGreaterThan(0.9 * places.length * QUERIES.length);
 }, 600_000);
 
+test.each(["id", "state"])("a session is found although its entry's %s has become a blob", async (column) => {
+  const file = await build();
+  new Database(file).exec(`UPDATE catalogue SET ${column} = CAST(${column} AS BLOB)`).close();
+  const { value } = await sqliteStorage(file).catalogue({ needsPerson: true, limit: 9 });
+  expect(value.sessions).toEqual([{ id: "u/asks", updatedAt: expect.any(Number) }]);
+});
+
+test("an entry that lies under another session's number does not stand for that session", async () => {
+  const file = await build();
+  const database = new Database(file);
+  database.exec("UPDATE catalogue SET session = -session; UPDATE catalogue SET session = 4 + session").close();
+  const { value } = await sqliteStorage(file).catalogue({ limit: 9 });
+  expect(value.sessions.filter(({ summary }) => summary).map(({ id }) => id)).toEqual(["u/asks"]);
+});
+
 test("a session whose entry is damaged stays due while other writers come and go, until a new summary mends it", async () => {
   const file = await build();
   new Database(file).exec("UPDATE catalogue SET checksum = checksum + 1").close();

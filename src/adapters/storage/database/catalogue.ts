@@ -54,13 +54,16 @@ type Row = [
 /** Gives what can be known of a session whose row is damaged, or throws. */
 export type Recover = (session: number) => Entry;
 
-function entryChecksum({ id, updatedAt, summary }: Entry): number {
+function entryChecksum(session: number, { id, updatedAt, summary }: Entry): number {
   const seed = seedOf(id);
-  return checksumOf(summary ? summaryChecksum(seed, summary) >>> 0 : seed, String(updatedAt));
+  return checksumOf(summary ? summaryChecksum(seed, summary) >>> 0 : seed, `${session} ${updatedAt}`);
 }
 
 /** `undefined` if the row fails its checksum. */
-function entryOf([, json, updatedAt, state, dueAt, needsPerson, body, checksum]: Row): Entry | undefined {
+function entryOf(row: Row): Entry | undefined {
+  const [session, json, updatedAt, state, dueAt, needsPerson, body, checksum] = row;
+  // One bit turns a text into a blob, which has the same checksum and equals no text.
+  if (row.some(Buffer.isBuffer)) return undefined;
   let entry: Entry;
   try {
     entry = { id: JSON.parse(json), updatedAt };
@@ -68,7 +71,7 @@ function entryOf([, json, updatedAt, state, dueAt, needsPerson, body, checksum]:
     return undefined;
   }
   if (state) entry.summary = { state, ...(dueAt !== null && { dueAt }), needsPerson: needsPerson === 1, body };
-  return entryChecksum(entry) === checksum ? entry : undefined;
+  return entryChecksum(session, entry) === checksum ? entry : undefined;
 }
 
 export function putEntry(database: Database, session: number, entry: Entry): void {
@@ -87,7 +90,7 @@ export function putEntry(database: Database, session: number, entry: Entry): voi
       dueAt,
       needsPerson ? 1 : 0,
       body,
-      entryChecksum(entry),
+      entryChecksum(session, entry),
     );
 }
 
@@ -127,17 +130,16 @@ export function findEntries(database: Database, query: CatalogueQuery, recover: 
     `SELECT * FROM (SELECT session AS number, ${column} AS indexed_at FROM catalogue INDEXED BY ${name} WHERE ${where}
      ORDER BY ${column} ${order}, session ${order} LIMIT CAST(@limit AS INTEGER))`;
   const rows = database
-    .statement<[number: number, indexedAt: number, copies: number, isMatch: number, ...Row]>(
-      `SELECT number, indexed_at, count(*), ${where}, ${COLUMNS}
+    .statement<[number: number, indexedAt: number, isMatch: number, ...Row]>(
+      `SELECT number, indexed_at, ${where}, ${COLUMNS}
        FROM (${foundBy(`catalogue_by_${index}`)} UNION ALL ${foundBy(`catalogue_by_${index}_copy`)})
        LEFT JOIN catalogue NOT INDEXED ON session = number GROUP BY number`,
     )
     .all({ state, dueBy, prefix, position, session, limit });
-  const found = rows.flatMap(([number, indexedAt, copies, isMatch, ...row]): [Entry, ...Position][] => {
+  const found = rows.flatMap(([number, indexedAt, isMatch, ...row]): [Entry, ...Position][] => {
     const entry = entryOf(row);
-    if (entry) return isMatch ? [[entry, dueBy === undefined ? entry.updatedAt : (row[4] as number), number]] : [];
-    // A damaged index may name a session that never was.
-    return row[0] === null && copies === 1 ? [] : [[recover(number), indexedAt, number]];
+    if (!entry) return [[recover(number), indexedAt, number]];
+    return isMatch ? [[entry, dueBy === undefined ? entry.updatedAt : (row[4] as number), number]] : [];
   });
   const direction = dueBy === undefined ? -1 : 1;
   const page = found.sort((a, b) => direction * (a[1] - b[1] || a[2] - b[2])).slice(0, limit);
