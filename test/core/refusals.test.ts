@@ -32,6 +32,20 @@ describe("content that is refused", () => {
     expect(probed).not.toContainEqual(expect.stringMatching(/^error/));
   });
 
+  test("is never said to have been in a reply that was empty, and so was not sent", async () => {
+    const r = rig(({ messages }) => {
+      if (lines(messages).join().includes(POISON)) return { failure: { kind: "refused", message: "No." } };
+      if (messages.at(-1).role === "toolResult") return { content: [text("")] };
+      return lines(messages).join() === "user: go" ? call("get") : "done";
+    });
+    const harness = await r.open({ tools: [spyTool("get")] });
+    await harness.prompt("go");
+    // Too many to be found one by one, so all that is new is left out.
+    for (let count = 0; count < 4; count++) await harness.nextRun(POISON);
+    expect((await harness.prompt("Hello")).text).toBe("done");
+    expect(lines(r.requests.at(-1).messages)).not.toContainEqual(expect.stringMatching(/^assistant: .*left out/));
+  });
+
   test("is left out for that model and that branch alone", async () => {
     const r = await agentOn("openai-compatible", poisoned, { outputs: [POISON] });
     await r.ask("go", 1);

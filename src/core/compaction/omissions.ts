@@ -1,4 +1,4 @@
-import type { ContentBlock, Message, TextBlock } from "../ports/index.js";
+import type { AssistantMessage, ContentBlock, Message, TextBlock } from "../ports/index.js";
 import type { Entry, EntryData } from "../session/entries.js";
 import type { ContextItem } from "./cut-point.js";
 import { blockChars, CHARS_PER_TOKEN, estimateMessage } from "./estimate.js";
@@ -111,6 +111,10 @@ export interface MessagePart extends Part {
 /** A message, and the entry that it comes from. */
 export type Source = { entry: { id: string }; message: Message };
 
+/** Whether a reply has anything in it. One that has not is never sent. */
+export const hasContent = ({ content }: AssistantMessage) =>
+  content.some((block) => block.type === "toolCall" || block.text.trim());
+
 /** The parts of a conversation. Those from the last reply on are new, since no request that had it was accepted. */
 export function partsOf(sources: readonly Source[]): MessagePart[] {
   const firstNew = sources.findLastIndex(
@@ -118,7 +122,8 @@ export function partsOf(sources: readonly Source[]): MessagePart[] {
   );
   return sources.flatMap(({ entry: { id: entryId }, message }, index): MessagePart[] => {
     const words = { place: { entryId }, group: entryId, isMedia: false, isNew: index >= firstNew };
-    if (message.role === "assistant") return [{ ...words, tokens: estimateMessage(message) }];
+    if (message.role === "assistant")
+      return hasContent(message) ? [{ ...words, tokens: estimateMessage(message) }] : [];
     const sized = (content: ContentBlock) => ({ content, tokens: blockChars(content) / CHARS_PER_TOKEN });
     return message.content.flatMap((content, block): MessagePart[] =>
       content.type === "text"

@@ -1,3 +1,4 @@
+import { hasContent } from "../compaction/omissions.js";
 import type { ContentBlock, Message } from "../ports/index.js";
 
 const NO_RESULT: ContentBlock[] = [{ type: "text", text: "This call has no result. It may or may not have run." }];
@@ -27,7 +28,7 @@ export class Conversation {
         if (held.role !== "toolResult") break;
         if (held.callId === message.callId) this.messages[slot] = message;
       }
-    } else if (message.content.some((block) => block.type === "toolCall" || block.text.trim())) {
+    } else if (hasContent(message)) {
       this.#firstResult = this.messages.push(message);
       for (const block of message.content) {
         if (block.type !== "toolCall") continue;
