@@ -151,10 +151,10 @@ describe("images", () => {
   test("over a server's number go oldest first, for good", async () => {
     const shown = ({ messages }) => messages.flatMap(({ content }) => content.flatMap(({ data }) => data ?? []));
     const r = rig((request) => (shown(request).length > 1 ? { failure: { kind: "too_large", message: "413" } } : "ok"));
-    await (await r.open()).prompt([..."ABCD"].map((data) => image(data)));
+    await (await r.open()).prompt([..."ABCD"].map((letter) => image(letter.repeat(4))));
     const before = r.requests.length;
     await (await r.crash()).prompt("and?");
-    expect(r.requests.slice(before).map(shown)).toEqual([["D"]]);
+    expect(r.requests.slice(before).map(shown)).toEqual([["DDDD"]]);
   });
 
   test.each([
