@@ -16,7 +16,7 @@ export const stdout: NodeJS.WriteStream = new Proxy(process.stdout, {
 
 /** The real stdout as a stream of its own, which closes when nothing more can be written. */
 export function outputStream(): Writable {
-  const stream = new Writable({ write: (chunk, _, done) => void write(chunk, () => done()) });
+  const stream = new Writable({ decodeStrings: false, write: (chunk, _, done) => void write(chunk, () => done()) });
   broken.signal.addEventListener("abort", () => stream.destroy());
   return stream;
 }

@@ -25,6 +25,12 @@ describe.each(["headers", "lines"])("with %s", (framing) => {
     ["parameters by position", request(1, "lane/prompt", ["s", "Hi"]), [1, -32602, "invalid_params"]],
     ["a misspelt parameter", request(1, "session/open", { apikey: "sk-secret" }), [1, -32602, "invalid_params"]],
     ["a session that is not open", { ...PROMPT, id: 1 }, [1, -32000, "session_closed"]],
+    ["brackets in a string", request(1, `"${nested(300)}`), [1, -32601, "unknown_method"]],
+    [
+      "201 levels after a backslash",
+      `{"jsonrpc":"2.0","id":1,"method":"\\\\","params":${nested(200)}}`,
+      [1, -32600, "message_too_deep"],
+    ],
     [
       "201 levels",
       `{"jsonrpc":"2.0","id":1,"method":"initialize","params":${nested(200)}}`,

@@ -35,11 +35,20 @@ function isTooDeep(bytes: Uint8Array): boolean {
   if (bytes.length <= MAX_DEPTH) return false;
   for (let at = 0, depth = 0; at < bytes.length; at++) {
     const byte = bytes[at] as number;
-    if (byte === QUOTE) {
-      for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
-      // A square bracket differs from its curly one in one bit.
-    } else if ((byte | 0x20) === CLOSE) depth--;
+    if (byte === QUOTE) at = endOfString(bytes, at);
+    // A square bracket differs from its curly one in one bit.
+    else if ((byte | 0x20) === CLOSE) depth--;
     else if ((byte | 0x20) === OPEN && ++depth > MAX_DEPTH) return true;
   }
   return false;
+}
+
+/** Where the string that opens at `start` has its closing quote, which is one after an even number of backslashes. */
+function endOfString(bytes: Uint8Array, start: number): number {
+  for (let at = bytes.indexOf(QUOTE, start + 1); at >= 0; at = bytes.indexOf(QUOTE, at + 1)) {
+    let backslashes = 0;
+    while (bytes[at - backslashes - 1] === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return bytes.length;
 }

@@ -53,7 +53,8 @@ export function parseParams({ params }: Method, value: unknown) {
   const given = value == null || Array.isArray(value) ? {} : value;
   const schema = schemaOf(params, () => z.strictObject(params(NO_REPORTS)));
   if (isObject(given)) respell(given, schema.shape);
-  return parse(schema, given);
+  // Compiling a schema would delay the start, and pays only for answers, which come in every turn.
+  return parse(schema, given, { jitless: true });
 }
 
 function respell(given: Record<string, unknown>, fields: z.ZodRawShape): void {
@@ -78,10 +79,10 @@ function schemaOf<Schema extends z.ZodType>(key: unknown, build: () => Schema): 
   return validators.get(key) as Schema;
 }
 
-function parse(schema: z.ZodType, value: unknown): { value?: unknown; problem?: string } {
-  let parsed = schema.safeParse(value, { jitless: true });
+function parse(schema: z.ZodType, value: unknown, how?: { jitless: true }): { value?: unknown; problem?: string } {
+  let parsed = schema.safeParse(value, how);
   // Many languages write null for a field that is not set.
-  if (parsed.error && dropNulls(value, parsed.error.issues)) parsed = schema.safeParse(value, { jitless: true });
+  if (parsed.error && dropNulls(value, parsed.error.issues)) parsed = schema.safeParse(value, how);
   if (parsed.success) return { value: parsed.data };
   const problems = parsed.error.issues.slice(0, 5).map((issue) => explain(issue));
   return { problem: `${problems.join("; ").slice(0, 2000)}.` };

@@ -6,7 +6,7 @@ export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 /** How much of a refused message is kept, to find its id. */
 export const HEAD_BYTES = 512;
 const MAX_HEADER_BYTES = 8192;
-const NEWLINE = 10;
+const [NEWLINE, BRACE] = [0x0a, 0x7b];
 
 const TOO_LARGE = "A message is over the limit of 64 MiB. Send less at a time.";
 const NO_HEADER = 'Expected "Content-Length: N\\r\\n\\r\\n" and then N bytes, not characters.';
@@ -67,12 +67,12 @@ export class Decoder {
   }
 
   #finish(isBody: boolean): void {
-    const whole = this.#pieces && Buffer.concat(this.#pieces);
+    const whole = this.#pieces?.length === 1 ? this.#pieces[0] : this.#pieces && Buffer.concat(this.#pieces);
     this.#pieces = [];
     this.#size = 0;
     if (!whole) return;
     if (!isBody && this.framing === "headers") this.#readHeader(whole.toString().trim());
-    else if (isBody || whole.length > HEAD_BYTES || whole.toString().trim()) this.take(whole);
+    else if (isBody || whole[0] === BRACE || whole.length > HEAD_BYTES || whole.toString().trim()) this.take(whole);
   }
 
   #readHeader(line: string): void {

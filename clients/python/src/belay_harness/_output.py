@@ -30,14 +30,14 @@ def sendable(schema: Json) -> Json:
 
 def parse(kind: type[Output], value: object) -> Output:
     """A JSON value as an instance of a type. Raises `ValueError`, in words for a model, if it does not fit."""
-    from pydantic import TypeAdapter, ValidationError
+    import pydantic
 
-    validate = getattr(kind, "model_validate_json", None) or TypeAdapter(kind).validate_json
+    validate = getattr(kind, "model_validate_json", None) or pydantic.TypeAdapter(kind).validate_json
     # A strict type takes a date or an enum from JSON, but not from the string that JSON became.
     try:
         return cast(Output, validate(json.dumps(value)))
-    except ValidationError as problem:
-        with contextlib.suppress(ValidationError):
+    except pydantic.ValidationError as problem:
+        with contextlib.suppress(pydantic.ValidationError):
             if (numbers := with_large_integers(value)) != value:
                 return cast(Output, validate(json.dumps(numbers)))
         lines = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}".removeprefix(": ") for error in problem.errors())
