@@ -32,7 +32,7 @@ class Request:
     def start(self, job: Job, threads: Threads) -> None:
         self._convert = job.convert
         if inspect.iscoroutinefunction(job.function):
-            self._task = asyncio.create_task(self._await(job.function))
+            self._start_task(job.function)
         else:
             threads.start(job.function, self._returned)
 
@@ -58,9 +58,14 @@ class Request:
         if error is not None:
             self.fail(error)
         elif inspect.isawaitable(result):
-            self._task = asyncio.create_task(self._await(lambda: result))
+            self._start_task(lambda: result)
         else:
             self._succeed(result)
+
+    def _start_task(self, function: Callable[[], Awaitable[Any]]) -> None:
+        self._task = asyncio.create_task(self._await(function))
+        # A loop that shuts down may cancel it before its first step.
+        self._task.add_done_callback(lambda _: self._end())
 
     async def _await(self, function: Callable[[], Awaitable[Any]]) -> None:
         try:
