@@ -1,8 +1,10 @@
+import { isPostgresUrl } from "../adapters/storage/postgres/url.js";
 import { storageOf } from "../agent/places.js";
 import { detailsOf } from "../core/session/summary.js";
-import { summaryOf } from "../core/session.js";
+import { type Session, summaryOf } from "../core/session.js";
 import { isSomethingMissing } from "../pool/deliver.js";
 import type { Pool } from "../pool/pool.js";
+import { queuedPrompts } from "../pool/queued-prompts.js";
 import { connectClient } from "../pool/start.js";
 import { reportError, UsageError } from "./errors.js";
 import type { Options } from "./options.js";
@@ -23,4 +25,10 @@ export async function withPoolClient<T>(store: string | undefined, session: stri
 export async function isForPool(error: { code?: string }, options: Options): Promise<boolean> {
   if (!isSomethingMissing(error) && error?.code !== "session_locked") return false;
   return detailsOf(await readSession(options, summaryOf)).isPooled === true;
+}
+
+/** A session's queued prompts, with those that no worker has taken in yet. */
+export async function queuedIn(session: Session, { store = "" }: Options) {
+  if (!isPostgresUrl(store)) return queuedPrompts(session);
+  return queuedPrompts(session, (await import("../pool/postgres/mailbox.js")).readOnlyMailbox(store));
 }

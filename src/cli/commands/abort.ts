@@ -1,7 +1,6 @@
-import { queuedPrompts } from "../../pool/queued-prompts.js";
 import { withBareHarness } from "../agent.js";
 import type { Options } from "../options.js";
-import { withPoolClient } from "../pool-client.js";
+import { queuedIn, withPoolClient } from "../pool-client.js";
 import { Progress } from "../progress.js";
 import { printEvent, reportOutcome } from "../report.js";
 import { note } from "../terminal.js";
@@ -12,7 +11,7 @@ export default async function abort(options: Options & { session: string }): Pro
   const { store, session } = options;
   const scheduled = await withBareHarness(options, async ({ harness, suspended }) => {
     harness.subscribe(options.json ? printEvent : new Progress().listener);
-    const prompts = (await queuedPrompts(harness.session)).filter(
+    const prompts = (await queuedIn(harness.session, options)).filter(
       ({ lane, at = 0 }) => at > Date.now() && lane === (options.lane ?? lane),
     );
     // A lane whose first prompt is still to come does not exist yet.

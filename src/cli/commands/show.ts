@@ -1,6 +1,7 @@
 import { readSettings } from "../../agent/settings.js";
-import { type QueuedPrompt, queuedPrompts } from "../../pool/queued-prompts.js";
+import type { QueuedPrompt } from "../../pool/queued-prompts.js";
 import type { Options } from "../options.js";
+import { queuedIn } from "../pool-client.js";
 import { settleCommand, uncertainLines } from "../report.js";
 import { readSession } from "../store.js";
 import { coloursOf, oneLine, print, printJson, safe } from "../terminal.js";
@@ -19,7 +20,7 @@ export default function show(options: Options): Promise<void> {
     const lanes = await Promise.all((await session.lanes()).map((other) => session.status(other)));
     const hasBegun = ({ lane, runId }: QueuedPrompt) =>
       lanes.some((it) => it.lane === lane && it.operation?.runId === runId);
-    const queued = (await queuedPrompts(session)).filter((prompt) => !hasBegun(prompt));
+    const queued = (await queuedIn(session, options)).filter((prompt) => !hasBegun(prompt));
     const { outcome } = (await session.records({ lane })).findLast((it) => it.type === "operation_finished") ?? {};
     if (options.json)
       return printJson({ id: session.id, name, settings, lanes, lane, entries, uncertain, queued, outcome });

@@ -22,7 +22,8 @@ export async function serveDemo(dir: string, port: number | undefined): Promise<
   const store = sqliteStorage(join(dir, "support.db"));
   const harness = (session: Session) => AgentHarness.create({ session, model: SUPPORT_MODEL, tools: SUPPORT_TOOLS });
   await leaveCutOffRun(await startPool({ store, harness }));
-  const pool = await startPool({ store, harness });
+  // One session fails on purpose, and the console shows it.
+  const pool = await startPool({ store, harness, onProblem() {} });
   const { link } = await serveLocally({ pool, port, by: "you", console: CONSOLE });
   print(`\n  Open ${cyan(link)}\n\n${dim("Ctrl+C stops it, and deletes its store.")}`);
   await startSessions(pool);

@@ -3,8 +3,8 @@ import { byInput, texts } from "../../adapters/storage/postgres/arrays.js";
 import { Connection, isRefusalOfRow } from "../../adapters/storage/postgres/connection.js";
 import { Reconnecting } from "../../adapters/storage/postgres/reconnecting.js";
 import { hashOf, type NewRequest, requestChecksum, storing } from "../../adapters/storage/postgres/requests.js";
-import { hash, NO_SYNC } from "../../adapters/storage/postgres/schema.js";
-import type { Server } from "../../adapters/storage/postgres/server.js";
+import { FORMAT, formatOf, hash, NO_SYNC } from "../../adapters/storage/postgres/schema.js";
+import { Server } from "../../adapters/storage/postgres/server.js";
 import { refusals } from "../../adapters/storage/refusals.js";
 import type { Mailbox, MailboxRow } from "../backend.js";
 import { conflictOf, digestOf, identityOf, type Request } from "../request.js";
@@ -68,10 +68,7 @@ export class PostgresMailbox implements Mailbox {
 
   async read(session: string, except: readonly string[] = []): Promise<MailboxRow[]> {
     for (const id of except) this.#taken.get(session)?.add(id);
-    return (await this.#rows({ session, except })).map(([, number, body, checksum]) => {
-      if (checksum !== requestChecksum(session, body)) throw refusals.corrupt(session, "a request fails its checksum");
-      return { id: `${number}`, request: JSON.parse(body) };
-    });
+    return (await this.#rows({ session, except })).map((row) => decode(session, row));
   }
 
   async remove(session: string, ids: readonly string[]): Promise<void> {
@@ -130,4 +127,25 @@ export class PostgresMailbox implements Mailbox {
       { divisible: isRefusalOfRow },
     );
   }
+}
+
+function decode(session: string, [, number, body, checksum]: Row): MailboxRow {
+  if (checksum !== requestChecksum(session, body)) throw refusals.corrupt(session, "a request fails its checksum");
+  return { id: `${number}`, request: JSON.parse(body) };
+}
+
+/** A store's mailbox for a reader outside the pool. It needs no pg-boss, and neither creates nor upgrades a table. */
+export function readOnlyMailbox(url: string): Mailbox {
+  async function read(connection: Connection, session: string): Promise<MailboxRow[]> {
+    if ((await formatOf(connection)) !== FORMAT) return [];
+    const rows = await connection.query<Row>(READ, [texts([JSON.stringify(session)]), texts(["{}"])]);
+    return rows.map((row) => decode(session, row));
+  }
+  return {
+    read(session) {
+      const server = Server.hold(url);
+      return server.read((connection) => read(connection, session)).finally(() => server.release());
+    },
+    remove: () => Promise.reject(new Error("This mailbox is read-only.")),
+  };
 }

@@ -12,7 +12,8 @@ const tool = (name, execute, more) => ({ name, description: name, parameters: { 
 async function beside(context, script, tools, budget = undefined) {
   const store = `sqlite:${join(scratchDir(), "own.db")}`;
   const model = scriptedModel(script);
-  const pool = await startPool({ store, harness: (session) => AgentHarness.create({ session, model, tools }) });
+  const harness = (session) => AgentHarness.create({ session, model, tools });
+  const pool = await startPool({ store, harness, onProblem() {} });
   context.onTestFinished(() => pool.close({ graceMs: 0 }));
   const lane = pool.lane("s");
   const run = await lane.submit("Go", { budget });

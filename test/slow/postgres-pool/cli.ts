@@ -50,6 +50,16 @@ export function testCommands(postgres) {
     expect(await submit("--steer", "Hi", "--run-id", "i")).toMatchObject({ status: 0, stdout: "i\n" });
   });
 
+  test("show and abort find a scheduled prompt that no worker has taken in", async (context) => {
+    const cli = sandbox(context);
+    cli.env.BELAY_STORE = await postgres.createSchema();
+    const on = (...args) => cli.run([...args, "--session", "later"]);
+    await on("submit", "Sum up", "--run-id", "r", "--at", "2099-05-01T09:00");
+    expect((await on("show")).stdout).toContain("run r, scheduled for 2099-05-01 09:00:00: Sum up");
+    expect((await on("abort")).stderr).toContain("Aborted: run r");
+    expect((await on("show")).stdout).not.toContain("Sum up");
+  });
+
   test("a worker with no model, or a submit that asks for two things, stops at once", async (context) => {
     const cli = sandbox(context);
     cli.env.BELAY_STORE = await postgres.createSchema();
