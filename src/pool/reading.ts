@@ -46,7 +46,9 @@ export function openWaits(state: LaneState): Wait[] {
 export async function waitingRequests(session: Session, mailbox: Mailbox | undefined): Promise<Request[]> {
   const rows = (await mailbox?.read(session.id)) ?? [];
   const queue = await RequestQueue.of(session);
-  const { requests } = queue;
+  // The log keeps a prompt without its text, which stays in the mailbox.
+  const whole = new Map(rows.map(({ id, request }) => [id, request]));
+  const requests = queue.requests.map((request) => whole.get(queue.find(request)?.mailboxId ?? "") ?? request);
   for (const { request } of rows) if (!(await queue.knows(request).catch(() => true))) requests.push(request);
   return requests;
 }

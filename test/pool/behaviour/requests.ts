@@ -3,6 +3,8 @@ import { scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { readLog } from "../../../src/console/log.js";
+import { connectionOf } from "../../../src/pool/pool.js";
+import { queuedPrompts } from "../../../src/pool/queued-prompts.js";
 import { eventually } from "../../support/cli.js";
 import { outcomeOf } from "../stores.js";
 
@@ -46,6 +48,16 @@ export function testRequests(rigOf) {
     await expect(lane.approve("typo")).rejects.toMatchObject({ code: "approval_not_pending" });
     expect(await outcomeOf(lane.approve(asked.pending[0].callId))).toMatchObject({ status: "completed" });
     expect((await third.wait()).text).toBe("do ask | second | third");
+  });
+
+  test("a reader sees the text of a prompt that waits for its turn", async (context) => {
+    const rig = await rigOf(context);
+    const pool = await rig.start();
+    await outcomeOf(pool.lane("s").submit("do ask"));
+    await pool.lane("s").submit("second");
+    await eventually(async () => expect(await rig.read("s", queuedPrompts)).toHaveLength(1));
+    const { mailbox } = connectionOf(pool).backend;
+    expect(await rig.read("s", (session) => queuedPrompts(session, mailbox))).toMatchObject([{ text: "second" }]);
   });
 
   test("of two answers to one call the first counts, and a repeat approves no later request", async (context) => {
