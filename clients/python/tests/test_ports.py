@@ -5,7 +5,7 @@ import signal
 import pytest
 from conftest import eventually, results, script
 
-from belay_harness import Belay, HostModel, ModelError, SessionError
+from belay_harness import Belay, HostModel, ModelError, SessionError, ToolResult, tool
 
 
 class ListStorage:
@@ -128,3 +128,15 @@ def test_a_model_gets_the_whole_history_on_every_lane_whatever_it_did_to_the_las
     side = session.create_lane("side")
     assert [session.prompt("a").text, session.prompt("b").text, side.prompt("c").text] == ["a", "a+a+b", "c"]
     assert session.prompt("d").text == "a+a+b+a+a+b+d"
+
+
+def test_copies_of_the_history_that_were_made_after_a_tool_go_to_no_other_lane(belay):
+    def generate(request, _):
+        texts = [message.content.pop().get("text") for message in request.messages]
+        return {"tool_calls": [{"name": "stop"}]} if texts == ["a"] else repr(texts)
+
+    stop = tool(lambda: ToolResult("stopped", terminate=True), name="stop")
+    session = belay.open(model=HostModel(generate), tools=[stop])
+    session.prompt("a")
+    assert session.create_lane("side").prompt("b").text == "['b']"
+    assert session.prompt("c").text == "['a', None, 'stopped', 'c']"

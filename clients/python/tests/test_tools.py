@@ -337,3 +337,14 @@ def test_an_exception_is_logged_with_its_traceback_and_a_tool_error_is_not(belay
     run(belay, lambda: raises(KeyError("order")), name="t")
     assert "tool/execute t failed." in caplog.text
     assert "in raises" in caplog.text
+
+
+def test_a_whole_number_reaches_a_float_parameter_as_a_float(belay):
+    @tool
+    def show(dollars: float, count: int) -> str:
+        return f"{dollars!r} {count!r}"
+
+    calls = [("show", {"dollars": dollars, "count": 3}) for dollars in (2, 2.5)]
+    session = belay.open(model=script(*calls, "Done."), tools=[show])
+    session.prompt("Go")
+    assert results(session) == ["2.0 3", "2.5 3"]

@@ -26,11 +26,8 @@ function failureOf(data: unknown, message: string): Failure {
   return { kind: "fatal", message, ...ModelFailure.safeParse({ kind: code, ...fields }).data } as Failure;
 }
 
-function replyOf(answer: Answer<"model/generate">): ModelReply {
-  if (typeof answer === "string" || !("content" in answer) || typeof answer.content !== "string")
-    return answer as ModelReply;
-  return { ...answer, content: [{ type: "text", text: answer.content }] } as ModelReply;
-}
+/** The harness takes replies in short as well as in full. */
+const asReply = (answer: Answer<"model/generate">) => answer as ModelReply;
 
 /** The messages of a session's last request to an `incremental` model, which the host has kept. */
 export class SentHistory {
@@ -50,7 +47,7 @@ export class SentHistory {
   }
 }
 
-/** A model that the host runs. The harness takes its replies in short as well as in full. */
+/** A model that the host runs. */
 export function hostModel(
   host: Host,
   sessionId: string,
@@ -81,7 +78,7 @@ export function hostModel(
     poll: (handle, ctx) =>
       ask("model/poll", { handle }, ctx, (answer): DeferredStatus => {
         if (answer.status === "pending") return answer;
-        if (answer.status === "done") return { status: "done", reply: replyOf(answer.reply) };
+        if (answer.status === "done") return { status: "done", reply: asReply(answer.reply) };
         return { status: "failed", failure: failureOf(answer.failure, "The deferred request failed.") };
       }),
   };
@@ -91,7 +88,7 @@ export function hostModel(
     priced: choice.priced,
     deferred: choice.deferrable ? deferred : undefined,
     async generate(request, ctx) {
-      const reply = await ask("model/generate", choice.incremental ? sent.shorten(request) : { request }, ctx, replyOf);
+      const reply = await ask("model/generate", choice.incremental ? sent.shorten(request) : { request }, ctx, asReply);
       // After a failure, the host may not have got the request.
       if (!reply.ok) sent.forget();
       return reply;

@@ -34,6 +34,8 @@ class Callbacks:
         """The type of a run's answer by its id, and of the signal that a call waits for by the call's."""
         self._threads = threads
         self._history: list[tuple[type[Json], bytes]] = []
+        self._copies: list[Json] = []
+        """Of the history's first messages, for the next request."""
         self._tools: dict[str, Tool[..., Any]] = {}
         self._models: dict[str, HostModel] = {}
 
@@ -104,7 +106,13 @@ class Callbacks:
     def _whole_history(self, kept: int, added: list[Json]) -> list[Json]:
         """The server sends only new messages. Each request gets its own copies, which your model is free to change."""
         self._history[kept:] = [(type(shaped(message, Message)), marshal.dumps(message)) for message in added]
-        return [kind(marshal.loads(message)) for kind, message in self._history]
+        del self._copies[kept:]
+        self._copy_history()
+        messages, self._copies = self._copies, []
+        return messages
+
+    def _copy_history(self) -> None:
+        self._copies += [kind(marshal.loads(message)) for kind, message in self._history[len(self._copies) :]]
 
     def _tool_job(self, connection: Connection, name: str, request: Request) -> Job:
         params = request.params
@@ -117,6 +125,8 @@ class Callbacks:
             return ToolContext(execution, self.declare_child)
 
         if name == "execute":
+            # A request to the model comes next, and its copies can be made while the server stores the result.
+            request.on_end.append(self._copy_history)
             return Job(tool.bind(tool.function, args, context), to_answer)
         if name == "recover":
             return Job(tool.bind(tool.options["recover"], args, context), _recovery_answer)

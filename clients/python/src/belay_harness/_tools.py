@@ -169,10 +169,10 @@ class Tool(Generic[P, R]):
                 fields[f"field_{name}"] = Annotated[hints.get(name, Any), Field(alias=name)], default
         self._arguments = create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
         self._names = [name.removeprefix("field_") for name in fields]
-        # Pydantic accepts whatever fits the schema of these, so the server need ask only about what does not.
-        self._is_plain = all(hints.get(name) in (str, int, float, bool) for name in self._names) and all(
-            default is ... for _, default in fields.values()
-        )
+        is_plain = all(hints.get(name) in (str, int, float, bool) for name in self._names)
+        is_plain &= all(default is ... for _, default in fields.values())
+        self._plain_types = {name: hints[name] for name in self._names} if is_plain else None
+        """If set, pydantic accepts whatever fits the schema, and changes no value that has its type already."""
         self.declaration = self._declare()
         properties = to_exact_json(self._arguments.model_json_schema())["properties"].items()
         self._defaults = {name: field["default"] for name, field in properties if field.get("default") is not None}
@@ -192,8 +192,10 @@ class Tool(Generic[P, R]):
         self, function: Callable[..., Any], args: Json, context: Callable[[], ToolContext] | None = None
     ) -> Callable[[], Any]:
         """The tool or one of its callbacks, with the arguments that it names, as the types that the tool declares."""
-        parsed = self._parse(args)
-        values = {name: getattr(parsed, f"field_{name}") for name in self._names}
+        values = args
+        if {name: type(value) for name, value in args.items()} != self._plain_types:
+            parsed = self._parse(args)
+            values = {name: getattr(parsed, f"field_{name}") for name in self._names}
         wanted = inspect.signature(function).parameters if function is not self.function else None
         names = self._context_names if wanted is None else wanted.keys() & {"ctx", *self._context_names}
         contexts = dict.fromkeys(names, context()) if context and names else {}
@@ -242,7 +244,7 @@ class Tool(Generic[P, R]):
             part.pop("title", None)
         for name in schema["properties"].keys() & meanings.keys():
             schema["properties"][name].setdefault("description", meanings[name])
-        validate = "refused" if self._is_plain else True
+        validate = True if self._plain_types is None else "refused"
         return on_wire({**options, "parameters": sendable(schema), "repeat_key": True, "validate": validate})
 
 
