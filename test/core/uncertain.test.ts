@@ -209,3 +209,40 @@ describe("settle", () => {
     expect(outcome.uncertain).toBeUndefined();
   });
 });
+
+describe.each([
+  ["by its arguments", {}],
+  ["by its once key", { once: ({ order }) => order }],
+])("when a crash cuts off the approved repeat of a call, known %s,", (_, options) => {
+  /** Leaves both calls uncertain, and the run aborted. Each later prompt asks for the refund again. */
+  async function twiceUncertain() {
+    const tool = spyTool("refund", {
+      execute: (_args, _ctx, start) => [fail, never, () => "Paid."][start - 1](),
+      ...options,
+    });
+    const r = rig(({ messages }) => (messages.length === 3 || messages.at(-1).role === "user" ? refund : "Done."), {
+      tools: [tool],
+    });
+    const { pending } = await (await r.open()).prompt("go");
+    r.harness.approve(pending[0].callId).catch(() => {});
+    while (tool.starts.length < 2) await new Promise((resolve) => setImmediate(resolve));
+    const harness = await r.crash();
+    await harness.abort();
+    return { tool, harness, callIds: (await harness.session.uncertainCalls()).map(({ callId }) => callId) };
+  }
+
+  test.each([0, 1])("the next repeat waits although call %i of the two did not run", async (index) => {
+    const { tool, harness, callIds } = await twiceUncertain();
+    await harness.settle(callIds[index], { status: "not_run" });
+    expect((await harness.prompt("Again")).pending).toMatchObject([{ repeats: callIds[1 - index] }]);
+    await harness.settle(callIds[1 - index], { status: "not_run" });
+    expect((await harness.resume()).status).toBe("completed");
+    expect(tool.starts).toHaveLength(3);
+  });
+
+  test("a repeat that succeeds takes the place of both", async () => {
+    const { harness } = await twiceUncertain();
+    await harness.approve((await harness.prompt("Again")).pending[0].callId);
+    expect(await harness.session.uncertainCalls()).toEqual([]);
+  });
+});

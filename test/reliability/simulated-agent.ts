@@ -120,7 +120,13 @@ export function simulatedAgent(world, config) {
     if (vouchedFor || (before && tool.replay === "safe") || tool.replay === "steps") return;
     assert.ok(!before, `A call of ${tool.name} started twice.`);
 
-    const twins = starts.filter((start) => start.toolName === tool.name && start.n === args.n && !isVoid(start.callId));
+    // A repeat that fails in its turn takes the first call's place, so what is said of it holds for both.
+    const isAnsweredFor = (start) =>
+      stored(({ kind, name }) => kind === "uncertain" && name === start.callId)?.value === null &&
+      stored(({ value }) => value?.idempotencyKey === start.idempotencyKey && value.settled?.status === "not_run");
+    const twins = starts.filter(
+      (start) => start.toolName === tool.name && start.n === args.n && !isVoid(start.callId) && !isAnsweredFor(start),
+    );
     const resultOf = (start) => stored((item) => resultIdOf(item) === start.callId);
     if (tool.once) {
       const succeeded = twins.some((twin) => /(^|\n)done/.test(textOf(contentOf(resultOf(twin)))));

@@ -1,4 +1,12 @@
-import { type Claim, readFact, readFacts, type Settlement, type UncertainCall, writeFact } from "../session/facts.js";
+import {
+  type Claim,
+  readFact,
+  readFacts,
+  type Settlement,
+  type StartedCall,
+  type UncertainCall,
+  writeFact,
+} from "../session/facts.js";
 import type { Log } from "../session/log.js";
 import { CallHistory } from "./call-history.js";
 import { recoverLane, unansweredStarts } from "./checkpoint.js";
@@ -61,7 +69,7 @@ export class Claims {
     this.#queues.set(name, queue);
     return {
       key,
-      claim: turn.then(() => readFact(log, "once", name)),
+      claim: turn.then(() => readFact(log, "once", name)).then((claim) => claim && (this.#otherStart(claim) ?? claim)),
       write: (value) => writeFact(log, { kind: "once", name, value }),
       release,
     };
@@ -106,10 +114,21 @@ export class Claims {
         index.callIds.set(other, [...(index.callIds.get(other) ?? []).filter((id) => this.get(id)), all[at] as string]);
       }
     }
-    return index.callIds
+    const repeated = index.callIds
       .get(key)
       ?.map((callId) => this.get(callId))
       .find(Boolean);
+    return repeated && (this.#otherStart(repeated) ?? repeated);
+  }
+
+  /** A call and its approved repeat can both be uncertain. That one of them did not run says nothing of the other. */
+  #otherStart({ callId, idempotencyKey }: StartedCall): UncertainCall | undefined {
+    if (this.get(callId)?.settled?.status !== "not_run") return undefined;
+    return this.#startsOf(idempotencyKey).find(({ settled }) => settled?.status !== "not_run");
+  }
+
+  #startsOf(idempotencyKey: string): UncertainCall[] {
+    return [...this.#uncertain.values()].filter((call) => call.idempotencyKey === idempotencyKey);
   }
 
   markUncertain(call: UncertainCall): void {
@@ -124,12 +143,16 @@ export class Claims {
     if (call) this.markUncertain({ ...call, settled });
   }
 
-  /** Forgets an uncertain call, once a repeat has taken its place. */
+  /** Forgets an uncertain call once a repeat has taken its place, and with it the other starts that it stood for. */
   forget(callId: string): void {
-    if (!this.#uncertain.delete(callId)) return;
-    this.#unsettled.delete(callId);
+    const call = this.get(callId);
+    if (!call) return;
+    for (const gone of this.#otherStart(call) ? [call] : this.#startsOf(call.idempotencyKey)) {
+      this.#uncertain.delete(gone.callId);
+      this.#unsettled.delete(gone.callId);
+      writeFact(this.log, { kind: "uncertain", name: gone.callId, value: null });
+    }
     this.log.summary.setUncertain(this.#unsettled.size > 0);
-    writeFact(this.log, { kind: "uncertain", name: callId, value: null });
   }
 
   #add(call: UncertainCall): void {
