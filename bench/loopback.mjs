@@ -8,6 +8,10 @@ const event = (delta, finish_reason = null) =>
 export async function chatServer(script) {
   const server = createServer(async (request, response) => {
     await once(request.resume(), "end");
+    // Belay asks for the list of models, to learn the context window.
+    if (request.method === "GET") {
+      return response.writeHead(200, { "content-type": "application/json" }).end('{"data":[{"id":"scripted"}]}');
+    }
     response.writeHead(200, { "content-type": "text/event-stream" });
     for await (const content of script.chunks()) response.write(event({ content }));
     response.end(`${event({}, "stop")}data: [DONE]\n\n`);
