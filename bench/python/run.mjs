@@ -1,7 +1,8 @@
 // A durable turn from Python, beside LangGraph for Python. Usage: node run.mjs [TURNS IN A RUN]...
+// The server runs on the Node that runs this. CLI names another cli.js, such as the one that install.mjs installs.
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { printTable, round, sideBySide } from "../measure.mjs";
 
 const here = import.meta.dirname;
@@ -18,7 +19,7 @@ if (!existsSync(python)) {
 const rows = [];
 for (const turns of process.argv.length > 2 ? process.argv.slice(2) : ["20"]) {
   const measure = (subject, dir) => {
-    const server = JSON.stringify([process.execPath, join(here, "../../dist/cli.js")]);
+    const server = JSON.stringify([process.execPath, resolve(process.env.CLI ?? join(here, "../../dist/cli.js"))]);
     const env = { HOME: dir, PATH: process.env.PATH, LANGSMITH_TRACING: "false" };
     return JSON.parse(execFileSync(python, [join(here, "turns.py"), subject, turns, server], { cwd: dir, env }));
   };
