@@ -1,7 +1,7 @@
 import { Session, subagent, ToolError, textOf, toolResult } from "belay-harness";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { call, never, rig, spyTool } from "../support/rig.js";
+import { call, calls, latch, never, rig, spyTool } from "../support/rig.js";
 
 const refund = call("refund", { order: "1042" });
 const fail = () => Promise.reject(new Error("The request timed out."));
@@ -245,4 +245,14 @@ describe.each([
     await harness.approve((await harness.prompt("Again")).pending[0].callId);
     expect(await harness.session.uncertainCalls()).toEqual([]);
   });
+});
+
+test("of two like calls that are uncertain, to settle the first as not run does not let a repeat start", async () => {
+  const twins = calls(["refund", { order: "1042" }], ["refund", { order: "1042" }]);
+  const both = latch();
+  const execute = (_args, _ctx, start) => (start === 2 && both.open()) || both.opened.then(fail);
+  const harness = await rig([twins, "Oh.", refund], { tools: [spyTool("refund", { execute })] }).open();
+  const [first, second] = (await harness.prompt("go")).uncertain;
+  await harness.settle(first.callId, { status: "not_run" });
+  expect((await harness.prompt("Again")).pending).toMatchObject([{ repeats: second.callId }]);
 });

@@ -27,6 +27,8 @@ interface RepeatIndex {
   size: number;
 }
 
+const mayHaveRun = ({ settled }: UncertainCall) => settled?.status !== "not_run";
+
 /** What keeps an effect from happening twice across a session's lanes: `once` keys, and uncertain calls. */
 export class Claims {
   readonly #queues = new Map<string, Promise<unknown>>();
@@ -103,7 +105,10 @@ export class Claims {
     return this.#byTool.has(toolName);
   }
 
-  /** The oldest uncertain call of a tool that has this key. Each call's keys are worked out once for each `tool`. */
+  /**
+   * The oldest uncertain call of a tool that has this key, preferring one that may have run. Each call's keys are worked
+   * out once for each `tool`.
+   */
   async findRepeated(tool: { name: string }, key: string, keysOf: (call: UncertainCall) => Promise<string[]>) {
     const index = this.#indexes.get(tool) ?? { callIds: new Map<string, string[]>(), size: 0 };
     this.#indexes.set(tool, index);
@@ -114,17 +119,14 @@ export class Claims {
         index.callIds.set(other, [...(index.callIds.get(other) ?? []).filter((id) => this.get(id)), all[at] as string]);
       }
     }
-    const repeated = index.callIds
-      .get(key)
-      ?.map((callId) => this.get(callId))
-      .find(Boolean);
-    return repeated && (this.#otherStart(repeated) ?? repeated);
+    const matches = index.callIds.get(key)?.flatMap((callId) => this.get(callId) ?? []) ?? [];
+    return matches.find(mayHaveRun) ?? matches[0];
   }
 
   /** A call and its approved repeat can both be uncertain. That one of them did not run says nothing of the other. */
   #otherStart({ callId, idempotencyKey }: StartedCall): UncertainCall | undefined {
     if (this.get(callId)?.settled?.status !== "not_run") return undefined;
-    return this.#startsOf(idempotencyKey).find(({ settled }) => settled?.status !== "not_run");
+    return this.#startsOf(idempotencyKey).find(mayHaveRun);
   }
 
   #startsOf(idempotencyKey: string): UncertainCall[] {
