@@ -20,6 +20,18 @@ const order = { order: "1042" };
 const story = () => record([call("lookup", order), call("refund", order), "Done."], { tools: [lookup(), refund()] });
 
 describe("replay", () => {
+  test.each(["done", "not_run"])("passes the repeat of a call that a person settled as %s", async (status) => {
+    const script = [call("refund", order), "Unsure.", call("refund", order), "Done."];
+    let starts = 0;
+    const tools = [refund({ execute: () => (starts++ ? "refunded" : Promise.reject(new Error("timeout"))) })];
+    const session = await record(script, { tools }, async (harness) => {
+      const { uncertain } = await harness.prompt("Refund 1042");
+      await harness.settle(uncertain[0].callId, status === "done" ? { status, result: "re_7" } : { status });
+      await harness.prompt("Go on");
+    });
+    expect(await replay(session, { tools: [refund()] })).toEqual({ runs: 2 });
+  });
+
   test("passes an agent that is the same, and runs no tool that has an effect", async () => {
     const tools = [lookup(), refund()];
     expect(await replay(await story(), { tools })).toEqual({ runs: 1 });

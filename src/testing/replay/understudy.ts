@@ -98,6 +98,7 @@ export class Understudy {
       };
       return tool.execute(args, { ...ctx, delegate });
     };
+    // Every tool gets this, since it also stands in for what a person settled.
     const recover = (_: unknown, ctx: ToolContext): Recovery => {
       const { asked, args } = this.calls.get(ctx.callId) ?? {};
       if (asked) return { status: "unknown" };
@@ -105,11 +106,7 @@ export class Understudy {
     };
     // What became of a background call reaches the replay as stored input.
     const inForeground = { background: false, needsApproval: false, once: undefined };
-    return Object.assign(
-      Object.create(tool),
-      { execute, recover: tool.recover && recover },
-      tool.background && inForeground,
-    );
+    return Object.assign(Object.create(tool), { execute, recover }, tool.background && inForeground);
   }
 
   /** Applies the host's settings up to the next reply, and gives the input that came with them. */
