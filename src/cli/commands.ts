@@ -3,8 +3,6 @@ import { POOL, RUN, SETTLE, SUBMIT } from "./command-options.js";
 import { AGENT, BUDGET, count, PROMPT, SHARED, valued } from "./options.js";
 
 interface CommandEntry {
-  /** The name and arguments, as commander reads them. */
-  usage: string;
   summary: string;
   /** Options, and tables of them. */
   options: (Option | Record<string, Option>)[];
@@ -20,64 +18,55 @@ export const someSession = valued("--session <id>", "the session, as `belay sess
 const existingSession = valued(someSession.flags, someSession.description).makeOptionMandatory();
 const ON_LANE = [store, existingSession, lane, AGENT, json];
 
-/** Every command, in the order of the help. Only the one that runs is loaded. */
-export const COMMANDS: CommandEntry[] = [
-  {
-    usage: "run [prompt...]",
+/** Every command by its name and arguments, in the order of the help. Only the one that runs is loaded. */
+export const COMMANDS: Record<string, CommandEntry> = {
+  "run [prompt...]": {
     summary: "run a prompt, from the arguments or stdin",
     options: [store, session, latest, lane, AGENT, PROMPT, RUN, BUDGET, wait, json],
     usesSettingsFile: true,
     load: () => import("./commands/run.js"),
   },
-  {
-    usage: "resume",
+  resume: {
     summary: "go on with every suspended lane",
     options: [store, someSession, latest, lane, AGENT, BUDGET, wait, json],
     usesSettingsFile: true,
     load: () => import("./commands/resume.js"),
   },
-  {
-    usage: "approve [call]",
+  "approve [call]": {
     summary: "let a waiting call run, and go on",
     options: [args, by, ...ON_LANE, wait],
     usesSettingsFile: true,
     load: () => import("./commands/approve.js"),
   },
-  {
-    usage: "deny [call]",
+  "deny [call]": {
     summary: "refuse a waiting call, and go on",
     options: [reason, by, ...ON_LANE, wait],
     usesSettingsFile: true,
     load: () => import("./commands/deny.js"),
   },
-  {
-    usage: "signal <name> [value]",
+  "signal <name> [value]": {
     summary: "give a waiting call a value, as JSON or text, and go on",
     options: [call, id, ...ON_LANE, wait],
     usesSettingsFile: true,
     load: () => import("./commands/signal.js"),
   },
-  {
-    usage: "abort",
+  abort: {
     summary: "end every run that is suspended or scheduled",
     options: ON_LANE,
     load: () => import("./commands/abort.js"),
   },
-  {
-    usage: "settle [call]",
+  "settle [call]": {
     summary: "say whether an uncertain call took effect",
     options: [SETTLE, by, store, existingSession],
     load: () => import("./commands/settle.js"),
   },
-  {
-    usage: "chat",
+  chat: {
     summary: "talk with the agent in a terminal",
     options: [store, session, latest, lane, AGENT],
     usesSettingsFile: true,
     load: () => import("./commands/chat.js"),
   },
-  {
-    usage: "sessions",
+  sessions: {
     summary: "list the sessions, and what each waits for",
     options: [
       store,
@@ -90,45 +79,38 @@ export const COMMANDS: CommandEntry[] = [
     ],
     load: () => import("./commands/sessions.js"),
   },
-  {
-    usage: "show",
+  show: {
     summary: "print a session's conversation",
     options: [store, someSession, latest, lane, json],
     load: () => import("./commands/show.js"),
   },
-  {
-    usage: "skills [dir]",
+  "skills [dir]": {
     summary: "list the skills that a run would have, or those below a directory",
     options: [AGENT.cwd, AGENT.skills, json],
     load: () => import("./commands/skills.js"),
   },
-  {
-    usage: "compact [instructions...]",
+  "compact [instructions...]": {
     summary: "summarise the older part of a conversation",
     options: [...ON_LANE, wait],
     usesSettingsFile: true,
     load: () => import("./commands/compact.js"),
   },
-  {
-    usage: "fork [id]",
+  "fork [id]": {
     summary: "copy a session, and print the copy's id",
     options: [store, existingSession, new Option("--at <entry>", "copy only the branch that ends at this entry")],
     load: () => import("./commands/fork.js"),
   },
-  {
-    usage: "delete",
+  delete: {
     summary: "delete a session for good",
     options: [store, existingSession],
     load: () => import("./commands/delete.js"),
   },
-  {
-    usage: "worker",
+  worker: {
     summary: "run the store's pool, which finishes whatever is submitted",
     options: [store, POOL, AGENT, json],
     load: () => import("./commands/worker.js"),
   },
-  {
-    usage: "serve",
+  serve: {
     summary: "run the store's pool, with its console and HTTP routes",
     options: [
       valued("--port <n>", "where to listen, or 0 for any free port (default: 4747)"),
@@ -137,14 +119,12 @@ export const COMMANDS: CommandEntry[] = [
     ],
     load: () => import("./commands/serve.js"),
   },
-  {
-    usage: "submit [prompt...]",
+  "submit [prompt...]": {
     summary: "send a prompt, steering, an answer or an abort to the workers",
     options: [store, session, lane, SUBMIT, reason, args, by, call, id, PROMPT, BUDGET, json],
     load: () => import("./commands/submit.js"),
   },
-  {
-    usage: "rpc",
+  rpc: {
     summary: "serve JSON-RPC on stdin and stdout, for a host in any language",
     options: [
       new Option("--framing <kind>", "Content-Length headers, or one message a line").choices(["headers", "lines"]),
@@ -153,15 +133,13 @@ export const COMMANDS: CommandEntry[] = [
     ],
     load: () => import("./commands/rpc.js"),
   },
-  {
-    usage: "acp",
+  acp: {
     summary: "serve an editor over the Agent Client Protocol",
     options: [store, ...Object.values(AGENT).filter((option) => option !== AGENT.cwd)],
     usesSettingsFile: true,
     load: () => import("./commands/acp.js"),
   },
-  {
-    usage: "demo",
+  demo: {
     summary: "watch a run survive kill -9, or try the console, with no key",
     options: [
       new Option("--web", "serve the console on a scripted support agent"),
@@ -170,22 +148,19 @@ export const COMMANDS: CommandEntry[] = [
     ],
     load: () => import("./commands/demo.js"),
   },
-  {
-    usage: "inspect",
+  inspect: {
     summary: "write a session as one HTML page",
     options: [store, existingSession, new Option("--out <file>", "the page (default: belay-SESSION.html)")],
     load: () => import("./commands/inspect.js"),
   },
-  {
-    usage: "export",
+  export: {
     summary: "write a session as JSON lines",
     options: [store, existingSession, new Option("--out <file>", "a new file to write (default: stdout)")],
     load: () => import("./commands/export.js"),
   },
-  {
-    usage: "import [file]",
+  "import [file]": {
     summary: "add an exported session, or one of pi's, from a file or stdin",
     options: [store, valued("--session <id>", "the new session (default: the id in the file)")],
     load: () => import("./commands/import.js"),
   },
-];
+};

@@ -34,7 +34,7 @@ async function dispatch(argv: string[]): Promise<number> {
       subcommandTerm: (command) => `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
     })
     .exitOverride();
-  for (const { usage, summary, options, usesSettingsFile = false, load } of COMMANDS) {
+  for (const [usage, { summary, options, usesSettingsFile = false, load }] of Object.entries(COMMANDS)) {
     const command = program.command(usage).description(summary);
     for (const option of options.flatMap((it) => (it instanceof Option ? it : Object.values(it))))
       command.addOption(option);

@@ -6,7 +6,7 @@ import { operationFields as fields, settleAnswerOf } from "../rpc/protocol/lane-
 import { name } from "../rpc/protocol/shapes.js";
 import { type Method, method, type ParamsOf } from "../rpc/protocol/table.js";
 import type { Act, Grant } from "./authorize.js";
-import { type Call, isOn, type Route } from "./call.js";
+import { type Call, type Handle, isOn, type Routes } from "./call.js";
 import { jsonResponse } from "./errors.js";
 import { servedOutcome } from "./without-context.js";
 
@@ -26,12 +26,12 @@ interface Action<Shape extends Fields, Params = ParamsOf<Method<Shape>>> {
   send(lane: PoolLane, params: Params, grant: Grant, call: Call): Promise<Sent | void>;
 }
 
-function action<Shape extends Fields>(path: string, { params, act, answers, send }: Action<Shape>): Route {
+function action<Shape extends Fields>({ params, act, answers, send }: Action<Shape>): Handle {
   const schema = method("", () => {
     const { by: _, context: __, ...own } = params();
     return { ...own, lane: name.optional() };
   });
-  async function handle(call: Call): Promise<unknown> {
+  return async (call) => {
     const waits = isOn(call.query(["wait"]).wait);
     const { lane: given, ...rest } = (await call.body(schema)) as { lane?: string; callId?: string };
     const { callId } = rest;
@@ -54,8 +54,7 @@ function action<Shape extends Fields>(path: string, { params, act, answers, send
     const run = "runId" in sent ? (sent as PoolRun) : open;
     if (run && waits) return servedOutcome(await run.wait({ signal: call.request.signal }));
     return jsonResponse(run ? { runId: run.runId } : sent, 202);
-  }
-  return { method: "POST", path: `/sessions/:id/${path}`, handle };
+  };
 }
 
 /** Only the worker knows a tool's schema, so whether edited arguments fit is learnt by waiting a little for the run. */
@@ -65,8 +64,8 @@ async function hearRefusal(run: PoolRun): Promise<void> {
 }
 
 /** What a request can do to a lane. Each answers once its request is stored or, with `?wait`, with the run's outcome. */
-export const ACTION_ROUTES: Route[] = [
-  action("prompt", {
+export const ACTION_ROUTES: Routes = {
+  "POST /sessions/:id/prompt": action({
     params() {
       const { prompt, runId } = fields.prompt();
       return { prompt, runId };
@@ -74,12 +73,12 @@ export const ACTION_ROUTES: Route[] = [
     act: () => ({ action: "prompt" }),
     send: (lane, { prompt, runId }, { context }) => lane.submit(prompt, { runId, context }),
   }),
-  action("steer", {
+  "POST /sessions/:id/steer": action({
     params: fields.queue,
     act: () => ({ action: "prompt" }),
     send: (lane, { prompt, id }, { context }) => lane.steer(prompt, { id, context }),
   }),
-  action("approve", {
+  "POST /sessions/:id/approve": action({
     params: fields.approve,
     act: () => ({ action: "approve" }),
     answers: "approval",
@@ -89,32 +88,32 @@ export const ACTION_ROUTES: Route[] = [
       return run;
     },
   }),
-  action("deny", {
+  "POST /sessions/:id/deny": action({
     params: fields.deny,
     act: () => ({ action: "approve" }),
     answers: "approval",
     send: (lane, { callId, reason }, { by }) => lane.deny(callId, reason, { by }),
   }),
-  action("settle", {
+  "POST /sessions/:id/settle": action({
     params: fields.settle,
     act: () => ({ action: "settle" }),
     answers: "uncertain",
     send: (lane, { callId, step, ...answer }, { by }) => lane.settle(callId, settleAnswerOf(answer), { by, step }),
   }),
-  action("signal", {
+  "POST /sessions/:id/signal": action({
     params: fields.signal,
     act: ({ name, callId }) => ({ action: name === ASK_USER && callId !== undefined ? "answer" : "signal", name }),
     answers: "signal",
     send: (lane, { name, value, id, callId }, { by }) => lane.signal(name, value, { id, callId, by }),
   }),
-  action("resume", {
+  "POST /sessions/:id/resume": action({
     params: fields.resume,
     act: () => ({ action: "resume" }),
     send: (lane, { budget }, _, call) => call.assertExists().then(() => lane.resume({ budget })),
   }),
-  action("abort", {
+  "POST /sessions/:id/abort": action({
     params: () => ({ runId: name.optional() }),
     act: () => ({ action: "abort" }),
     send: (lane, { runId }, _, call) => call.assertExists().then(() => lane.abort({ runId })),
   }),
-];
+};

@@ -11,13 +11,11 @@ import { type Act, type Authorize, type Grant, requireConsent } from "./authoriz
 import { checkParams, readJson } from "./body.js";
 import { HttpError, type OnError } from "./errors.js";
 
-/** One route. What `handle` gives is sent as JSON, unless it is a `Response`. */
-export interface Route {
-  method: "GET" | "POST" | "DELETE";
-  /** `:id` is the session's id. */
-  path: string;
-  handle(call: Call): Promise<unknown>;
-}
+/** What answers a route. What it gives is sent as JSON, unless it is a `Response`. */
+export type Handle = (call: Call) => Promise<unknown>;
+
+/** By method and path, in which `:id` is the session's id. */
+export type Routes = Record<`${"GET" | "POST" | "DELETE"} /${string}`, Handle>;
 
 /** What all the requests of one handler share. */
 export interface Site {

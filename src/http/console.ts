@@ -2,46 +2,34 @@ import type { SessionDecision } from "../console/decisions.js";
 import { latestDecisions, readLog, sessionSuspension } from "../console/log.js";
 import { consoleResponse, readableRefusal } from "../console/page.js";
 import { requireConsent } from "./authorize.js";
-import { type Call, type Route, wholeNumber } from "./call.js";
+import { type Call, type Routes, wholeNumber } from "./call.js";
 import { errorResponse, HttpError } from "./errors.js";
 
 const RECENT_SESSIONS = 50;
 
 /** The console, and what only it reads. */
-export const CONSOLE_ROUTES: Route[] = [
-  {
-    method: "GET",
-    path: "/",
-    async handle(call) {
-      try {
-        await call.authorize({ action: "list" });
-      } catch (thrown) {
-        if (!(thrown instanceof HttpError && thrown.code === "forbidden")) throw thrown;
-        return readableRefusal(call.request, errorResponse(thrown));
-      }
-      return consoleResponse(call.site.console);
-    },
+export const CONSOLE_ROUTES: Routes = {
+  async "GET /"(call) {
+    try {
+      await call.authorize({ action: "list" });
+    } catch (thrown) {
+      if (!(thrown instanceof HttpError && thrown.code === "forbidden")) throw thrown;
+      return readableRefusal(call.request, errorResponse(thrown));
+    }
+    return consoleResponse(call.site.console);
   },
-  {
-    method: "GET",
-    path: "/sessions/:id/log",
-    async handle(call) {
-      const after = wholeNumber("after", call.query(["after"]).after) ?? 0;
-      await call.authorize({ action: "read" });
-      return call.read((session) => readLog(session, after, call.connection.backend.mailbox));
-    },
+  async "GET /sessions/:id/log"(call) {
+    const after = wholeNumber("after", call.query(["after"]).after) ?? 0;
+    await call.authorize({ action: "read" });
+    return call.read((session) => readLog(session, after, call.connection.backend.mailbox));
   },
-  {
-    method: "GET",
-    path: "/sessions/:id/suspension",
-    async handle(call) {
-      call.query([]);
-      await call.authorize({ action: "read" });
-      return { suspension: await call.read(sessionSuspension) };
-    },
+  async "GET /sessions/:id/suspension"(call) {
+    call.query([]);
+    await call.authorize({ action: "read" });
+    return { suspension: await call.read(sessionSuspension) };
   },
-  { method: "GET", path: "/decisions", handle: recentDecisions },
-];
+  "GET /decisions": recentDecisions,
+};
 
 /** Who decided what lately, newest first, in those of the sessions last written that the caller may read. */
 async function recentDecisions(call: Call): Promise<{ items: SessionDecision[] }> {

@@ -10,6 +10,8 @@ import { errorResponse, HttpError, jsonResponse } from "./errors.js";
 import { checkHandlerOptions, type HandlerOptions } from "./options.js";
 import { QUERY_ROUTES } from "./queries.js";
 
+const ROUTES = { ...ACTION_ROUTES, ...QUERY_ROUTES, ...CHAT_ROUTES, ...CONSOLE_ROUTES };
+
 /** What {@link httpHandler} serves, and to whom. */
 export interface HttpOptions extends HandlerOptions {
   pool: Pool;
@@ -27,7 +29,8 @@ export function httpHandler(options: HttpOptions): (request: Request) => Promise
   const site = { pool, console: options.console, ...checkHandlerOptions(options) };
 
   const app = new Hono({ strict: false }).basePath(basePath);
-  for (const { method, path, handle } of [...ACTION_ROUTES, ...QUERY_ROUTES, ...CHAT_ROUTES, ...CONSOLE_ROUTES]) {
+  for (const [route, handle] of Object.entries(ROUTES)) {
+    const [method, path] = route.split(" ") as [string, string];
     app.on(method, path, async ({ req }) => {
       try {
         const result = await handle(new Call(site, req.raw, req.param()));

@@ -1,6 +1,6 @@
 import type { SessionsQuery } from "../pool/queries.js";
 
-import { type Call, isOn, type Route, wholeNumber } from "./call.js";
+import { type Call, isOn, type Routes, wholeNumber } from "./call.js";
 import { HttpError, jsonResponse } from "./errors.js";
 import { sessionEvents } from "./events.js";
 import { servedOutcome } from "./without-context.js";
@@ -8,45 +8,29 @@ import { servedOutcome } from "./without-context.js";
 const PAGE = ["prefix", "limit", "cursor"] as const;
 
 /** The routes that read, and deletion. */
-export const QUERY_ROUTES: Route[] = [
-  {
-    method: "GET",
-    path: "/sessions",
-    async handle(call) {
-      const { state, ...given } = call.query([...PAGE, "state"]);
-      const page = await allowedPage(call, given);
-      return page ? call.pool.sessions({ ...page, state: state as SessionsQuery["state"] }) : { sessions: [] };
-    },
+export const QUERY_ROUTES: Routes = {
+  async "GET /sessions"(call) {
+    const { state, ...given } = call.query([...PAGE, "state"]);
+    const page = await allowedPage(call, given);
+    return page ? call.pool.sessions({ ...page, state: state as SessionsQuery["state"] }) : { sessions: [] };
   },
-  {
-    method: "GET",
-    path: "/pending",
-    async handle(call) {
-      const page = await allowedPage(call, call.query(PAGE));
-      return page ? call.pool.pending(page) : { items: [] };
-    },
+  async "GET /pending"(call) {
+    const page = await allowedPage(call, call.query(PAGE));
+    return page ? call.pool.pending(page) : { items: [] };
   },
-  { method: "GET", path: "/sessions/:id/runs/:runId", handle: runOutcome },
-  {
-    method: "GET",
-    path: "/sessions/:id/events",
-    async handle(call) {
-      const { messages = "true" } = call.query(["messages"]);
-      await call.authorize({ action: "read" });
-      return sessionEvents(call, isOn(messages));
-    },
+  "GET /sessions/:id/runs/:runId": runOutcome,
+  async "GET /sessions/:id/events"(call) {
+    const { messages = "true" } = call.query(["messages"]);
+    await call.authorize({ action: "read" });
+    return sessionEvents(call, isOn(messages));
   },
-  {
-    method: "DELETE",
-    path: "/sessions/:id",
-    async handle(call) {
-      call.query([]);
-      await call.authorize({ action: "delete" });
-      if (!(await call.pool.delete(call.sessionId))) throw call.notFound();
-      return new Response(null, { status: 204 });
-    },
+  async "DELETE /sessions/:id"(call) {
+    call.query([]);
+    await call.authorize({ action: "delete" });
+    if (!(await call.pool.delete(call.sessionId))) throw call.notFound();
+    return new Response(null, { status: 204 });
   },
-];
+};
 
 /** The page that was asked for, within the prefix that `authorize` allows. Undefined if the two have nothing in common. */
 async function allowedPage(call: Call, given: Partial<Record<(typeof PAGE)[number], string>>) {

@@ -26,7 +26,7 @@ describe.concurrent("belay", { timeout: 120_000 }, () => {
   test("has every command and option of its own in the manual", () => {
     const manual = readFileSync("docs/cli.md", "utf8");
     const names = [
-      ...COMMANDS.map(({ usage }) => `belay ${usage.split(" ")[0]}`),
+      ...Object.keys(COMMANDS).map((usage) => `belay ${usage.split(" ")[0]}`),
       ...Object.values({ ...AGENT, ...PROMPT, ...BUDGET, ...SHARED }).map(({ long }) => long),
     ];
     expect(names.filter((name) => !manual.includes(name))).toEqual([]);

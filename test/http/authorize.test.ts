@@ -6,7 +6,9 @@ import { QUERY_ROUTES } from "../../src/http/queries.js";
 import { eventually } from "../support/cli.js";
 import { eventsOf, httpRig } from "./rig.js";
 
-const ROUTES = [...ACTION_ROUTES, ...QUERY_ROUTES, ...CHAT_ROUTES, ...CONSOLE_ROUTES];
+const ROUTES = Object.keys({ ...ACTION_ROUTES, ...QUERY_ROUTES, ...CHAT_ROUTES, ...CONSOLE_ROUTES }).map((route) =>
+  route.split(" "),
+);
 const said = (id, text) => ({ id, messages: [{ id: `m-${text}`, role: "user", parts: [{ type: "text", text }] }] });
 
 /** A sound request to every route, about a session in which `callId` waits. */
@@ -15,7 +17,7 @@ function everyRequest(sessionId, callId) {
     ...{ prompt: { prompt: "Hi" }, steer: { prompt: "Hi" }, approve: { callId }, deny: { callId } },
     ...{ settle: { callId, status: "done" }, signal: { name: "parcel" }, chat: said(sessionId, "Hi") },
   };
-  return ROUTES.map(({ method, path }) => [
+  return ROUTES.map(([method, path]) => [
     method,
     path.replace(":id", encodeURIComponent(sessionId)).replace(":runId", "r"),
     bodies[path.split("/").at(-1)],

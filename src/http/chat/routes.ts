@@ -1,7 +1,7 @@
 import { MAIN } from "../../core/state/checkpoint.js";
 
 import { readJson } from "../body.js";
-import { Call, type Route } from "../call.js";
+import { Call, type Routes } from "../call.js";
 import { PRIVATE } from "../errors.js";
 import { history } from "./history.js";
 import { ChatReader } from "./reader.js";
@@ -10,20 +10,16 @@ import { send } from "./send.js";
 import { isAsleep, ReplyStream } from "./stream.js";
 
 /** The routes of the AI SDK's `useChat`. A chat is the main lane of the session that has its id. */
-export const CHAT_ROUTES: Route[] = [
-  {
-    method: "POST",
-    path: "/chat",
-    async handle({ site, request }) {
-      // The history holds tools' output, whose numbers are not taken.
-      const chat = parseChatRequest(await readJson(request, site.maxBodyBytes, false));
-      const call = new Call(site, request, { id: chat.sessionId });
-      return new ReplyStream(call, await send(call, chat)).respond();
-    },
+export const CHAT_ROUTES: Routes = {
+  async "POST /chat"({ site, request }) {
+    // The history holds tools' output, whose numbers are not taken.
+    const chat = parseChatRequest(await readJson(request, site.maxBodyBytes, false));
+    const call = new Call(site, request, { id: chat.sessionId });
+    return new ReplyStream(call, await send(call, chat)).respond();
   },
-  { method: "GET", path: "/chat/:id", handle: history },
-  { method: "GET", path: "/chat/:id/stream", handle: resume },
-];
+  "GET /chat/:id": history,
+  "GET /chat/:id/stream": resume,
+};
 
 /** The reply that is being written, from its start. 204 if there is none. */
 async function resume(call: Call): Promise<Response> {
