@@ -2,7 +2,7 @@
 import { memoryStorage, ok, subagent, unwrap } from "belay-harness";
 import { crashTest, scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
-import { call, calls, latch, lines, rig, spyTool, transient } from "../support/rig.js";
+import { call, calls, latch, lines, never, rig, spyTool, transient } from "../support/rig.js";
 
 test("an answer that comes while another call is still running is not asked for again", async () => {
   const slow = latch();
@@ -126,4 +126,22 @@ test("a run does not go on to wait for a subagent that was aborted while another
   await harness.lane(event.lane).abort();
   slow.open("ok");
   expect((await run).status).toBe("completed");
+});
+
+test("in manual drive, a subagent that resumes and needs the once key of a parked call lets that call go first", async () => {
+  const refund = spyTool("refund", { once: () => "order", replay: "safe" });
+  const reply = latch();
+  const clerk = clerkWith(({ messages }) => (messages.length > 1 ? "Sent." : reply.opened), [refund]);
+  const tools = [clerk, { ...refund, execute: never }];
+  const agent = rig([calls(["clerk", { task: "Refund" }], ["refund"]), "Done."], { tools });
+  await agent.open();
+  await agent.promptUntil("lane_created");
+  const replied = agent.next("message_end");
+  reply.open(call("refund"));
+  await replied;
+  const harness = await agent.crash({ tools: [clerk, refund], drive: "manual" });
+  await harness.resume();
+  while (await harness.peekAction()) await harness.executeAction();
+  expect((await harness.snapshot()).status).toBe("idle");
+  expect(refund.starts).toHaveLength(1);
 });

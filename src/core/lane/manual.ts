@@ -34,7 +34,15 @@ export async function executeAction(lane: LaneSlot, injection?: Injection): Prom
       await lane.gate.changed();
     }
   };
-  await Promise.race([effect, childParks()]);
+  // Or its subagent may wait for the `once` key of a call that is parked.
+  const { onWait } = lane.shared.claims;
+  let hear = () => {};
+  const childWaits = new Promise<void>((resolve) => {
+    hear = resolve;
+  });
+  if (isCall) onWait.add(hear);
+  await Promise.race([effect, childParks(), childWaits]);
+  onWait.delete(hear);
   await nextParked(lane);
   await new Promise<void>((resolve) => nextTick(resolve));
   if (!lane.shared.options.pauseAll && !lane.shared.lifetime.ended) await lane.shared.log.writer.commit();

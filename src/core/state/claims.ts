@@ -31,6 +31,8 @@ const mayHaveRun = ({ settled }: UncertainCall) => settled?.status !== "not_run"
 
 /** What keeps an effect from happening twice across a session's lanes: `once` keys, and uncertain calls. */
 export class Claims {
+  /** Each hears of every hold that must wait for an earlier one. */
+  readonly onWait = new Set<() => void>();
   readonly #queues = new Map<string, Promise<unknown>>();
   readonly #uncertain = new Map<string, UncertainCall>();
   readonly #unsettled = new Set<string>();
@@ -60,6 +62,7 @@ export class Claims {
   hold(toolName: string, key: string): Hold {
     const name = JSON.stringify([toolName, key]);
     const { log } = this;
+    if (this.#queues.has(name)) for (const hear of this.onWait) hear();
     const turn = this.#queues.get(name) ?? Promise.resolve();
     let release = () => {};
     const released = new Promise<void>((resolve) => {
