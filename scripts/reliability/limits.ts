@@ -13,7 +13,7 @@ import { scratch } from "./stores.js";
 
 const MIB = 2 ** 20;
 const GIB = 2 ** 30;
-const CAP = { heapMiB: 96, residentMiB: 256, cpuSeconds: 5, seconds: 120 };
+const CAP = { heapMiB: 96, residentMiB: 256, cpuSeconds: 10, seconds: 120 };
 
 async function harnessWith(script, tools = []) {
   const session = await Session.open(memoryStorage());
