@@ -8,7 +8,10 @@ import { CLI, contextOf, providerServer, sessionOf, sessionsOf, skillsOf, storeF
 
 async function belay(dir, ...args) {
   const env = { ...process.env, BELAY_STORE: `sqlite:${storeFile(dir)}` };
-  return (await promisify(execFile)(process.execPath, [CLI, ...args], { cwd: dir, env, maxBuffer: 2 ** 30 })).stdout;
+  const running = promisify(execFile)(process.execPath, [CLI, ...args], { cwd: dir, env, maxBuffer: 2 ** 30 });
+  // `belay run` would wait for what may be piped in.
+  running.child.stdin.end();
+  return (await running).stdout;
 }
 
 const command = (sizes, prepare, args, check) => ({
