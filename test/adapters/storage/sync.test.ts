@@ -56,20 +56,15 @@ describe.each([
 });
 
 describe("SQLite", () => {
-  test("sessions that write together share one sync, whichever object opened them", async () => {
+  test.each([
+    ["share one sync, whichever object opened them", 100, 1],
+    ["take turns of 100", 200, 2],
+  ])("sessions that write together %s", async (_, length, syncs) => {
     const file = join(tempDir(), "a.db");
-    const handles = await Promise.all(Array.from({ length: 100 }, (_, at) => open(sqliteStorage(file), `s${at}`)));
+    const handles = await Promise.all(Array.from({ length }, (_, at) => open(sqliteStorage(file), `s${at}`)));
     synced.length = 0;
     (await Promise.all(handles.map((handle) => append(handle, 0)))).forEach(unwrap);
-    expect(syncsOf(`${file}-wal`)).toHaveLength(1);
-  });
-
-  test("sessions that write together take turns of 100", async () => {
-    const file = join(tempDir(), "a.db");
-    const handles = await Promise.all(Array.from({ length: 200 }, (_, at) => open(sqliteStorage(file), `s${at}`)));
-    synced.length = 0;
-    (await Promise.all(handles.map((handle) => append(handle, 0)))).forEach(unwrap);
-    expect(syncsOf(`${file}-wal`)).toHaveLength(2);
+    expect(syncsOf(`${file}-wal`)).toHaveLength(syncs);
   });
 
   test("a write does not count on a sync that began before it", async () => {

@@ -194,7 +194,7 @@ function extended({ end, tail, seal, tailChecksum }: Head, items: readonly Item[
 function isFull({ tail }: Head, added: number): boolean {
   if (tail.length % TAIL_ITEMS >= added) return false;
   if (tail.length >= MOST_TAIL_ITEMS) return true;
-  return tail.length >= Math.max(TAIL_ITEMS, ITEMS_PER_STREAM * new Set(tail.map(({ stream }) => stream)).size);
+  return tail.length >= ITEMS_PER_STREAM * new Set(tail.map(({ stream }) => stream)).size;
 }
 
 const envelopeOf = (seq: number, stream: string, key: string): Envelope =>
