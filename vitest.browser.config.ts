@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import config from "./vitest.config.js";
+import { base } from "./vitest.config.js";
 
 // The suites that drive a real Chromium.
-export default defineConfig({ ...config, test: { ...config.test, include: ["test/**/*.browser.ts"] } });
+export default defineConfig({ ...base, test: { ...base.test, include: ["test/**/*.browser.ts"] } });

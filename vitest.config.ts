@@ -1,9 +1,11 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
 const entry = (name: string) => fileURLToPath(new URL(`src/entry/${name}.ts`, import.meta.url));
 
-export default defineConfig({
+/** What every suite has. */
+export const base = defineConfig({
   // Tests import the package by name, as users do.
   resolve: {
     alias: [
@@ -11,12 +13,39 @@ export default defineConfig({
       { find: /^belay-harness\/(.*)$/, replacement: entry("$1") },
     ],
   },
+  test: { globalSetup: "test/support/temp-root.ts", testTimeout: 30_000, hookTimeout: 60_000, maxWorkers: "100%" },
+});
+
+/**
+ * Most files share a process, since starting one and importing the source takes longer than their tests do.
+ * These get their own, because they replace a module, a global or the clock.
+ */
+const ISOLATED = [
+  "test/{pool,reliability,adapters/storage}/**/*.test.ts",
+  "test/adapters/{env/node,models/options}.test.ts",
+  "test/core/{guards,waiting}.test.ts",
+  "test/tools/bash.test.ts",
+];
+
+const quick = {
+  ...base.test,
+  // One more than there are cores, since a file often waits for a process or a timeout.
+  maxWorkers: availableParallelism() + 1,
+  // These tests reach only loopback, and extra certificates would slow the start of each process.
+  env: { NODE_EXTRA_CA_CERTS: "" },
+};
+
+function project(name: string, test: { include: string[]; exclude?: string[]; isolate: boolean }) {
+  return { ...base, test: { ...quick, globalSetup: [], name, ...test } };
+}
+
+export default defineConfig({
+  ...base,
   test: {
-    include: ["test/**/*.test.ts"],
-    exclude: ["test/slow/**"],
-    globalSetup: "test/support/temp-root.ts",
-    testTimeout: 30_000,
-    hookTimeout: 60_000,
-    maxWorkers: "100%",
+    ...quick,
+    projects: [
+      project("isolated", { include: ISOLATED, isolate: true }),
+      project("shared", { include: ["test/**/*.test.ts"], exclude: [...ISOLATED, "test/slow/**"], isolate: false }),
+    ],
   },
 });

@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import config from "./vitest.config.js";
+import { base } from "./vitest.config.js";
 
 // The suites that start many processes, for which `npm test` has no time.
-export default defineConfig({ ...config, test: { ...config.test, include: ["test/slow/**/*.test.ts"], exclude: [] } });
+export default defineConfig({ ...base, test: { ...base.test, include: ["test/slow/**/*.test.ts"] } });

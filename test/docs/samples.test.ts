@@ -26,6 +26,7 @@ function compile() {
   };
   const options = { ...ts.parseJsonConfigFileContent(config, ts.sys, root).options, paths };
   const host = ts.createCompilerHost(options);
+  host.jsDocParsingMode = ts.JSDocParsingMode.ParseForTypeErrors;
   host.readFile = (file) => samples.get(file) ?? ts.sys.readFile(file);
   host.fileExists = (file) => samples.has(file) || ts.sys.fileExists(file);
   const files = [

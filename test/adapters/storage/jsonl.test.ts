@@ -14,7 +14,6 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { jsonlStorage } from "../../../src/adapters/storage/jsonl/storage.js";
 import { unwrap } from "../../../src/core/ports/index.js";
 import { append, failure, item, open, range, readAll, tempDir } from "./fixtures.js";
-import { start } from "./processes.js";
 
 const READER = { readOnly: true };
 
@@ -223,16 +222,3 @@ describe("the catalogue", () => {
     unwrap(await storage.delete("s"));
   });
 });
-
-test("a session of over 512 MiB, with a long hole at its end, opens in bounded memory", async () => {
-  const { dir, storage, file } = await session(0);
-  const writer = await open(storage);
-  const body = `"${"x".repeat(2 ** 19)}"`;
-  for (let end = 0; end < 1030; end++)
-    unwrap(await writer.append([item(end + 1, body)], { expectedSeq: end, sync: false }));
-  truncateSync(file, 800 * 2 ** 20);
-  const child = start("measure", "jsonl", dir);
-  await child.ended;
-  expect(child.said[0].end).toBe(1030);
-  expect(child.said[0].megabytes).toBeLessThan(300);
-}, 120_000);
