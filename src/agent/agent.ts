@@ -3,6 +3,7 @@ import { AgentHarness, type HarnessOptions } from "../core/harness.js";
 import type { Storage, Tool } from "../core/ports/index.js";
 import { internalsOf, type Session } from "../core/session.js";
 import { recoverLane } from "../core/state/checkpoint.js";
+import { type UserDefaults, withUserModel, withUserSandbox } from "./defaults.js";
 import { guardsOf, NEEDS_CONSENT, requireConsent } from "./guards.js";
 import { connectServers, type McpServers, type McpSources } from "./mcp.js";
 import { type ModelSources, type NamedModels, resolveModels, usable } from "./models.js";
@@ -20,6 +21,7 @@ export interface AgentOptions
   skillDirs?: readonly string[];
   /** For a session that has not stored them. */
   defaults: { tools: readonly string[]; discover: boolean };
+  user?: UserDefaults;
   /** Gives no default system prompt to an agent without built-in tools, to which a directory means nothing. */
   plainWithoutTools?: boolean;
   /** Whether `write`, `edit` and `bash` wait for approval. Default: only if the session, and not `tools`, named them. */
@@ -61,7 +63,8 @@ const FOREIGN_RUN = "This session's open run was started by a program's own harn
  */
 export async function createAgent(storage: Storage, session: Session, options: AgentOptions) {
   let stored = await readSettings(session);
-  const { model, models, kept } = await resolveModels(session, stored, options);
+  const choice = withUserModel(options.choice ?? {}, options.user ?? {}, stored);
+  const { model, models, kept } = await resolveModels(session, stored, { ...options, choice });
   if (options.requireKey) usable(model);
   const supplied = suppliedBy(options);
   const settings = { ...stored, ...kept, ...givenSettings(stored, options, supplied) };
@@ -148,15 +151,16 @@ function suppliedBy({ extensions = [], hasGuard, shell, files, systemPrompt }: A
 
 function givenSettings(stored: Settings, options: AgentOptions, supplied: Supplied): Settings {
   const text = typeof options.systemPrompt === "string" ? options.systemPrompt : undefined;
+  const { user, sandbox } = options;
   const cwd = resolve(options.cwd ?? stored.cwd ?? ".");
   return {
     ...requirementsOf(stored, supplied, text !== undefined),
     ...(!options.files && { cwd, skills: options.skillDirs?.map((dir) => resolve(cwd, dir)) ?? stored.skills }),
-    thinking: options.thinkingLevel ?? stored.thinking,
+    thinking: options.thinkingLevel ?? stored.thinking ?? user?.thinking,
     systemPrompt: text ?? stored.systemPrompt,
     tools: options.tools ?? stored.tools ?? options.defaults.tools,
     discover: options.discover ?? stored.discover ?? options.defaults.discover,
-    sandbox: options.sandbox ?? stored.sandbox,
+    sandbox: user ? withUserSandbox(sandbox, user, stored) : (sandbox ?? stored.sandbox),
     requireApproval: options.requireApproval ?? stored.requireApproval,
     protectPaths: options.protectPaths ?? stored.protectPaths,
   };

@@ -3,7 +3,7 @@ import type { McpConfig } from "../adapters/mcp/options.js";
 import { type Agent, type AgentOptions, createAgent } from "../agent/agent.js";
 import { bareHarness } from "../agent/bare-harness.js";
 import { discard, storageOf } from "../agent/places.js";
-import { readSettings, type Settings, saveSettings } from "../agent/settings.js";
+import { type Settings, saveSettings } from "../agent/settings.js";
 import type { Lane } from "../core/lane/lane.js";
 import type { Storage } from "../core/ports/index.js";
 import { Session } from "../core/session.js";
@@ -43,23 +43,14 @@ export async function equip(
   servers: McpConfig[] = [],
 ): Promise<CommandAgent> {
   const { user = {} } = options;
-  const given = settingsOf(options);
-  if (options.user) {
-    const [{ withUserModel, withUserSandbox }, stored] = await Promise.all([
-      import("./settings-file.js"),
-      readSettings(session),
-    ]);
-    Object.assign(given.choice, withUserModel(given.choice, user, stored));
-    given.thinkingLevel ??= stored.thinking ?? user.thinking;
-    given.sandbox = withUserSandbox(given.sandbox, user, stored);
-  }
   /** A file that is named twice is loaded once. */
   const both = (usual: string[] = [], named: string[] = []) => [
     ...usual.filter((file) => !named.some((other) => resolve(other) === file)),
     ...named,
   ];
   const agent = await createAgent(storage, session, {
-    ...given,
+    ...settingsOf(options),
+    user: options.user,
     defaults: { tools: BUILTIN_TOOL_NAMES, discover: true },
     lane: options.lane,
     passEnv: options.env,

@@ -3,19 +3,14 @@ import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { PROVIDER_KEY_VARIABLES } from "../adapters/models/get-model.js";
-import { type ModelChoice, providerOf } from "../agent/models.js";
-import type { Settings } from "../agent/settings.js";
+import type { UserDefaults } from "../agent/defaults.js";
+import { providerOf } from "../agent/models.js";
 import { isObject } from "../core/ports/is-object.js";
 import { THINKING_LEVELS, type ThinkingLevel } from "../core/ports/model.js";
 import { explain, UsageError } from "./errors.js";
 
 /** The user's own defaults for the commands that they run at a terminal. */
-export interface UserSettings {
-  model?: string;
-  baseUrl?: string;
-  contextWindow?: number;
-  thinking?: ThinkingLevel;
-  sandbox?: Settings["sandbox"];
+export interface UserSettings extends UserDefaults {
   mcp?: string[];
   extensions?: string[];
 }
@@ -93,25 +88,4 @@ function readText(file: string): string {
   } catch (error) {
     throw new UsageError(`${file} cannot be read as text in UTF-8: ${explain(error)}`);
   }
-}
-
-/** The model that a command chose, with what the file adds where neither the command nor the session has a say. */
-export function withUserModel(given: Partial<ModelChoice>, user: UserSettings, stored: Settings): Partial<ModelChoice> {
-  const model = given.model ?? stored.model ?? user.model;
-  if (!model || !user.model) return given;
-  const provider = providerOf(model);
-  // An address is for its own provider, since the key of another must not go there.
-  const baseUrl = provider === providerOf(user.model) && !stored.baseUrls?.[provider] ? user.baseUrl : undefined;
-  const contextWindow = model === user.model && !stored.contextWindows?.[model] ? user.contextWindow : undefined;
-  if (stored.model && !baseUrl && !contextWindow) return given;
-  return { ...given, model, baseUrl: given.baseUrl ?? baseUrl, contextWindow: given.contextWindow ?? contextWindow };
-}
-
-/** The sandbox of a command. Its options cannot name paths, so they take those of the file, or else of the session. */
-export function withUserSandbox(given: Settings["sandbox"], user: UserSettings, stored: Settings): Settings["sandbox"] {
-  // Like `--yes`, `--no-sandbox` holds for one command where the file asks for a sandbox.
-  if (!given) return given ?? (stored.sandbox || user.sandbox || stored.sandbox);
-  const fieldsOf = (sandbox: Settings["sandbox"]) => (typeof sandbox === "object" ? sandbox : {});
-  const readable = fieldsOf(user.sandbox).readable ?? fieldsOf(stored.sandbox).readable;
-  return readable ? { ...fieldsOf(given), readable } : given;
 }

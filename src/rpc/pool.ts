@@ -9,7 +9,7 @@ import { dataOf } from "./errors.js";
 import type { Host } from "./host/host.js";
 import type { POOL_METHODS } from "./protocol/pool-methods.js";
 import type { ParamsOf } from "./protocol/table.js";
-import { type SessionOptions, type Sessions, withDefaults } from "./sessions.js";
+import type { SessionOptions, Sessions } from "./sessions.js";
 
 /** A run whose agent cannot be had for this reason stays open, for a pool that can go on with it. */
 const lacking = (message: string) => new AgentHarnessError("requirement_missing", message);
@@ -90,7 +90,7 @@ export class HostPool {
     };
     this.agents.set(sessionId, undefined);
     try {
-      const declared = withDefaults(await host.ask("pool/agent", { sessionId }), options.defaults ?? {});
+      const declared = this.sessions.complete(await host.ask("pool/agent", { sessionId }));
       const agent = await HostAgent.create(host, storage, session, { events: [], ...declared }, options);
       this.agents.set(sessionId, agent);
       if (host.isGone) this.interrupt();

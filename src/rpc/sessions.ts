@@ -1,4 +1,4 @@
-import { providerOf } from "../agent/models.js";
+import { withDefaults } from "../agent/defaults.js";
 import { discard } from "../agent/places.js";
 import { SessionError } from "../core/ports/index.js";
 import { Turns } from "../core/ports/turns.js";
@@ -47,8 +47,14 @@ export class Sessions {
     return id === undefined ? change() : this.#turns.run(id, () => this.#leases.inTurn(id, change));
   }
 
+  /** What the host declared, with the server's defaults. */
+  complete(given: OpenParams): OpenParams {
+    const { store: _, ...defaults } = this.options.defaults ?? {};
+    return withDefaults(given, defaults, given.hostAdapters?.includes("model"));
+  }
+
   open(given: OpenParams) {
-    const params = withDefaults(given, this.options.defaults ?? {});
+    const params = this.complete(given);
     const { sessionId } = params;
     return sessionId === undefined ? this.#open(params) : this.#turns.run(sessionId, () => this.#open(params));
   }
@@ -109,14 +115,4 @@ export class Sessions {
     const lease = this.#held.get(id);
     await lease?.release(graceMs).finally(() => this.#held.get(id) === lease && this.#held.delete(id));
   }
-}
-
-/** The defaults for a model go with the default model's provider alone. */
-export function withDefaults(given: OpenParams, defaults: OpenParams): OpenParams {
-  const { store: _, model, baseUrl, apiKey, headers, contextWindow, price, body, providerTools, ...rest } = defaults;
-  if (given.hostAdapters?.includes("model")) return { ...rest, ...given };
-  const isSameModel = !given.model || !model || given.model === model;
-  const isSameProvider = !given.model || !model || providerOf(given.model) === providerOf(model);
-  const server = isSameProvider && given.baseUrl === undefined ? { baseUrl, apiKey, headers } : {};
-  return { ...rest, model, ...server, ...(isSameModel && { contextWindow, price, body, providerTools }), ...given };
 }

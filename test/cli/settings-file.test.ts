@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readUserSettings, withUserModel, withUserSandbox } from "../../src/cli/settings-file.js";
+import { withUserModel, withUserSandbox } from "../../src/agent/defaults.js";
+import { readUserSettings } from "../../src/cli/settings-file.js";
 import { agentSandbox } from "../support/cli-agent.js";
 import { tempTree } from "../support/temp-tree.js";
 
