@@ -2,7 +2,6 @@ import { AgentHarness, HOOK_NAMES, Session } from "belay-harness";
 import { openRpcDocument } from "belay-harness/rpc";
 import { expect, onTestFinished, test } from "vitest";
 import { CancellationTokenSource, ResponseError } from "vscode-jsonrpc/node";
-import { hookEvents } from "../../src/rpc/protocol/hook-events.js";
 import { reports } from "../../src/rpc/protocol/reports.js";
 import { EVENT_TYPES } from "../../src/rpc/protocol/shapes.js";
 import { eventually } from "../support/cli.js";
@@ -318,5 +317,5 @@ test("each hook is told what the reference says", async () => {
   await host.call("lane/navigateTree", { entryId: null, summarize: true });
   const asked = host.asked("hook/run");
   expect(new Set(asked.map(({ hook }) => hook))).toEqual(new Set(HOOK_NAMES));
-  for (const { hook, event } of asked) expect(hookEvents(reports())[hook].parse(event)).toEqual(event);
+  for (const { hook, event } of asked) expect(reports().hookEvents[hook].parse(event)).toEqual(event);
 });

@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { agentFields, HookName, optional } from "./declarations.js";
-import { hookEvents } from "./hook-events.js";
 import type { Reports } from "./reports.js";
 import {
   Content,
@@ -20,8 +19,7 @@ import {
   text,
   toolCallFields,
 } from "./shapes.js";
-import { method } from "./table.js";
-import { nothing } from "./target.js";
+import { method, none, nothing } from "./table.js";
 
 const session = { sessionId: text };
 const streamId = count.describe("Names this request in reports of its progress.");
@@ -128,7 +126,7 @@ export const CALLBACKS = {
   "tool/needsApproval": method("Asks whether a call must wait for approval.", proposal, () => flag),
   "hook/run": method(
     "Runs a hook. Its event and result are the library's, and an error response is a throw.",
-    (reports) => ({ ...session, hook: HookName, event: z.union(Object.values(hookEvents(reports))) }),
+    ({ hookEvents }) => ({ ...session, hook: HookName, event: z.union(Object.values(hookEvents)) }),
     () => JsonObject.nullable(),
   ),
   "host/systemPrompt": method(
@@ -185,11 +183,7 @@ export const CALLBACKS = {
     () => z.array(Item),
   ),
   "storage/close": method("Releases the handle and its lock.", () => handle, nothing),
-  "storage/list": method(
-    "Lists the sessions.",
-    () => ({}),
-    () => z.array(SessionInfo),
-  ),
+  "storage/list": method("Lists the sessions.", none, () => z.array(SessionInfo)),
   "storage/delete": method("Fails with `session_locked` or `session_not_found`.", () => session, nothing),
 
   "fileSystem/readFile": method(

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import type { HookName } from "../../core/hooks/types.js";
 import { optional } from "./declarations.js";
-import type { Reports } from "./reports.js";
 import {
   blocks,
   count,
@@ -19,7 +18,8 @@ import {
 } from "./shapes.js";
 import { pascalCase } from "./type-names.js";
 
-function build({ Message, ModelRequest }: Reports) {
+/** What each hook is told. */
+export function hookEventsOf(Message: z.ZodType, ModelRequest: z.ZodObject) {
   const { step } = ModelRequest.shape;
   const messages = z.array(Message);
   const call = { callId: text, toolName: text, args: JsonObject };
@@ -48,12 +48,4 @@ function build({ Message, ModelRequest }: Reports) {
     named(`${pascalCase(hook)}Event`, `What the hook \`${hook}\` is told.`, z.object({ ...run, ...own })),
   ]);
   return Object.fromEntries(events) as Record<HookName, z.ZodObject>;
-}
-
-let built: ReturnType<typeof build> | undefined;
-
-/** What each hook is told. */
-export function hookEvents(reports: Reports) {
-  built ??= build(reports);
-  return built;
 }

@@ -2,8 +2,7 @@ import * as z from "zod";
 import { modelFields, modelName, optional } from "./declarations.js";
 import type { Reports } from "./reports.js";
 import { Budget, count, flag, Input, Json, JsonObject, name, names, ThinkingLevel, text } from "./shapes.js";
-import { method } from "./table.js";
-import { bare, nothing, on } from "./target.js";
+import { none, nothing, onSession } from "./table.js";
 
 const outcome = ({ Outcome }: Reports) => Outcome;
 export const withId = () => z.object({ id: text });
@@ -51,117 +50,108 @@ export const operationFields = {
     ...optional({ summarize: flag.describe("Brings along a summary of what it leaves."), instructions: text }),
   }),
 };
-const queued = on(operationFields.queue);
+const { queue } = operationFields;
 
 /** What the host can ask of a lane. */
 export const LANE_METHODS = {
-  "lane/prompt": method(
+  "lane/prompt": onSession(
     "Starts a run. The `run_start` event says that the prompt is stored.",
-    on(() => ({ prompt: Input, ...runFields(), validateOutput })),
+    () => ({ prompt: Input, ...runFields(), validateOutput }),
     outcome,
   ),
-  "lane/skill": method(
+  "lane/skill": onSession(
     "Starts a run with a skill's instructions, followed by your own.",
-    on(() => ({ name, instructions: text.optional(), ...runFields(), validateOutput })),
+    () => ({ name, instructions: text.optional(), ...runFields(), validateOutput }),
     outcome,
   ),
-  "lane/promptFromTemplate": method(
+  "lane/promptFromTemplate": onSession(
     "Starts a run with a filled-in template.",
-    on(() => ({ name, args: z.union([text, z.array(text)]).optional(), ...runFields(), validateOutput })),
+    () => ({ name, args: z.union([text, z.array(text)]).optional(), ...runFields(), validateOutput }),
     outcome,
   ),
-  "lane/resume": method(
+  "lane/resume": onSession(
     "Goes on with the open operation and the background calls, or answers a background result.",
-    on(operationFields.resume),
+    operationFields.resume,
     outcome,
   ),
-  "lane/abort": method(
+  "lane/abort": onSession(
     "Ends the open operation, if there is one.",
-    on(() =>
+    () =>
       optional({
         error: z.strictObject({ name, code: name, message: name }).describe("Ends it as failed, with this error."),
         runId: name.describe("Only this run. Its background calls end even if it has completed."),
       }),
-    ),
     ({ Outcome }) => Outcome.nullable(),
   ),
-  "lane/approve": method("Lets a pending call run, and goes on with the run.", on(operationFields.approve), outcome),
-  "lane/deny": method(
+  "lane/approve": onSession("Lets a pending call run, and goes on with the run.", operationFields.approve, outcome),
+  "lane/deny": onSession(
     "Tells the model that a pending call may not run, and goes on with the run.",
-    on(operationFields.deny),
+    operationFields.deny,
     outcome,
   ),
-  "lane/settle": method(
+  "lane/settle": onSession(
     "Says what became of an uncertain call. It answers once that is stored, and resumes nothing.",
-    on(operationFields.settle),
+    operationFields.settle,
     nothing,
   ),
-  "lane/signal": method(
+  "lane/signal": onSession(
     "Stores a value for the oldest wait of this name, or for the next. The run goes on at `lane/resume`.",
-    on(operationFields.signal),
+    operationFields.signal,
     nothing,
   ),
-  "lane/compact": method(
-    "Replaces the older part of the context with a summary.",
-    on(operationFields.compact),
-    outcome,
-  ),
-  "lane/navigateTree": method(
+  "lane/compact": onSession("Replaces the older part of the context with a summary.", operationFields.compact, outcome),
+  "lane/navigateTree": onSession(
     "Moves the lane to any entry, or with null to an empty conversation.",
-    on(operationFields.navigate),
+    operationFields.navigate,
     outcome,
   ),
-  "lane/steer": method("Gives the open run input that it reads before its next request.", queued, withId),
-  "lane/followUp": method("Gives the open run input that it reads when it would otherwise end.", queued, withId),
-  "lane/nextRun": method("Queues input that goes before the next run's prompt.", queued, withId),
-  "lane/cancelQueued": method(
+  "lane/steer": onSession("Gives the open run input that it reads before its next request.", queue, withId),
+  "lane/followUp": onSession("Gives the open run input that it reads when it would otherwise end.", queue, withId),
+  "lane/nextRun": onSession("Queues input that goes before the next run's prompt.", queue, withId),
+  "lane/cancelQueued": onSession(
     "Takes input out of its queue. False if it is gone.",
-    on(() => ({ id: name })),
+    () => ({ id: name }),
     () => flag,
   ),
-  "lane/append": method(
+  "lane/append": onSession(
     "Adds an entry of your own, which no model sees.",
-    on(() => ({ customType: name, data: Json.optional() })),
+    () => ({ customType: name, data: Json.optional() }),
     withId,
   ),
-  "lane/setModel": method(
+  "lane/setModel": onSession(
     "Changes the model of this branch. The other parameters are those of a `ModelChoice`.",
-    on(() => ({ model: modelName, ...modelFields })),
+    () => ({ model: modelName, ...modelFields }),
     nothing,
   ),
-  "lane/setThinkingLevel": method(
+  "lane/setThinkingLevel": onSession(
     "Changes the thinking level of this branch.",
-    on(() => ({ thinkingLevel: ThinkingLevel })),
+    () => ({ thinkingLevel: ThinkingLevel }),
     nothing,
   ),
-  "lane/setActiveTools": method(
+  "lane/setActiveTools": onSession(
     "Offers the model only these tools on this branch, or with null all of them.",
-    on(() => ({ names: names.nullable() })),
+    () => ({ names: names.nullable() }),
     nothing,
   ),
-  "lane/snapshot": method("Gives the lane as it is now.", bare, ({ Snapshot }) => Snapshot),
-  "lane/watch": method(
+  "lane/snapshot": onSession("Gives the lane as it is now.", none, ({ Snapshot }) => Snapshot),
+  "lane/watch": onSession(
     "Gives a snapshot. Every later event of the lane follows as `watch/event`, with no gap and no overlap.",
-    bare,
+    none,
     ({ Snapshot }) => z.object({ watchId: count, snapshot: Snapshot }),
   ),
-  "lane/unwatch": method(
-    "Ends a watch.",
-    on(() => ({ watchId: count })),
-    nothing,
-  ),
-  "lane/waitForIdle": method("Answers when nothing is at work on the lane.", bare, nothing),
-  "lane/peekAction": method(
+  "lane/unwatch": onSession("Ends a watch.", () => ({ watchId: count }), nothing),
+  "lane/waitForIdle": onSession("Answers when nothing is at work on the lane.", none, nothing),
+  "lane/peekAction": onSession(
     "In manual drive, waits for the next action and leaves it parked. Null when none can follow.",
-    bare,
+    none,
     ({ Action }) => Action.nullable(),
   ),
-  "lane/executeAction": method(
+  "lane/executeAction": onSession(
     "In manual drive, lets the next action happen.",
-    on(() => ({ result: Json.optional().describe("Stands in for the model's reply or the tool's answer.") })),
+    () => ({ result: Json.optional().describe("Stands in for the model's reply or the tool's answer.") }),
     nothing,
   ),
-  "lane/runToCompletion": method("In manual drive, executes every action until there is an outcome.", bare, outcome),
+  "lane/runToCompletion": onSession("In manual drive, executes every action until there is an outcome.", none, outcome),
 };
 
 /** Many languages write null for a result that is not there. */

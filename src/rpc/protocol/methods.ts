@@ -4,8 +4,7 @@ import { LANE_METHODS } from "./lane-methods.js";
 import { POOL_METHODS } from "./pool-methods.js";
 import type { Reports } from "./reports.js";
 import { count, Delta, Exported, flag, Json, JsonObject, name, names, SessionInfo, text } from "./shapes.js";
-import { method } from "./table.js";
-import { bare, nothing, on } from "./target.js";
+import { method, none, nothing, onSession } from "./table.js";
 import { TOOL_METHODS } from "./tool-methods.js";
 
 /** Changes only if a host that was written for the last number could break. */
@@ -14,8 +13,8 @@ export const PROTOCOL_VERSION = 1;
 const entries = ({ Entry }: Reports) => z.array(Entry);
 const withSessionId = () => z.object({ sessionId: text });
 
-const leaf = on(() => ({ leafId: text.nullable().optional().describe("Default: the lane's leaf.") }));
-const page = on(() => optional({ after: count.describe("A `seq`."), limit: count }));
+const leaf = () => ({ leafId: text.nullable().optional().describe("Default: the lane's leaf.") });
+const page = () => optional({ after: count.describe("A `seq`."), limit: count });
 
 /** What the host can ask of the server. */
 export const METHODS = {
@@ -34,9 +33,9 @@ export const METHODS = {
         problems: z.array(text).optional().describe("The skills, templates and MCP servers that were left out."),
       }),
   ),
-  "session/close": method(
+  "session/close": onSession(
     "Starts nothing new, waits for running tools, and releases the session. Open runs stay resumable. Also `lane/close`.",
-    on(() => ({ graceMs: count.optional().describe("How long running tools get. Default: 10,000.") })),
+    () => ({ graceMs: count.optional().describe("How long running tools get. Default: 10,000.") }),
     nothing,
   ),
   "session/list": method(
@@ -45,18 +44,18 @@ export const METHODS = {
     () => z.array(SessionInfo),
   ),
   "session/delete": method("Deletes a session that is not open.", () => ({ sessionId: name, ...storeFields }), nothing),
-  "session/fork": method(
+  "session/fork": onSession(
     "Copies the session, without open operations, queues or approvals. Open the copy with `session/open`.",
-    on(() => ({
+    () => ({
       ...optional({ id: name.describe("The copy's id."), entryId: name.describe("Only the branch that ends here.") }),
       ...storeFields,
       store: name.optional().describe("Default: the session's own."),
-    })),
+    }),
     withSessionId,
   ),
-  "session/export": method(
+  "session/export": onSession(
     "Gives the entries, facts and lanes.",
-    on(() => ({ stream: flag.optional().describe("Sends the pieces through `export/write`, and returns none.") })),
+    () => ({ stream: flag.optional().describe("Sends the pieces through `export/write`, and returns none.") }),
     () => z.array(Exported),
   ),
   "session/import": method(
@@ -73,80 +72,68 @@ export const METHODS = {
     () => ({ sessionId: name, name, parentEntryId: name.optional() }),
     () => z.object({ name: text }),
   ),
-  "session/lanes": method(
+  "session/lanes": onSession(
     "Lists the lanes.",
-    on(() => ({ open: flag.optional().describe("Only those with an open operation.") })),
+    () => ({ open: flag.optional().describe("Only those with an open operation.") }),
     () => names,
   ),
-  "session/subscribe": method(
+  "session/subscribe": onSession(
     "Chooses the types of event to send from now on.",
-    on(() => ({ events: events.optional().describe("Default: all.") })),
+    () => ({ events: events.optional().describe("Default: all.") }),
     nothing,
   ),
-  "session/setHooks": method(
-    "Replaces the list of the host's hooks.",
-    on(() => ({ hooks })),
-    nothing,
-  ),
-  "session/getTools": method("Lists the tools, active or not.", bare, () =>
+  "session/setHooks": onSession("Replaces the list of the host's hooks.", () => ({ hooks }), nothing),
+  "session/getTools": onSession("Lists the tools, active or not.", none, () =>
     z.array(z.object({ name: text, description: text })),
   ),
-  "session/setTools": method(
+  "session/setTools": onSession(
     "Replaces the tools that the host named, from the next request on. Those of MCP servers and extensions stay.",
-    on(() => toolFields),
+    () => toolFields,
     nothing,
   ),
-  "session/addTool": method(
-    "Adds one tool to the others.",
-    on(() => ({ tool: HostTool })),
-    nothing,
-  ),
-  "session/getEntry": method(
+  "session/addTool": onSession("Adds one tool to the others.", () => ({ tool: HostTool }), nothing),
+  "session/getEntry": onSession(
     "Gives one entry.",
-    on(() => ({ entryId: name })),
+    () => ({ entryId: name }),
     ({ Entry }) => Entry.nullable(),
   ),
-  "session/getBranch": method("Gives the entries from the root to a leaf.", leaf, entries),
-  "session/buildContext": method("Gives what a model would see at a leaf.", leaf, ({ Context }) => Context),
-  "session/entries": method("Gives entries in the order written: all, or those that `lane` wrote.", page, entries),
-  "session/records": method("Gives the operation log: all of it, or that of `lane`.", page, ({ LaneRecord }) =>
+  "session/getBranch": onSession("Gives the entries from the root to a leaf.", leaf, entries),
+  "session/buildContext": onSession("Gives what a model would see at a leaf.", leaf, ({ Context }) => Context),
+  "session/entries": onSession("Gives entries in the order written: all, or those that `lane` wrote.", page, entries),
+  "session/records": onSession("Gives the operation log: all of it, or that of `lane`.", page, ({ LaneRecord }) =>
     z.array(LaneRecord),
   ),
-  "session/status": method("Tells where a lane stands in storage.", bare, ({ LaneStatus }) => LaneStatus),
-  "session/getOutcome": method(
+  "session/status": onSession("Tells where a lane stands in storage.", none, ({ LaneStatus }) => LaneStatus),
+  "session/getOutcome": onSession(
     "Gives a finished operation's outcome.",
-    on(() => ({ runId: name })),
+    () => ({ runId: name }),
     ({ Outcome }) => Outcome.nullable(),
   ),
-  "session/uncertainCalls": method("Lists the uncertain calls of every lane that nobody has settled.", bare, () =>
+  "session/uncertainCalls": onSession("Lists the uncertain calls of every lane that nobody has settled.", none, () =>
     z.array(z.object({ lane: text, callId: text, toolName: text, args: JsonObject, steps: names.optional() })),
   ),
-  "session/getName": method("Gives the session's name.", bare, () => text.nullable()),
-  "session/setName": method(
-    "Names the session. Null removes the name.",
-    on(() => ({ name: name.nullable() })),
-    nothing,
-  ),
-  "session/getLabels": method("Gives every label, by entry id.", bare, () => z.record(text, text)),
-  "session/setLabel": method(
+  "session/getName": onSession("Gives the session's name.", none, () => text.nullable()),
+  "session/setName": onSession("Names the session. Null removes the name.", () => ({ name: name.nullable() }), nothing),
+  "session/getLabels": onSession("Gives every label, by entry id.", none, () => z.record(text, text)),
+  "session/setLabel": onSession(
     "Labels an entry. Null removes the label.",
-    on(() => ({ entryId: name, label: name.nullable() })),
+    () => ({ entryId: name, label: name.nullable() }),
     nothing,
   ),
-  "session/getFact": method(
+  "session/getFact": onSession(
     "Gives a value that `session/setFact` kept.",
-    on(() => ({ name })),
+    () => ({ name }),
     () => Json,
   ),
-  "session/setFact": method(
+  "session/setFact": onSession(
     "Keeps a value with the session and its copies. Null removes it.",
-    on(() => ({ name, value: Json })),
+    () => ({ name, value: Json }),
     nothing,
   ),
-  "session/getConfig": method("Gives what `session/setConfig` kept.", bare, () => JsonObject.nullable()),
-  "session/setConfig": method(
+  "session/getConfig": onSession("Gives what `session/setConfig` kept.", none, () => JsonObject.nullable()),
+  "session/setConfig": onSession(
     "Keeps what holds only where the session lives. An export drops it.",
-    on(() => ({ config: JsonObject })),
+    () => ({ config: JsonObject }),
     nothing,
   ),
 
@@ -157,10 +144,10 @@ export const METHODS = {
 
 /** The notifications with which the host reports on work that the server asked for. */
 export const PROGRESS = {
-  "tool/update": method(
-    "Reports a running call's progress, which becomes a `tool_update` event.",
-    on(() => ({ callId: name, progress: Json })),
-  ),
+  "tool/update": onSession("Reports a running call's progress, which becomes a `tool_update` event.", () => ({
+    callId: name,
+    progress: Json,
+  })),
   "model/update": method("Reports a piece of a reply or, without `delta`, only that the model is alive.", () => ({
     sessionId: name.optional(),
     streamId: count,

@@ -3,8 +3,7 @@ import { optional, storagePaths, storeFields } from "./declarations.js";
 import { operationFields as fields, withId } from "./lane-methods.js";
 import type { Reports } from "./reports.js";
 import { count, flag, Json, JsonObject, name, text, Usage } from "./shapes.js";
-import { method } from "./table.js";
-import { bare, nothing, on } from "./target.js";
+import { method, none, nothing, onSession } from "./table.js";
 
 const run = () => z.object({ runId: text });
 const prefix = text.describe("Only sessions whose id starts so.");
@@ -37,31 +36,33 @@ export const POOL_METHODS = {
     () => ({ graceMs: count.optional().describe("How long running tools get. Default: 10,000.") }),
     nothing,
   ),
-  "pool/submit": method(
+  "pool/submit": onSession(
     "Stores a prompt, which runs when those before it have ended. It creates the session and the lane if they are new.",
-    on(() => ({ ...fields.prompt(), at: count.optional().describe("When to start, in Unix milliseconds.") })),
+    () => ({ ...fields.prompt(), at: count.optional().describe("When to start, in Unix milliseconds.") }),
     run,
   ),
-  "pool/wait": method(
+  "pool/wait": onSession(
     "Answers when a run has ended, or needs someone.",
-    on(() => ({ runId: name })),
+    () => ({ runId: name }),
     ({ Outcome }: Reports) => Outcome,
   ),
-  "pool/current": method("Gives the open run or, without one, the prompt that is next.", bare, () => run().nullable()),
-  "pool/abort": method(
+  "pool/current": onSession("Gives the open run or, without one, the prompt that is next.", none, () =>
+    run().nullable(),
+  ),
+  "pool/abort": onSession(
     "Ends a run, whether it is open or waits for its turn.",
-    on(() => ({ runId: name.optional().describe("Default: the current one, if there is one.") })),
+    () => ({ runId: name.optional().describe("Default: the current one, if there is one.") }),
     () => run().nullable(),
   ),
-  "pool/steer": method("As `lane/steer`. If no run is open, the next one reads it.", on(fields.queue), withId),
-  "pool/followUp": method("As `lane/followUp`. If no run is open, the next one reads it.", on(fields.queue), withId),
-  "pool/approve": method("As `lane/approve`, but answers once it is stored.", on(fields.approve), run),
-  "pool/deny": method("As `lane/deny`, but answers once it is stored.", on(fields.deny), run),
-  "pool/resume": method("As `lane/resume`, but answers once it is stored.", on(fields.resume), run),
-  "pool/compact": method("As `lane/compact`, but answers once it is stored.", on(fields.compact), run),
-  "pool/navigateTree": method("As `lane/navigateTree`, but answers once it is stored.", on(fields.navigate), run),
-  "pool/settle": method("As `lane/settle`.", on(fields.settle), nothing),
-  "pool/signal": method("As `lane/signal`, and the run goes on by itself.", on(fields.signal), nothing),
+  "pool/steer": onSession("As `lane/steer`. If no run is open, the next one reads it.", fields.queue, withId),
+  "pool/followUp": onSession("As `lane/followUp`. If no run is open, the next one reads it.", fields.queue, withId),
+  "pool/approve": onSession("As `lane/approve`, but answers once it is stored.", fields.approve, run),
+  "pool/deny": onSession("As `lane/deny`, but answers once it is stored.", fields.deny, run),
+  "pool/resume": onSession("As `lane/resume`, but answers once it is stored.", fields.resume, run),
+  "pool/compact": onSession("As `lane/compact`, but answers once it is stored.", fields.compact, run),
+  "pool/navigateTree": onSession("As `lane/navigateTree`, but answers once it is stored.", fields.navigate, run),
+  "pool/settle": onSession("As `lane/settle`.", fields.settle, nothing),
+  "pool/signal": onSession("As `lane/signal`, and the run goes on by itself.", fields.signal, nothing),
   "pool/sessions": method(
     "Lists sessions, newest first. Times are in Unix milliseconds.",
     () => ({ state: state.optional(), ...page() }),

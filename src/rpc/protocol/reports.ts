@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Suspension } from "../../core/session/records.js";
+import { hookEventsOf } from "./hook-events.js";
 import {
   blocks,
   count,
@@ -298,6 +299,7 @@ function build() {
     Context,
     Entry,
     Event,
+    hookEvents: hookEventsOf(Message, ModelRequest),
     LaneRecord,
     LaneStatus,
     Message,

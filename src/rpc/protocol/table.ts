@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { isObject } from "../../core/ports/is-object.js";
 import type { Reports } from "./reports.js";
+import { name } from "./shapes.js";
 
 /** One method. Its schemas are built on first use, which keeps the server quick to start. */
 export interface Method<Fields extends z.ZodRawShape = z.ZodRawShape, Result extends z.ZodType = z.ZodType> {
@@ -17,6 +18,18 @@ export function method<Fields extends z.ZodRawShape, Result extends z.ZodType = 
 ): Method<Fields, Result> {
   return { summary, params, result };
 }
+
+/** A method that is about one session, and so also takes its id and a lane. */
+export function onSession<Fields extends z.ZodRawShape, Result extends z.ZodType = z.ZodNever>(
+  summary: string,
+  fields: () => Fields,
+  result?: (reports: Reports) => Result,
+) {
+  return method(summary, () => ({ sessionId: name, lane: name.optional(), ...fields() }), result);
+}
+
+export const none = () => ({});
+export const nothing = () => z.null();
 
 export type ParamsOf<M> = M extends Method<infer Fields, z.ZodType> ? z.infer<z.ZodObject<Fields>> : never;
 export type ResultOf<M> = M extends Method<z.ZodRawShape, infer Result> ? z.infer<Result> : never;

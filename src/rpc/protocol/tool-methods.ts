@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { childFields, optional } from "./declarations.js";
 import { Content, count, flag, Json, JsonObject, name, named, text, Usage } from "./shapes.js";
-import { method } from "./table.js";
-import { nothing, on } from "./target.js";
+import { method, nothing, onSession } from "./table.js";
 
 const execution = { executionId: count.describe("From `tool/execute`.") };
 const StepState = named(
@@ -16,9 +15,9 @@ const StepState = named(
 
 /** What a tool that the host is running can ask of the server. */
 export const TOOL_METHODS = {
-  "tool/delegate": method(
+  "tool/delegate": onSession(
     "From a running call of a tool that may be replayed, runs a child on its own lane. If this fails, fail the call.",
-    on(() => ({ callId: name, prompt: Content, ...childFields })),
+    () => ({ callId: name, prompt: Content, ...childFields }),
     () => z.object({ text, usage: Usage }),
   ),
   "tool/step": method(
