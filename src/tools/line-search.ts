@@ -8,23 +8,21 @@ const EXCERPT = 500;
 /** Lists the matching lines of files that come in parts. */
 export class LineSearch {
   readonly listing = new Listing();
-  readonly #pattern: RegExp;
   #waiting: { file: string; text: string }[] = [];
   #waitingLength = 0;
   #searching = Promise.resolve();
   #file = "";
   #line = 1;
   #lastMatchedLine = 0;
-  readonly #context: number;
   #lastShownLine = 0;
   /** The file's last part, which may hold the lines before a match. */
   #earlier = "";
 
   /** `context` is how many lines to show on each side of a match. */
-  constructor(pattern: RegExp, context = 0) {
-    this.#context = context;
-    this.#pattern = pattern;
-  }
+  constructor(
+    private readonly pattern: RegExp,
+    private readonly context: number,
+  ) {}
 
   /** Takes the next part of a file. */
   async add(file: string, text: string): Promise<void> {
@@ -49,7 +47,7 @@ export class LineSearch {
 
   async #search(parts: readonly { file: string; text: string }[]): Promise<void> {
     const { texts, timedOut } = await matchLines(
-      this.#pattern,
+      this.pattern,
       parts.map(({ text }) => text),
     );
     for (const [index, { file, text }] of parts.entries()) {
@@ -85,7 +83,7 @@ export class LineSearch {
       }
     };
     const showAfterMatch = (limit: number) =>
-      this.#lastMatchedLine > 0 && showContext(1, Math.min(limit, this.#lastMatchedLine + this.#context));
+      this.#lastMatchedLine > 0 && showContext(1, Math.min(limit, this.#lastMatchedLine + this.context));
 
     for (const { line: index, start, end, at } of found) {
       if (this.listing.isFull) return;
@@ -93,7 +91,7 @@ export class LineSearch {
       // A very long line comes in several parts.
       if (line === this.#lastMatchedLine) continue;
       showAfterMatch(line - 1);
-      showContext(line - this.#context, line - 1);
+      showContext(line - this.context, line - 1);
       this.#lastMatchedLine = line;
       this.#show(line, ":", excerpt(text.slice(start, end), at - start));
     }
@@ -102,7 +100,7 @@ export class LineSearch {
 
   #show(line: number, mark: string, text: string): void {
     const isApart = this.#lastShownLine === 0 || line > this.#lastShownLine + 1;
-    if (this.#context > 0 && isApart && !this.listing.isEmpty) this.listing.add("--");
+    if (this.context > 0 && isApart && !this.listing.isEmpty) this.listing.add("--");
     this.#lastShownLine = line;
     this.listing.add(`${oneLine(this.#file)}${mark}${line}${mark}${text}`);
   }

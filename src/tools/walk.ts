@@ -19,13 +19,11 @@ type Rules = readonly { directory: string; ignore: Ignore }[];
 export class Walk {
   /** How many files and directories could not be read. */
   unreadable = 0;
-  readonly #workspace: Workspace;
-  readonly #signal: AbortSignal;
 
-  constructor(workspace: Workspace, signal: AbortSignal) {
-    this.#workspace = workspace;
-    this.#signal = signal;
-  }
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly signal: AbortSignal,
+  ) {}
 
   /** Everything below a real directory, in order of path, some at a time. */
   async *below(start: string): AsyncGenerator<Found[]> {
@@ -34,7 +32,7 @@ export class Walk {
     for (let next = stack.pop(); next; next = stack.pop()) {
       batch.push(next.found);
       if (next.found.type === "directory") {
-        this.#signal.throwIfAborted();
+        this.signal.throwIfAborted();
         const children = await this.#enter(next.found.path, next.rules).catch(() => void this.unreadable++);
         for (const child of children ?? []) stack.push(child);
       }
@@ -48,7 +46,7 @@ export class Walk {
 
   /** The children that are not ignored, last first. */
   async #enter(directory: string, outer: Rules): Promise<{ found: Found; rules: Rules }[]> {
-    const children = await this.#workspace.children(directory);
+    const children = await this.workspace.children(directory);
     let rules = await this.#reinclude(directory, outer);
     if (children.some(({ name }) => name === ".gitignore")) rules = await this.#withRulesOf(directory, rules);
     return children
@@ -59,7 +57,7 @@ export class Walk {
 
   #isIgnored(path: string, isDirectory: boolean, rules: Rules): boolean {
     for (const { directory, ignore } of rules) {
-      const { ignored, unignored } = ignore.test(this.#workspace.below(directory, path) + (isDirectory ? "/" : ""));
+      const { ignored, unignored } = ignore.test(this.workspace.below(directory, path) + (isDirectory ? "/" : ""));
       if (ignored || unignored) return ignored;
     }
     return false;
@@ -70,7 +68,7 @@ export class Walk {
     if (rules.length < 2) return rules;
     return Promise.all(
       rules.map(async ({ directory, ignore }) => {
-        const way = `${this.#workspace.below(directory, path)}/`;
+        const way = `${this.workspace.below(directory, path)}/`;
         if (way === "/" || !ignore.ignores(way)) return { directory, ignore };
         return { directory, ignore: (await noRules()).add(ignore).add(`!/${way.replace(/[\\*?[]/g, "\\$&")}`) };
       }),
@@ -79,22 +77,22 @@ export class Walk {
 
   /** The rules between the working directory and `start`. To search an ignored directory by name sets them aside. */
   async #rulesAbove(start: string): Promise<Rules> {
-    let directory = this.#workspace.root;
-    const way = this.#workspace.below(directory, start);
+    let directory = this.workspace.root;
+    const way = this.workspace.below(directory, start);
     if (way === undefined) return [];
     let rules = await this.#withRulesOf(directory, [], ".git/info/exclude");
     for (const name of way.split("/").filter(Boolean)) {
       rules = await this.#withRulesOf(directory, await this.#reinclude(directory, rules));
-      directory = this.#workspace.join(directory, name);
+      directory = this.workspace.join(directory, name);
       if (this.#isIgnored(directory, true, rules)) rules = [];
     }
     return rules;
   }
 
   async #withRulesOf(directory: string, outer: Rules, name = ".gitignore"): Promise<Rules> {
-    const file = await this.#workspace.forReading(this.#workspace.join(directory, name)).catch(() => undefined);
+    const file = await this.workspace.forReading(this.workspace.join(directory, name)).catch(() => undefined);
     if (file?.type !== "file") return outer;
-    const bytes = await this.#workspace.files.readFile(file.path, { offset: 0, length: CHUNK_BYTES });
+    const bytes = await this.workspace.files.readFile(file.path, { offset: 0, length: CHUNK_BYTES });
     if (!bytes.ok) return outer;
     return [{ directory, ignore: (await noRules()).add(decode(bytes.value)) }, ...outer];
   }

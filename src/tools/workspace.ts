@@ -24,10 +24,6 @@ export interface Target {
 
 /** The files that one tool call may touch. Every path that it gives out is real: absolute, and free of symlinks. */
 export class Workspace {
-  readonly files: FileSystem;
-  readonly root: string;
-  readonly #readable: readonly string[];
-  readonly #hidden: readonly string[];
   readonly #separator: string;
   #links?: Promise<Set<string>>;
   #checked = 0;
@@ -38,11 +34,12 @@ export class Workspace {
     return new Workspace(files, unwrap(await files.realPath(files.cwd)), readable, prefixes.flat());
   }
 
-  private constructor(files: FileSystem, root: string, readable: readonly string[], hidden: readonly string[]) {
-    this.files = files;
-    this.root = root;
-    this.#readable = readable;
-    this.#hidden = hidden;
+  private constructor(
+    readonly files: FileSystem,
+    readonly root: string,
+    private readonly readable: readonly string[],
+    private readonly hidden: readonly string[],
+  ) {
     this.#separator = separatorOf(root);
   }
 
@@ -108,13 +105,13 @@ export class Workspace {
   async #isReadableOutside(real: string): Promise<boolean> {
     // Saved output is reached by its random name alone: other sessions use the same directory.
     if (this.files.tempDir && this.below(this.files.tempDir, real)) return true;
-    const roots = await Promise.all(this.#readable.map((root) => this.files.realPath(root)));
+    const roots = await Promise.all(this.readable.map((root) => this.files.realPath(root)));
     return roots.some((root) => root.ok && this.below(root.value, real) !== undefined);
   }
 
   #isHidden(path: string): boolean {
     const ended = path + this.#separator;
-    if (this.#hidden.some((prefix) => ended.startsWith(prefix))) return true;
+    if (this.hidden.some((prefix) => ended.startsWith(prefix))) return true;
     for (const [prefix, owns] of storeFiles()) {
       if (ended.startsWith(prefix) && owns(ended.slice(prefix.length))) return true;
     }
@@ -133,7 +130,7 @@ export class Workspace {
 
   async #findHiddenLinks(): Promise<Set<string>> {
     const links = new Set<string>();
-    const directories = new Set([...this.#hidden, ...storeFiles().keys()].map(directoryOf));
+    const directories = new Set([...this.hidden, ...storeFiles().keys()].map(directoryOf));
     for (const directory of directories) {
       const children = await this.files.readDir(directory);
       for (const { name, type } of children.ok ? children.value : []) {

@@ -17,21 +17,28 @@ export function fileError(code: FileError["code"], path: string, cause?: Error):
   return new FileError(code, `${path} ${PROBLEMS[code]}${detail}.`, { cause });
 }
 
-/** Calls `stop` when a command runs out of time or is aborted. Returns a function that ends the watch. */
-export function onCutOff(
-  { timeoutMs, signal }: { timeoutMs?: number; signal?: AbortSignal },
-  stop: (error: ExecutionError) => void,
-): () => void {
-  const abort = () => stop(abortedError());
-  const expire = (ms: number) => stop(new ExecutionError("timeout", `The command timed out after ${ms / 1000} s.`));
+type ExecResult = Result<{ exitCode: number }, ExecutionError>;
+
+/** A command's result, unless it runs out of time or is aborted first. Then the signal that `run` was given fires. */
+export function untilCutOff(
+  { timeoutMs, signal }: ExecOptions,
+  run: (cutOff: AbortSignal) => Promise<ExecResult>,
+): Promise<ExecResult> {
+  const cutOff = new AbortController();
+  const stopped = new Promise<ExecResult>((resolve) => {
+    cutOff.signal.addEventListener("abort", () => resolve(err(cutOff.signal.reason)));
+  });
+  const abort = () => cutOff.abort(abortedError());
+  const expire = (ms: number) =>
+    cutOff.abort(new ExecutionError("timeout", `The command timed out after ${ms / 1000} s.`));
   // A longer delay would overflow the timer, which then fires at once.
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, Math.min(timeoutMs, 2 ** 31 - 1), timeoutMs);
   signal?.addEventListener("abort", abort);
   if (signal?.aborted) abort();
-  return () => {
+  return Promise.race([stopped, run(cutOff.signal)]).finally(() => {
     clearTimeout(timer);
     signal?.removeEventListener("abort", abort);
-  };
+  });
 }
 
 /** Why a command must not start, if its options say so. */

@@ -1,5 +1,6 @@
 import { checkFields } from "../../core/ports/check.js";
 import {
+  type ExecOptions,
   type ExecutionEnv,
   ExecutionError,
   err,
@@ -7,10 +8,9 @@ import {
   messageOf,
   ok,
   type Result,
-  type Shell,
   unwrap,
 } from "../../core/ports/index.js";
-import { fileError, onCutOff, refusalOf } from "./errors.js";
+import { fileError, refusalOf, untilCutOff } from "./errors.js";
 
 /** What a pretended command prints, and its exit status (default 0). A string is its output. */
 export type CommandReply = string | { output?: string; exitCode?: number };
@@ -66,6 +66,23 @@ export function memoryEnv(options: MemoryEnvOptions = {}): ExecutionEnv {
     return ok();
   }
 
+  function replyTo(command: string, context: CommandContext) {
+    if (options.commands && Object.hasOwn(options.commands, command)) return options.commands[command] ?? "";
+    return options.exec?.(command, { env, ...context }) ?? { output: `${command}: command not found\n`, exitCode: 127 };
+  }
+
+  async function play(command: string, signal: AbortSignal, { onOutput }: ExecOptions) {
+    const print = (text: string) => void (signal.aborted || onOutput?.(text));
+    try {
+      const reply = await replyTo(command, { signal, print });
+      const { output, exitCode = 0 } = typeof reply === "string" ? { output: reply } : reply;
+      if (output) print(output);
+      return ok({ exitCode });
+    } catch (cause) {
+      return err(new ExecutionError("exec_failed", `The scripted command threw: ${messageOf(cause)}`, { cause }));
+    }
+  }
+
   const env: ExecutionEnv = {
     cwd,
     tempDir: "/tmp/belay",
@@ -88,12 +105,7 @@ export function memoryEnv(options: MemoryEnvOptions = {}): ExecutionEnv {
       return ok([...node.value].map(([name, child]) => ({ name, type: child instanceof Map ? "directory" : "file" })));
     },
     realPath: async (path) => ok(`/${split(path).join("/")}`),
-    exec: scriptedExec((command, context) => {
-      if (options.commands && Object.hasOwn(options.commands, command)) return options.commands[command] ?? "";
-      return (
-        options.exec?.(command, { env, ...context }) ?? { output: `${command}: command not found\n`, exitCode: 127 }
-      );
-    }),
+    exec: async (command, how = {}) => refusalOf(how) ?? untilCutOff(how, (signal) => play(command, signal, how)),
   };
 
   unwrap(lookUp(cwd, split(cwd), true));
@@ -110,30 +122,4 @@ function segmentsOf(path: string): string[] {
     else if (name && name !== ".") names.push(name);
   }
   return names;
-}
-
-function scriptedExec(
-  answer: (command: string, context: CommandContext) => CommandReply | Promise<CommandReply>,
-): Shell["exec"] {
-  return async (command, options = {}) => {
-    const refusal = refusalOf(options);
-    if (refusal) return refusal;
-    const cutOff = new AbortController();
-    const stopped = new Promise<never>((_, reject) => cutOff.signal.addEventListener("abort", reject));
-    const unwatch = onCutOff(options, (error) => cutOff.abort(error));
-    const print = (text: string) => {
-      if (!cutOff.signal.aborted) options.onOutput?.(text);
-    };
-    try {
-      const reply = await Promise.race([stopped, answer(command, { signal: cutOff.signal, print })]);
-      const { output, exitCode = 0 } = typeof reply === "string" ? { output: reply } : reply;
-      if (output) print(output);
-      return ok({ exitCode });
-    } catch (cause) {
-      if (cutOff.signal.aborted) return err(cutOff.signal.reason as ExecutionError);
-      return err(new ExecutionError("exec_failed", `The scripted command threw: ${messageOf(cause)}`, { cause }));
-    } finally {
-      unwatch();
-    }
-  };
 }

@@ -6,7 +6,7 @@ import { constants } from "node:os";
 import { basename, delimiter, isAbsolute, join } from "node:path";
 import type { Readable } from "node:stream";
 import { type ExecOptions, ExecutionError, err, messageOf, ok, type Result } from "../../core/ports/index.js";
-import { onCutOff } from "./errors.js";
+import { untilCutOff } from "./errors.js";
 import { Watchdog } from "./watchdog.js";
 
 const WINDOWS = process.platform === "win32";
@@ -91,13 +91,11 @@ async function startHere({ file, args, env }: Program, cwd: string): Promise<Sta
 
 async function supervise(child: StartedProgram, watchdog: Watchdog, options: ExecOptions) {
   const finishOutput = followOutput(child, options.onOutput);
-  let unwatch = () => {};
-  const result = await new Promise<Result<{ exitCode: number }, ExecutionError>>((resolve) => {
-    unwatch = onCutOff(options, (error) => resolve(err(error)));
-    const lost = () => new ExecutionError("exec_failed", "The sandbox ended while the command ran.");
-    child.exited.then((exitCode) => resolve(exitCode === undefined ? err(lost()) : ok({ exitCode })));
+  const result = await untilCutOff(options, async () => {
+    const exitCode = await child.exited;
+    if (exitCode !== undefined) return ok({ exitCode });
+    return err(new ExecutionError("exec_failed", "The sandbox ended while the command ran."));
   });
-  unwatch();
   if (result.ok) watchdog.dismiss();
   else {
     // The echo ignores SIGTERM, and would hold up the end.

@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { syncDirectory } from "../storage/disk.js";
 import { fileError } from "./errors.js";
 
 /** Writes beside the real path `path`, syncs and renames, so that a crash leaves the old file or the new. */
@@ -31,11 +32,6 @@ export async function replaceFile(path: string, data: Uint8Array): Promise<void>
     await rm(draft, { force: true });
     throw error;
   }
-  // The file is in place by now, and Windows and some network file systems cannot sync a directory.
+  // The file is in place by now, and some network file systems cannot sync a directory.
   await syncDirectory(directory).catch(() => {});
-}
-
-async function syncDirectory(path: string): Promise<void> {
-  const directory = await open(path, "r");
-  await directory.sync().finally(() => directory.close());
 }

@@ -1,5 +1,5 @@
-import { once } from "node:events";
-import { ExecutionError, err, FileError, type FileSystem, type Shell } from "../../core/ports/index.js";
+import { refusalOf, untilCutOff } from "../../adapters/env/errors.js";
+import { ExecutionError, FileError, type FileSystem, type Shell } from "../../core/ports/index.js";
 import type { Host } from "./host.js";
 import { nothing, portResult } from "./port.js";
 
@@ -13,9 +13,6 @@ const fileResult = portResult(FileError, [
   "too_large",
 ]);
 const shellResult = portResult(ExecutionError, ["exec_failed", "spawn_failed", "timeout", "aborted"]);
-
-/** The longest delay that a timer can hold. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
 
 /** Files that the host keeps. */
 export function hostFileSystem(host: Host, sessionId: string, cwd: string, tempDir?: string): FileSystem {
@@ -37,18 +34,13 @@ export function hostFileSystem(host: Host, sessionId: string, cwd: string, tempD
 /** A shell that the host runs. The server keeps the time, so a host need only heed `$/cancelRequest`. */
 export function hostShell(host: Host, sessionId: string): Shell {
   return {
-    async exec(command, { timeoutMs, signal, onOutput } = {}) {
-      const timeout =
-        timeoutMs === undefined ? undefined : AbortSignal.timeout(Math.min(Math.ceil(timeoutMs), MAX_DELAY_MS));
-      const stop = AbortSignal.any([signal ?? [], timeout ?? []].flat());
-      const run = (streamId: number) => {
-        const request = host.ask("shell/exec", { sessionId, streamId, command, timeoutMs }, { signal: stop });
-        return Promise.race([shellResult(request), once(stop, "abort").then(nothing)]);
-      };
-      const result = stop.aborted ? undefined : await host.stream(({ text }) => text && onOutput?.(text), run);
-      if (result) return result;
-      if (timeout?.aborted) return err(new ExecutionError("timeout", "The command ran out of time."));
-      return err(new ExecutionError("aborted", "The command was aborted."));
+    async exec(command, options = {}) {
+      const { timeoutMs, onOutput } = options;
+      const run = (streamId: number) =>
+        untilCutOff(options, (signal) =>
+          shellResult(host.ask("shell/exec", { sessionId, streamId, command, timeoutMs }, { signal })),
+        );
+      return refusalOf(options) ?? host.stream(({ text }) => text && onOutput?.(text), run);
     },
   };
 }
