@@ -10,8 +10,8 @@ export function TopBar() {
   const { view } = route.value;
   const pending = inbox.page.value;
   return (
-    <header class="top-bar">
-      <span class="brand">
+    <header class="top-bar bar">
+      <span class="brand bar">
         <svg viewBox="0 0 24 24" aria-hidden="true">
           <rect width="24" height="24" rx="6" />
           <path d="M9 5v10a4 4 0 1 0 4-4H9" />
@@ -22,10 +22,10 @@ export function TopBar() {
         <span class="muted one-line">Read-only, as of {fullTime(setup.file.madeAt)}</span>
       ) : (
         <nav aria-label="Views">
-          <a href={hrefOf({ view: "sessions" })} aria-current={view === "sessions" ? "page" : undefined}>
+          <a class="bar" href={hrefOf({ view: "sessions" })} aria-current={view === "sessions" ? "page" : undefined}>
             <MessagesSquare class="wide-only" /> Sessions
           </a>
-          <a href={hrefOf({ view: "inbox" })} aria-current={view === "inbox" ? "page" : undefined}>
+          <a class="bar" href={hrefOf({ view: "inbox" })} aria-current={view === "inbox" ? "page" : undefined}>
             <Inbox class="wide-only" /> Inbox
             {pending?.items[0] && <span class="count">{`${pending.items.length}${pending.cursor ? "+" : ""}`}</span>}
           </a>

@@ -33,8 +33,8 @@ export function InboxView() {
   return (
     <div class="inbox">
       {(hasTwoPanes.value || sessionId === undefined) && (
-        <section class="inbox-list" aria-label="Inbox">
-          <header>
+        <section class="inbox-list stack" aria-label="Inbox">
+          <header class="line">
             <h1>Inbox</h1>
             <Tabs label="Part of the inbox" class="segments" tabs={tabs} />
           </header>

@@ -49,8 +49,8 @@ export function SessionsView() {
   );
   const empty = <NoSessions state={state} prefix={q} />;
   return (
-    <div class="sessions">
-      <header>
+    <div class="sessions stack">
+      <header class="bar">
         <h1>Sessions</h1>
         {page && <span class="muted">{count(page.items.length) + (page.cursor || page.hasNewer ? "+" : "")}</span>}
         <span class="spacer" />
@@ -71,7 +71,7 @@ export function SessionsView() {
           />
         </label>
       </header>
-      <div class="table">
+      <div class="table stack">
         <PagedRows key={`${state} ${q}`} label="Sessions" list={list} rowHeight={45} head={head} empty={empty}>
           {(session) => <SessionRow session={session} need={needs.get(session.id)} />}
         </PagedRows>

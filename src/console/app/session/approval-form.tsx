@@ -106,7 +106,7 @@ function EditForm({ need: { callId, lane, args }, cancel }: { need: Need; cancel
   return (
     <DecisionForm action={() => ({ type: "approve", lane, callId, args: edited() })} buttons={buttons}>
       {json === undefined ? (
-        <div class="edited-fields">
+        <div class="fields">
           {fields.map(({ name, isText, text }, index) => (
             <label key={name}>
               <span>{name}</span>

@@ -20,13 +20,13 @@ export function Banner() {
   return (
     <>
       {isAside ? (
-        <p class="whereabouts">
+        <p class="whereabouts bar">
           <GitBranch /> A branch that <b>{title}</b> has left
           <a href={hrefOf(routeToLane(name))}>Back to its newest</a>
         </p>
       ) : (
         name !== MAIN && (
-          <p class="whereabouts">
+          <p class="whereabouts bar">
             <CornerLeftUp /> {call ? (call.isBackground ? "Background call" : "Subagent") : "Lane"}{" "}
             <b class="one-line">{title}</b>
             <a href={hrefOf(routeTo(call?.callId, parent?.name ?? MAIN))}>Back to {parent?.title ?? MAIN}</a>
@@ -91,7 +91,7 @@ function Callout({ title, action, children }: { title?: string; action?: Compone
   const { place, isDriven } = useSession();
   const { label, tone } = title ? { label: title, tone: "bad" as const } : laneStanding(place.lane, isDriven);
   return (
-    <div class={`callout ${tone}`}>
+    <div class={`callout wrap ${tone}`}>
       <Sign tone={tone} />
       <div>
         <h2>{label}</h2>

@@ -59,13 +59,13 @@ function LaneItem({ lane, depth }: LaneLine) {
 function StretchItem({ lead, last, length, depth, lanes, isShown }: Stretch & { isShown: boolean }) {
   return (
     <RowLink class="tree-item stretch" to={routeTo(last.id)} style={indent(depth)} isCurrent={isShown}>
-      <span class="line start">
+      <span class="bar">
         {depth > 0 ? <GitBranch /> : <GitCommitVertical />}
         <span class="one-line" dir="auto">
           {brief(entryWords(lead)).trim() || "Tool calls"}
         </span>
       </span>
-      <span class="line start muted small">
+      <span class="bar muted small">
         {counted(length, "entry", "entries")}
         <Label entryId={last.id} />
         {lanes.length > 0 && (

@@ -31,7 +31,7 @@ export function CallCard({ call, isOpen, setOpen }: { call: Call; isOpen: boolea
     .map((name) => `${name} from ${plain(args[name])} to ${plain(finalArgs[name]) || "nothing"}`);
   return (
     <div class="call">
-      <Button class="call-line" aria-expanded={isOpen || !!isFound} onClick={() => setOpen(!isOpen)} data-opens>
+      <Button class="call-line bar" aria-expanded={isOpen || !!isFound} onClick={() => setOpen(!isOpen)} data-opens>
         <ChevronRight />
         <b>
           <Text>{ownLane?.title ?? toolName}</Text>
@@ -96,7 +96,7 @@ function CallDetails({ call: { callId, args, finalArgs = args, argsError, steps,
       </Part>
       {steps && (
         <Part title="Steps">
-          <p class="steps">
+          <p class="steps wrap">
             {Array.from(steps, ([name, status]) => (
               <Badge key={name} label={`${name}: ${status}`} tone={STEP_TONES[status]} />
             ))}

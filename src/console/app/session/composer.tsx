@@ -88,7 +88,7 @@ export function Composer({ memory, verb, placeholder, takesFocus, send, stop }: 
     <form class="composer" onSubmit={submit}>
       <Problem>{problem}</Problem>
       {files.length > 0 && (
-        <p class="files">
+        <p class="wrap">
           {files.map((file, index) => (
             <Button
               key={index}

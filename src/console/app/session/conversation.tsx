@@ -31,7 +31,7 @@ export function Conversation() {
   function draw(row: Row) {
     switch (row.type) {
       case "day":
-        return <p class="day">{dayOf(row.timestamp)}</p>;
+        return <p class="day bar muted small">{dayOf(row.timestamp)}</p>;
       case "entry":
         return <EntryRow entry={row.entry} />;
       case "compaction":

@@ -24,7 +24,11 @@ export function DecisionForm({ action, buttons, children }: Props) {
     <form onSubmit={submit} onClickCapture={ignoreSecondClick}>
       <div class="dock-body">{children}</div>
       <Problem>{problem}</Problem>
-      {isLive && <fieldset disabled={isBusy}>{buttons}</fieldset>}
+      {isLive && (
+        <fieldset class="bar" disabled={isBusy}>
+          {buttons}
+        </fieldset>
+      )}
     </form>
   );
 }

@@ -98,7 +98,7 @@ function Delete() {
   return (
     <section>
       {isAsked && <p>This ends the session’s runs and removes all of it, for good.</p>}
-      <p class="line start">
+      <p class="bar">
         <Button onClick={() => setAsked(!isAsked)}>
           {!isAsked && <Trash2 />} {isAsked ? "Keep it" : "Delete session"}
         </Button>

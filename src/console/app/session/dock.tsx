@@ -39,7 +39,7 @@ export function Dock() {
   const neighbour = (by: number) => changed({ call: needs.at((index + by) % needs.length)?.callId });
   return (
     <section class={`dock ${standing.tone}`} aria-label="Decision" tabIndex={-1}>
-      <header>
+      <header class="bar">
         <Badge {...standing} />
         <a class="one-line" href={hrefOf(routeTo(callIdOf(need.callId)))} title="Show it in the conversation">
           <b>{need.toolName}</b>

@@ -126,7 +126,7 @@ export function Turn({ icon: Icon, who, kind = "agent", about, entry, children }
       <span class="avatar">
         <Icon />
       </span>
-      <header>
+      <header class="bar">
         <b>{who}</b>
         {entry && <Label entryId={entry.id} />}
         <span class="about one-line">{about}</span>

@@ -22,17 +22,17 @@ export function Header() {
   const back = { view, show: view === "inbox" ? show : undefined };
   const title = model.name ?? sessionId;
   return (
-    <header class="session-header">
+    <header class="session-header bar">
       {isLive && <IconLink icon={ArrowLeft} label={`Back to the ${view}`} to={back} />}
       <div class="titles">
-        <div class="line">
+        <div class="bar">
           <h1 class="one-line" dir="auto">
             {view === "inbox" ? <a href={hrefOf({ view: "sessions", sessionId })}>{title}</a> : title}
           </h1>
           {place.lane.name !== MAIN && <span class="muted one-line">/ {place.lane.title}</span>}
           <Badge {...laneStanding(place.lane, isDriven)} />
         </div>
-        <div class="facts">
+        <div class="facts wrap muted small">
           {model.name && <span class="one-line">{sessionId}</span>}
           <span>{counted(model.entries.size, "entry", "entries")}</span>
           <span>{costOf(model, totals)}</span>

@@ -30,7 +30,7 @@ export function NewSession() {
         <span class="muted small">If a session has this id, the message goes to it.</span>
       </label>
       <Composer memory="new" verb="Send" placeholder="Message the agent" send={start} takesFocus />
-      <p class="suggestions">
+      <p class="suggestions wrap">
         {setup.suggestions?.map((text) => (
           <Button key={text} disabled={isBusy} onClick={() => run(() => start([{ type: "text", text }], randomId()))}>
             {text}

@@ -68,13 +68,13 @@ function Panes({ feed, state }: { feed: SessionFeed; state: { model: SessionMode
   const conversationTab = { name: "Conversation", href: hrefOf(changed({ tab: undefined })), isCurrent: !side };
   return (
     <SessionContext value={session}>
-      <div class="session">
+      <div class="session stack">
         <Header />
         <Stale error={feed.error.value} />
         {!isSplit() && <Tabs label="Panes" class="tabs" tabs={[conversationTab, ...tabs]} />}
         <div class="panes">
           {(isSplit() || !side) && (
-            <section class="conversation" aria-label="Conversation">
+            <section class="conversation stack" aria-label="Conversation">
               <Banner />
               <Conversation key={session.place.lane.name} />
               <Dock />
@@ -82,7 +82,7 @@ function Panes({ feed, state }: { feed: SessionFeed; state: { model: SessionMode
             </section>
           )}
           {side && (
-            <aside aria-label={side.name}>
+            <aside class="stack" aria-label={side.name}>
               {isSplit() && <Tabs label="Panes" class="tabs" tabs={tabs} />}
               <side.Pane key={session.place.lane.name} />
             </aside>

@@ -67,7 +67,7 @@ function TimelineLine({ activity, title, tone, tag, depth, bar, isCurrent }: Lin
   const took = end !== undefined ? duration(durationOf(activity)) : isCutOff ? "cut off" : "open";
   return (
     <RowLink
-      class={`activity ${kind} ${tone}`}
+      class={`activity bar ${kind} ${tone}`}
       to={routeTo(at, lane)}
       title={`${fullTime(start)}\n${title} ${detail}`}
       isCurrent={isCurrent && kind !== "run"}

@@ -6,7 +6,7 @@ import type { ComponentChildren } from "preact";
 export function Empty(props: { icon: LucideIcon; title: string; children?: ComponentChildren }) {
   const { icon: Icon, title, children } = props;
   return (
-    <div class="empty">
+    <div class="stack empty">
       <Icon />
       <h2>{title}</h2>
       {children}
@@ -16,7 +16,7 @@ export function Empty(props: { icon: LucideIcon; title: string; children?: Compo
 
 export function Loading({ what, fraction }: { what: string; fraction?: number }) {
   return (
-    <div class="empty loading" role="status">
+    <div class="stack empty loading" role="status">
       <LoaderCircle class="sign active" />
       <p>{`Loading ${what}…${fraction ? ` ${Math.round(fraction * 100)}%` : ""}`}</p>
     </div>
