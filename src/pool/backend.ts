@@ -10,10 +10,16 @@ export interface MailboxRow {
 
 /** Where requests wait until the session's writer, which may be in another process, has taken them. */
 export interface Mailbox {
-  /** A session's rows, oldest first, but for those whose id is in `except`. */
+  /** A session's rows, oldest first. With `except`, only those that are not marked as seen, and not in that list. */
   read(session: string, except?: readonly string[]): Promise<MailboxRow[]>;
+}
+
+/** The mailbox, as the holder of a session has it. */
+export interface WorkerMailbox extends Mailbox {
   /** Called once the log has the rows' effect on disk. Repeating it is harmless, and so is losing it. */
-  remove(session: string, ids: readonly string[]): Promise<void>;
+  remove(ids: readonly string[]): Promise<void>;
+  /** Called once the log has the rows' requests. Until then, a row makes its session due. */
+  markSeen(ids: readonly string[]): Promise<void>;
 }
 
 /** The worker of this process, as a backend sees it. */
@@ -39,7 +45,7 @@ export interface Backend {
   /** The same store, except that opening a session which does not exist fails with `session_not_found`. */
   readonly existing: Storage;
   /** Absent if `send` writes to the session's log itself. */
-  readonly mailbox?: Mailbox;
+  readonly mailbox?: WorkerMailbox;
   /**
    * Resolves once a request is on disk, and sees to it that a worker serves the session. Only a prompt creates the
    * session: any other request fails with `session_not_found`. Fails with `id_conflict` if another request of its

@@ -19,7 +19,7 @@ import type { Notice } from "./notice.js";
 import { describeError } from "./problems.js";
 import type { Request } from "./request.js";
 import type { RequestQueue } from "./request-queue.js";
-import type { Waiting } from "./schedule.js";
+import { startsAt, type Waiting } from "./schedule.js";
 import { Wakeup } from "./wakeup.js";
 import type { WorkerContext } from "./worker-context.js";
 
@@ -33,8 +33,10 @@ export class HeldSession implements Hold {
   readonly deferredPollMs: number;
   readonly events: EventBus;
   readonly feed: Feed;
-  /** The rows that have been taken in, and are still in the mailbox. */
+  /** The rows that have been taken in, and are neither removed nor marked as seen. */
   readonly takenRows = new Set<string>();
+  /** Those of them that are prompts for later. */
+  readonly #scheduledRows: string[] = [];
   /** What to publish as soon as the session is let go, or stays. So a waiter finds a session that is done unlocked. */
   readonly notices: Notice[] = [];
   /** What a later holder must be told, if the lock was lost. */
@@ -213,7 +215,9 @@ export class HeldSession implements Hold {
         this.queue.refuse(request, id, errorInfo(error));
         this.announceChange();
       });
-      if (this.queue.find(request) === undefined) this.announceChange();
+      const waiting = this.queue.find(request);
+      if (!waiting) this.announceChange();
+      else if (waiting.mailboxId === id && startsAt(waiting) > 0) this.#scheduledRows.push(id);
     }
   }
 
@@ -222,9 +226,10 @@ export class HeldSession implements Hold {
     const { backend } = this.worker;
     const notices = this.notices.splice(0);
     const spent = this.queue.rowsToRemove.splice(0);
-    if (notices.length + spent.length > 0) await acknowledge(this.#log.writer);
-    if (spent.length > 0) await backend.mailbox?.remove(this.#id, spent);
-    for (const id of spent) this.takenRows.delete(id);
+    const seen = this.#scheduledRows.splice(0);
+    if (notices.length + spent.length + seen.length > 0) await acknowledge(this.#log.writer);
+    await Promise.all([backend.mailbox?.remove(spent), backend.mailbox?.markSeen(seen)]);
+    for (const id of [...spent, ...seen]) this.takenRows.delete(id);
     for (const notice of notices) backend.publish(this.#id, notice);
   }
 

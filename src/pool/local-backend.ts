@@ -4,15 +4,18 @@ import { internalsOf, openSession } from "../core/session.js";
 import type { Backend, SessionServer } from "./backend.js";
 import { findSessions } from "./catalogue.js";
 import type { Leases } from "./leases.js";
-import { LocalScheduler } from "./local-scheduler.js";
+import { LOOK_AHEAD_MS, LocalScheduler } from "./local-scheduler.js";
 import type { Notice } from "./notice.js";
 import { readSession } from "./reading.js";
 import type { Request } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
+import { startsAt } from "./schedule.js";
 
 /** How long a request waits for another process to let its session go. */
 const LOCK_WAIT_MS = 5000;
 const LOCK_POLL_MS = 50;
+/** A session with a long schedule stays open this long for the next prompt, since to open it a store may read it whole. */
+const KEPT_OPEN_MS = 250;
 
 interface Listener {
   hear(notice: Notice): void;
@@ -49,15 +52,26 @@ export class LocalBackend implements Backend {
     const storage = request.kind === "prompt" ? this.storage : this.existing;
     await this.#whenUnlocked(async () => {
       const lease = await this.leases.acquire(id, () => openSession(storage, id));
+      const { session } = lease.open;
+      const { writer } = internalsOf(session).log;
+      const release = () => lease.release().catch(this.report);
+      let isKept = false;
       try {
-        const queue = await RequestQueue.of(lease.open.session);
-        await queue.add(request);
+        if (await RequestQueue.schedule(session, request)) {
+          await acknowledge(writer);
+          // A later time is left to the scheduler's poll.
+          if (startsAt({ request }) <= Date.now() + LOOK_AHEAD_MS) this.#scheduler?.offer(id);
+          isKept = true;
+          return;
+        }
+        await (await RequestQueue.of(session)).add(request);
         // The worker shares the open session, and its first write shares this commit.
-        const stored = acknowledge(internalsOf(lease.open.session).log.writer);
+        const stored = acknowledge(writer);
         this.#scheduler?.offer(id);
         await stored;
       } finally {
-        lease.release().catch(this.report);
+        if (isKept) setTimeout(release, KEPT_OPEN_MS).unref();
+        else release();
       }
     });
   }

@@ -4,6 +4,8 @@ import { allSessions } from "./catalogue.js";
 import { Wakeup } from "./wakeup.js";
 
 const POLL_MS = 1000;
+/** A poll sets a timer for each session that falls due within this time. */
+export const LOOK_AHEAD_MS = 2 * POLL_MS;
 /** A store may be this far out about when a session was written. */
 const CLOCK_SLACK_MS = 2000;
 /** How many due sessions it remembers beyond those that the worker has room for. */
@@ -90,7 +92,7 @@ export class LocalScheduler {
   #offerAt(id: string, dueAt: number): void {
     const ms = dueAt - Date.now();
     if (ms <= 0) this.#ready.add(id);
-    else if (ms <= 2 * POLL_MS) this.#offerAfter(id, ms);
+    else if (ms <= LOOK_AHEAD_MS) this.#offerAfter(id, ms);
   }
 
   #offerAfter(id: string, ms: number): void {
@@ -111,7 +113,7 @@ export class LocalScheduler {
 
   async #findDue(): Promise<void> {
     this.#hasBacklog = false;
-    for await (const { id, summary } of allSessions(this.storage, { dueBy: Date.now() + 2 * POLL_MS })) {
+    for await (const { id, summary } of allSessions(this.storage, { dueBy: Date.now() + LOOK_AHEAD_MS })) {
       this.#hasBacklog = this.#ready.size >= BACKLOG;
       if (this.#hasBacklog || this.#isStopped) return;
       if (this.server.holds(id) || this.#timers.has(id) || summary.dueAt === undefined) continue;

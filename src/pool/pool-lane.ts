@@ -280,8 +280,7 @@ export class PoolLane {
   /** A mailbox knows only its own rows, so for an id of the caller's the log is asked first. */
   async #send(request: Request, mayBeKnown: boolean): Promise<void> {
     const { backend } = this.#connection;
-    if (mayBeKnown && backend.mailbox)
-      await this.#read(async (session) => (await RequestQueue.of(session)).knows(request));
+    if (mayBeKnown && backend.mailbox) await this.#read((session) => RequestQueue.knows(session, request));
     await backend.send(this.session, request);
   }
 

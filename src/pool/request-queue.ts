@@ -6,12 +6,17 @@ import { internalsOf, type Session } from "../core/session.js";
 import { listLanes } from "../core/state/checkpoint.js";
 import { recordLostLock } from "./lost-lock.js";
 import { type Control, conflictOf, digestOf, identityOf, isStart, type Request, type Start } from "./request.js";
-import { type LaneQueue, laneDueAt, planOf, type Tries, type Waiting } from "./schedule.js";
+import { isFree, type LaneQueue, laneDueAt, planOf, startsAt, type Tries, type Waiting } from "./schedule.js";
 
 // The queue is kept in the session's log, in numbered slots. The newest item of a slot says what it holds, and a slot
 // that has been emptied is used again. So reading the queue costs its greatest length, however old the session is.
+//
+// A prompt for later is added to a long queue without reading it. For that, the summary names the next slot to use, an
+// empty slot names the one to use after it, and each start in the queue is also listed under its id.
 
-type Slot = { slot: number } & (Omit<Waiting, "seq"> | { tries: Tries } | object);
+type Slot = { slot: number } & (Omit<Waiting, "seq"> | { tries: Tries } | { next?: number });
+
+const LONG_QUEUE = 16;
 
 /** How a request ended, where the lane's own records cannot say. */
 export interface Ending {
@@ -34,6 +39,7 @@ export class RequestQueue {
   readonly #byKey = new Map<string, Waiting>();
   readonly #freeSlots: number[] = [];
   #slots = 0;
+  #isLong = false;
 
   private constructor(
     private readonly session: Session,
@@ -51,11 +57,45 @@ export class RequestQueue {
     return queue;
   }
 
+  /** As the method, but a long queue is not read for a start. */
+  static async knows(session: Session, request: Request): Promise<boolean> {
+    const unread = isStart(request) && (await RequestQueue.#unread(session));
+    if (!unread) return (await RequestQueue.of(session)).knows(request);
+    return isRepeat(request, (await unread.#earlier(request)) ?? (await unread.log.get<Ending>(listedKey(request))));
+  }
+
+  /** Adds a prompt for later to a long queue that has not been read. False, with nothing done, if it needs `add`. */
+  static async schedule(session: Session, request: Request, mailboxId?: string): Promise<boolean> {
+    const at = startsAt({ request });
+    const unread = at > Date.now() && (await RequestQueue.#unread(session));
+    if (!unread || !isStart(request) || (await unread.#earlier(request))) return false;
+    const { log, summary } = unread;
+    const listed = await log.get<Pick<Waiting, "digest" | "mailboxId">>(listedKey(request));
+    if (listed) return listed.digest === digestOf(request) && listed.mailboxId === mailboxId;
+
+    const slot = summary.nextSlot as number;
+    const { next } = (await log.get<{ next?: number }>(slotKey(slot))) ?? { next: slot + 1 };
+    if (next === undefined || loaded.has(session)) return false;
+    const first = Math.min(summary.current.dueAt ?? Infinity, isFree(summary.lanes.get(request.lane)) ? at : Infinity);
+    summary.setPlan(() => ({ hasQueue: true, nextSlot: next, dueAt: first === Infinity ? undefined : first }));
+    unread.#list(unread.#writeRequest(slot, request, mailboxId));
+    return true;
+  }
+
+  /** A long queue that has not been read. It knows its lanes, and none of its requests. */
+  static async #unread(session: Session): Promise<RequestQueue | undefined> {
+    const { log } = internalsOf(session);
+    if (log.summary.nextSlot === undefined || loaded.has(session)) return undefined;
+    if (!log.summary.hasLanes) await listLanes(log);
+    return new RequestQueue(session, log);
+  }
+
   async #load(): Promise<this> {
     const { log, summary } = this;
     // A reader's summary may be out of date. It reads the lanes last, since a request passes from the queue to its lane.
     const items = summary.hasQueue || log.readOnly ? await log.latest(SLOT_PREFIX) : [];
     if (!summary.hasLanes) await listLanes(log);
+    this.#isLong = summary.nextSlot !== undefined;
     for (const item of items.sort((a, b) => a.seq - b.seq)) {
       const slot = log.decode<Slot>(item);
       this.#slots = Math.max(this.#slots, slot.slot + 1);
@@ -68,7 +108,8 @@ export class RequestQueue {
 
   /** Gives the session to a pool, whose plan its summary states from now on. */
   adopt(): void {
-    this.summary.setPlan(() => planOf(this.summary, this.lanes));
+    const { summary, lanes } = this;
+    summary.setPlan(() => ({ ...planOf(summary, lanes), nextSlot: this.#isLong ? this.#nextSlot : undefined }));
     this.log.writer.rewrite();
   }
 
@@ -95,10 +136,7 @@ export class RequestQueue {
   async knows(request: Request): Promise<boolean> {
     const waiting = this.find(request);
     if (waiting && this.#overrules(request, waiting)) return false;
-    const earlier: Ending | undefined = waiting ?? this.#started(request) ?? (await this.#ending(request));
-    if (!earlier || earlier.refusal) return false;
-    if ((earlier.digest ?? digestOf(request)) === digestOf(request)) return true;
-    throw conflictOf(request);
+    return isRepeat(request, waiting ?? (await this.#earlier(request)));
   }
 
   /** Whether a try is under way with another answer to the same call. */
@@ -144,14 +182,20 @@ export class RequestQueue {
     if (this.find(request) !== waiting) return;
     this.#byKey.delete(keyOf(request));
     this.#kind(request).delete(waiting);
+    const lane = this.#lane(request.lane);
+    if (lane.earliest === waiting) lane.earliest = undefined;
+    this.#isLong &&= this.#byKey.size > 0;
     this.#empty(request.lane, slot);
     if (ending) this.#end(request, { digest, ...ending });
     if (mailboxId !== undefined) this.rowsToRemove.push(mailboxId);
   }
 
-  /** How a request that no longer waits ended. For an operation that began, its outcome once it has one. */
-  async #ending(request: Request): Promise<Ending | undefined> {
-    return isStart(request) ? this.outcomeOf(request.lane, request.runId) : this.log.get<Ending>(keyOf(request));
+  /** What is known of a request of this identity that no longer waits. */
+  async #earlier(request: Request): Promise<Ending | undefined> {
+    if (!isStart(request)) return this.log.get<Ending>(keyOf(request));
+    const operation = this.summary.lanes.get(request.lane)?.operation;
+    if (operation?.runId === request.runId) return { digest: operation.digest };
+    return this.outcomeOf(request.lane, request.runId);
   }
 
   async outcomeOf(lane: string, runId: string): Promise<Ending | undefined> {
@@ -197,23 +241,37 @@ export class RequestQueue {
     return isDenial && waiting.digest !== digestOf(request) && waiting.seq <= (delay?.upTo ?? 0);
   }
 
-  #started(request: Request): Ending | undefined {
-    const operation = this.summary.lanes.get(request.lane)?.operation;
-    return isStart(request) && operation?.runId === request.runId ? { digest: operation.digest } : undefined;
-  }
-
   #store(request: Request<Start | Control>, mailboxId: string | undefined): void {
     const overruled = this.find(request);
     if (overruled) this.finish(overruled);
-    const entry = { slot: this.#freeSlots.pop() ?? this.#slots++, request, digest: digestOf(request), mailboxId };
+    const waiting = this.#writeRequest(this.#freeSlots.pop() ?? this.#slots++, request, mailboxId);
+    this.#index(waiting);
+    if (this.#isLong) this.#list(waiting);
+    else if (this.#byKey.size >= LONG_QUEUE) for (const other of this.#byKey.values()) this.#list(other);
+    this.#isLong ||= this.#byKey.size >= LONG_QUEUE;
+  }
+
+  #writeRequest(slot: number, request: Request<Start | Control>, mailboxId: string | undefined): Waiting {
+    const entry = { slot, request, digest: digestOf(request), mailboxId };
     const stored = mailboxId !== undefined && request.kind === "prompt" ? { ...request, messages: [] } : request;
-    const seq = this.#write({ ...entry, request: stored });
-    this.#index({ ...entry, seq });
+    return { ...entry, seq: this.#write({ ...entry, request: stored }) };
+  }
+
+  #list({ request, digest, mailboxId }: Waiting): void {
+    if (!isStart(request)) return;
+    this.log.writer.append(SESSION_STREAM, { type: "request_listed", digest, mailboxId }, listedKey(request));
+  }
+
+  get #nextSlot(): number {
+    return this.#freeSlots.at(-1) ?? this.#slots;
   }
 
   #index(waiting: Waiting): void {
     this.#byKey.set(keyOf(waiting.request), waiting);
     this.#kind(waiting.request).add(waiting);
+    const lane = this.#lane(waiting.request.lane);
+    if (lane.earliest && isStart(waiting.request) && startsAt(waiting) < startsAt(lane.earliest))
+      lane.earliest = waiting;
   }
 
   #kind(request: Request): Set<Waiting> {
@@ -229,8 +287,8 @@ export class RequestQueue {
   #empty(lane: string, slot: number): void {
     const { starts, controls, tries } = this.#lane(lane);
     if (starts.size + controls.size === 0 && !tries) this.lanes.delete(lane);
+    this.#write({ slot, next: this.#nextSlot });
     this.#freeSlots.push(slot);
-    this.#write({ slot });
   }
 
   #write(slot: Slot): number {
@@ -242,6 +300,17 @@ export class RequestQueue {
     this.hasNewOutcome ||= ending.outcome !== undefined;
     this.log.writer.append(SESSION_STREAM, { type: "request_ended", timestamp: Date.now(), ...ending }, keyOf(request));
   }
+}
+
+/** Whether a request is the one that had its identity before. Throws `id_conflict` if that was another. */
+function isRepeat(request: Request, earlier: Ending | undefined): boolean {
+  if (!earlier || earlier.refusal) return false;
+  if ((earlier.digest ?? digestOf(request)) === digestOf(request)) return true;
+  throw conflictOf(request);
+}
+
+function listedKey({ lane, runId = "" }: Request): string {
+  return requestKey(lane, "listed", runId);
 }
 
 function keyOf(request: Request): string {

@@ -1,7 +1,7 @@
 import type { LaneBrief, PoolPlan, SummaryKeeper } from "../core/session/summary.js";
 import type { Control, Request, Start } from "./request.js";
 
-// When a lane needs a worker, as pure functions of its state and its queue. Times are Unix milliseconds, in which
+// When a lane needs a worker, from its state and its queue. Times are Unix milliseconds, in which
 // 0 is "now" and Infinity is "not until someone writes to the session".
 
 /** A request in the queue. */
@@ -37,17 +37,22 @@ export interface LaneQueue {
   starts: Set<Waiting>;
   controls: Set<Waiting>;
   tries?: Tries & { slot: number };
+  /** The start with the earliest time, remembered so that a long schedule is not searched at each step. */
+  earliest?: Waiting;
 }
 
-export const startsAt = ({ request }: Waiting) => (request.kind === "prompt" && request.at) || 0;
+export const startsAt = ({ request }: { request: Request }) => (request.kind === "prompt" && request.at) || 0;
 
 /** The oldest request for an operation that may start by `now` or, without one, the first that will. */
 export function nextStart(queue: LaneQueue | undefined, now: number): Waiting | undefined {
+  if (!queue) return undefined;
+  if (queue.earliest && startsAt(queue.earliest) > now) return queue.earliest;
   let first: Waiting | undefined;
-  for (const waiting of queue?.starts ?? []) {
+  for (const waiting of queue.starts) {
     if (startsAt(waiting) <= now) return waiting;
     if (!first || startsAt(waiting) < startsAt(first)) first = waiting;
   }
+  queue.earliest = first;
   return first;
 }
 

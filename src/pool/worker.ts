@@ -1,6 +1,6 @@
 import { SessionError } from "../core/ports/index.js";
-import { openSession } from "../core/session.js";
-import type { SessionServer } from "./backend.js";
+import { internalsOf, openSession, type Session } from "../core/session.js";
+import type { Mailbox, SessionServer } from "./backend.js";
 import { HeldSession } from "./held-session.js";
 import type { Leases, OpenSession } from "./leases.js";
 import { describeError } from "./problems.js";
@@ -107,17 +107,23 @@ export class SessionWorker implements SessionServer {
   async #hold(id: string, served: Served): Promise<number> {
     const { backend } = this.context;
     const lease = await this.leases.acquire(id, () => openSession(backend.existing, id));
+    const { session } = lease.open;
+    const { mailbox } = backend;
     let held: HeldSession | undefined;
+    let scheduled: Awaited<ReturnType<typeof takeScheduled>>;
     try {
       served.open = lease.open;
       served.isWanted = false;
-      // The mailbox is read under the lock, so no other worker can be done with a row that is read here.
-      const [queue, rows = []] = await Promise.all([RequestQueue.of(lease.open.session), backend.mailbox?.read(id)]);
-      held = new HeldSession(this.context, lease.open, queue);
-      served.held = held;
-      if (served.isWanted) held.notify();
-      served.isWanted = false;
-      await held.serve(rows);
+      scheduled = await takeScheduled(session, mailbox);
+      if (!scheduled) {
+        // The mailbox is read under the lock, so no other worker can be done with a row that is read here.
+        const [queue, rows = []] = await Promise.all([RequestQueue.of(session), mailbox?.read(id)]);
+        held = new HeldSession(this.context, lease.open, queue);
+        served.held = held;
+        if (served.isWanted) held.notify();
+        served.isWanted = false;
+        await held.serve(rows);
+      }
     } catch (error) {
       if (held) held.notices.splice(0, Infinity, { type: "changed" });
       // Only a deletion closes a session under its hold, and what then fails is no problem.
@@ -131,15 +137,19 @@ export class SessionWorker implements SessionServer {
       for (const notice of held?.notices ?? []) backend.publish(id, notice);
       for (const note of held?.lostLockNotes ?? []) await this.#resendUntilStored(() => backend.send(id, note));
     }
-    const { takenRows, notices, queue, dueAt } = held as HeldSession;
+    const { takenRows, dueAt } = scheduled ?? (held as HeldSession);
+    if (!mailbox) return dueAt;
+    const spent = new Set(held?.queue.rowsToRemove);
+    const isStored = internalsOf(session).log.writer.failure?.code === "session_closed";
     // The last look comes after the lock is released: whoever found it taken has left its request to us.
-    const [news = []] = await Promise.all([
-      backend.mailbox?.read(id, [...takenRows]),
-      queue.rowsToRemove.length > 0 && backend.mailbox?.remove(id, queue.rowsToRemove),
+    const [news] = await Promise.all([
+      mailbox.read(id, [...takenRows]),
+      mailbox.remove([...spent]),
+      mailbox.markSeen([...takenRows].filter((row) => isStored && !spent.has(row))),
     ]);
     served.isWanted ||= news.length > 0;
     // Until its row was gone, a request that was refused still seemed to wait.
-    if (backend.mailbox && notices.some(({ type }) => type === "changed")) backend.publish(id, { type: "changed" });
+    if (held?.notices.some(({ type }) => type === "changed")) backend.publish(id, { type: "changed" });
     return dueAt;
   }
 
@@ -155,4 +165,15 @@ export class SessionWorker implements SessionServer {
       await new Promise((resolve) => setTimeout(resolve, RESEND_MS));
     }
   }
+}
+
+/** Takes in the new rows of a session with a long queue, if it has nothing to do and they are all prompts for later. */
+async function takeScheduled(session: Session, mailbox: Mailbox | undefined) {
+  const { summary, writer } = internalsOf(session).log;
+  const dueAt = () => summary.current.dueAt ?? Infinity;
+  if (!mailbox || summary.nextSlot === undefined || dueAt() <= Date.now()) return undefined;
+  const rows = await mailbox.read(session.id, []);
+  for (const { id, request } of rows) if (!(await RequestQueue.schedule(session, request, id))) return undefined;
+  await writer.commit();
+  return { takenRows: rows.map(({ id }) => id), dueAt: dueAt() };
 }

@@ -1,7 +1,8 @@
-import { AgentHarness, err, ok, subagent, textOf } from "belay-harness";
+import { AgentHarness, err, ok, subagent, textOf, unwrap } from "belay-harness";
 import { scriptedModel } from "belay-harness/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
+import { dice } from "../reliability/clock.js";
 import { clerk } from "./behaviour/waiting.js";
 import { virtualWorld } from "./virtual.js";
 
@@ -176,4 +177,51 @@ test("a call that is running is not listed as uncertain", async () => {
   await pool.lane("s").submit("go");
   await world.pass(1000);
   expect((await pool.pending()).items.map(({ kind }) => kind)).toEqual(["approval"]);
+});
+
+test("as a long schedule is added to, cancelled and run, each prompt starts once at its time, and slots are reused", async () => {
+  const world = virtualWorld();
+  const random = dice(7);
+  const started = new Map();
+  const model = scriptedModel(({ messages }) => {
+    const runId = textOf(messages.at(-1).content);
+    started.set(runId, [...(started.get(runId) ?? []), Date.now()]);
+    return "Done";
+  });
+  const harness = (session) => AgentHarness.create({ session, model });
+  let pool = await world.start({ harness });
+  const expected = new Map();
+  let longest = 0;
+  for (let round = 0; round < 12; round++) {
+    for (let n = 0; n < 12; n++) {
+      const [runId, at] = [`${round}.${n}`, Date.now() + 5000 * (1 + random.below(8))];
+      await pool.lane("s", random.pick(["main", "side"])).submit(runId, { runId, at });
+      expected.set(runId, [at]);
+    }
+    await pool.lane("s").submit("cancelled", { runId: `x${round}`, at: Date.now() + 5000 });
+    await pool.lane("s").abort({ runId: `x${round}` });
+    longest = Math.max(longest, expected.size - started.size);
+    if (random.oneIn(3)) pool = await pool.close().then(() => world.start({ harness }));
+    await world.pass(5000);
+  }
+  await world.pass(MINUTE);
+  expect(started).toEqual(expected);
+  const log = unwrap(await world.storage.open("s", { readOnly: true }));
+  expect(unwrap(await log.latest("slot/")).length).toBeLessThanOrEqual(longest + 4);
+  expect(world.problems).toEqual([]);
+});
+
+test("prompts that join a long schedule one after another share one opening of the session, which then closes", async () => {
+  const world = virtualWorld();
+  const pool = await world.start({ harness: clerk({}) });
+  const schedule = async (count) => {
+    for (let n = 0; n < count; n++) await pool.lane("s").submit("later", { at: Date.now() + DAY });
+  };
+  await schedule(20);
+  await world.pass(1000);
+  const open = vi.spyOn(world.storage, "open");
+  await schedule(20);
+  expect(open).toHaveBeenCalledTimes(1);
+  await world.pass(1000);
+  expect(world.writers.size).toBe(0);
 });

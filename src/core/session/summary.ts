@@ -22,6 +22,8 @@ export interface PoolPlan {
   /** When it next needs the session, counting the queue of requests. */
   dueAt: number | undefined;
   hasQueue: boolean;
+  /** While the queue is long, the slot that its next request takes. */
+  nextSlot?: number;
 }
 
 /** The part of a summary that stores do not look into. */
@@ -36,6 +38,7 @@ export interface SummaryDetails {
   /** Whether the session was given to a pool, and whether that has requests or tries on record. */
   isPooled?: boolean;
   hasQueue?: boolean;
+  nextSlot?: number;
 }
 
 export function detailsOf(summary: SessionSummary | undefined): SummaryDetails {
@@ -61,6 +64,10 @@ export class SummaryKeeper {
 
   get hasQueue(): boolean {
     return this.#details.hasQueue === true;
+  }
+
+  get nextSlot(): number | undefined {
+    return this.#details.nextSlot;
   }
 
   /** The summary as it is now. It is the same object until it changes. */
@@ -129,12 +136,14 @@ export class SummaryKeeper {
       first = Math.min(first, this.dueAtOf(name));
     }
     // Only a pool knows what its queue waits for, so any other writer asks it to take a look.
-    const { hasQueue, dueAt } = this.#plan?.() ?? {
+    const { hasQueue, dueAt, nextSlot } = this.#plan?.() ?? {
       hasQueue: this.hasQueue,
+      nextSlot: details.nextSlot,
       dueAt: this.hasQueue ? 0 : first < Infinity ? first : undefined,
     };
     isRunning ||= hasQueue && dueAt === 0;
     details.hasQueue = hasQueue || undefined;
+    details.nextSlot = nextSlot;
     details.wakeAt = (!isRunning && dueAt) || undefined;
     const state = isRunning ? "running" : this.lanes.size > 0 || hasQueue ? "waiting" : "idle";
     return { state, dueAt: details.isPooled ? dueAt : undefined, needsPerson, body: JSON.stringify(details) };

@@ -50,14 +50,15 @@ export async function openPostgresBackend(store: string, role?: WorkerRole): Pro
       existing: { ...storage, open: (id, options) => storage.open(id, { ...options, create: false }) },
       mailbox: {
         read: (session, except) => mailbox.read(session, except).catch(explain),
-        remove: (session, ids) => mailbox.remove(session, ids).catch(explain),
+        remove: (ids) => mailbox.remove(ids).catch(explain),
+        markSeen: (ids) => mailbox.markSeen(ids).catch(explain),
       },
       async send(session, request) {
         await mailbox.send(session, request).catch(explain);
         peers.tellWorkers("mail", session);
       },
       work(worker) {
-        const loop = new JobLoop({ server, jobs, mailbox, peers, report }, worker);
+        const loop = new JobLoop({ server, jobs, peers, report }, worker);
         return () => loop.stop();
       },
       isWatched: (session) => peers.isWatched(session),

@@ -5,7 +5,6 @@ import type { SessionServer } from "../backend.js";
 import { Wakeup } from "../wakeup.js";
 import { disconnectFrozen } from "./frozen.js";
 import { type Jobs, keyOf } from "./jobs.js";
-import type { PostgresMailbox } from "./mailbox.js";
 import { DROP_LIMIT_MS, type Peers, type WorkerCalls } from "./peers.js";
 import { Sweep } from "./sweep.js";
 
@@ -21,13 +20,10 @@ const SESSIONS = {
   text: `SELECT id, ${IS_FREE} FROM unnest($1::text[]) key JOIN belay_sessions ON id_hash = decode(key, 'hex')`,
 };
 
-type Served = { dueAt: number } | "failed";
-
 /** What the loop works with. */
 export interface Parts {
   server: Server;
   jobs: Jobs;
-  mailbox: PostgresMailbox;
   peers: Peers;
   report(problem: unknown, session?: string): void;
 }
@@ -35,7 +31,7 @@ export interface Parts {
 /** Takes jobs while its worker has room, and has the worker serve their sessions. */
 export class JobLoop implements WorkerCalls {
   /** By session, the calls of `serve` that make up one spell of serving it. */
-  readonly #serving = new Map<string, Promise<Served>[]>();
+  readonly #serving = new Map<string, Promise<number>[]>();
   /** Those spells, with all that follows from them. */
   readonly #unfinished = new Set<Promise<void>>();
   /** By session, the end of a deletion that is under way in some process. */
@@ -133,30 +129,24 @@ export class JobLoop implements WorkerCalls {
   }
 
   async #serveToEnd(id: string): Promise<void> {
-    const { mailbox, peers } = this.parts;
-    const endTracking = mailbox.track(id);
+    const { peers } = this.parts;
     let hasTold = false;
     const stopListening = peers.listen(id, () => (hasTold = true), false);
     const calls = [this.#call(id)];
     this.#serving.set(id, calls);
-    let served: Served = "failed";
-    for (const call of calls) served = await call;
+    let dueAt = Infinity;
+    for (const call of calls) dueAt = await call;
     this.#serving.delete(id);
     if (this.#hasBacklog) this.wake();
     stopListening();
     // There was nothing left to do, perhaps because the last holder died before it could announce an outcome.
     if (!hasTold) peers.publish(id, { type: "changed" });
-    // The worker has reported a failure, and the sweep offers the session again.
-    if (served === "failed") return endTracking(false);
-    const { dueAt } = served;
-    await Promise.all([endTracking(true), dueAt < Infinity && this.#callAgain(id, dueAt)]);
+    if (dueAt < Infinity) await this.#callAgain(id, dueAt);
   }
 
-  #call(id: string): Promise<Served> {
-    return this.worker.serve(id).then(
-      (dueAt = Infinity) => ({ dueAt }),
-      () => "failed",
-    );
+  /** Gives when the session is next due. If serving it fails, the worker reports that, and the sweep offers it again. */
+  async #call(id: string): Promise<number> {
+    return (await this.worker.serve(id).catch(() => {})) ?? Infinity;
   }
 
   async #callAgain(id: string, at: number): Promise<void> {

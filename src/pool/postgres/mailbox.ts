@@ -6,7 +6,7 @@ import { hashOf, type NewRequest, requestChecksum, storing } from "../../adapter
 import { FORMAT, formatOf, hash, NO_SYNC } from "../../adapters/storage/postgres/schema.js";
 import { Server } from "../../adapters/storage/postgres/server.js";
 import { refusals } from "../../adapters/storage/refusals.js";
-import type { Mailbox, MailboxRow } from "../backend.js";
+import type { Mailbox, MailboxRow, WorkerMailbox } from "../backend.js";
 import { conflictOf, digestOf, identityOf, type Request } from "../request.js";
 import type { Jobs } from "./jobs.js";
 
@@ -16,7 +16,9 @@ const READ = {
   name: "belay_read_requests",
   text: `SELECT at, request.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS q (id, known, at), LATERAL (
     SELECT number, body, checksum FROM belay_requests
-    WHERE ${OF_SESSION} AND number <> ALL (known::bigint[]) ORDER BY number
+    WHERE ${OF_SESSION} AND known IS NULL
+    UNION ALL SELECT number, body, checksum FROM belay_requests
+    WHERE ${OF_SESSION} AND known IS NOT NULL AND NOT seen AND number <> ALL (known::bigint[]) ORDER BY number
   ) request`,
 };
 type Row = [at: number, number: number, body: string, checksum: number];
@@ -38,14 +40,9 @@ const MARK_SEEN = {
   text: `WITH marked AS (UPDATE belay_requests SET seen = true WHERE number = ANY ($1::bigint[]) AND NOT seen) ${NO_SYNC}`,
 };
 
-/**
- * The table of requests, for all of a process's sessions at once. A row is unseen until a worker has taken it in and then
- * let its session go in good order. Until then it makes its session due, whatever has become of its job.
- */
-export class PostgresMailbox implements Mailbox {
+/** The table of requests, for all of a process's sessions at once. */
+export class PostgresMailbox implements WorkerMailbox {
   readonly #writer: Reconnecting<{ connection: Connection }>;
-  /** By session that is being served, the rows that its worker has said it has, and has not removed. */
-  readonly #taken = new Map<string, Set<string>>();
 
   constructor(
     private readonly server: Server,
@@ -66,25 +63,12 @@ export class PostgresMailbox implements Mailbox {
     if (stored.rival && digestOf(JSON.parse(stored.rival)) !== digestOf(request)) throw conflictOf(request);
   }
 
-  async read(session: string, except: readonly string[] = []): Promise<MailboxRow[]> {
-    for (const id of except) this.#taken.get(session)?.add(id);
+  async read(session: string, except?: readonly string[]): Promise<MailboxRow[]> {
     return (await this.#rows({ session, except })).map((row) => decode(session, row));
   }
 
-  async remove(session: string, ids: readonly string[]): Promise<void> {
-    for (const id of ids) this.#taken.get(session)?.delete(id);
-    if (ids.length > 0) await this.#remove(ids);
-  }
-
-  /** Notes which rows a session's worker takes in from now on. The function ends that, and may mark them as seen. */
-  track(session: string): (markSeen: boolean) => Promise<void> {
-    const taken = new Set<string>();
-    this.#taken.set(session, taken);
-    return async (markSeen) => {
-      this.#taken.delete(session);
-      if (markSeen && taken.size > 0) await this.#markSeen([...taken]);
-    };
-  }
+  readonly remove = this.#changing(REMOVE);
+  readonly markSeen = this.#changing(MARK_SEEN);
 
   async close(): Promise<void> {
     await this.#writer.close();
@@ -109,24 +93,25 @@ export class PostgresMailbox implements Mailbox {
     { bytes: ({ body }) => body.length, divisible: isRefusalOfRow },
   );
 
-  readonly #rows = batched<{ session: string; except: readonly string[] }, Row[]>(
+  readonly #rows = batched<{ session: string; except?: readonly string[] }, Row[]>(
     async (reads) => {
-      const ids = texts(reads.map(({ session }) => JSON.stringify(session)));
-      const known = texts(reads.map(({ except }) => `{${except}}`));
-      return byInput(reads, await this.server.read((connection) => connection.query<Row>(READ, [ids, known])));
+      return byInput(reads, await this.server.read((connection) => connection.query<Row>(READ, readValues(reads))));
     },
     { divisible: isRefusalOfRow },
   );
 
-  readonly #remove = this.#changing(REMOVE);
-  readonly #markSeen = this.#changing(MARK_SEEN);
-
   #changing(statement: typeof REMOVE) {
-    return batched<readonly string[]>(
+    const change = batched<readonly string[]>(
       async (ids) => void (await this.#writer.use(({ connection }) => connection.query(statement, [`{${ids}}`]))),
       { divisible: isRefusalOfRow },
     );
+    return async (ids: readonly string[]) => (ids.length > 0 ? change(ids) : undefined);
   }
+}
+
+function readValues(reads: { session: string; except?: readonly string[] }[]) {
+  const known = reads.map(({ except }) => (except ? `"{${except}}"` : "NULL"));
+  return [texts(reads.map(({ session }) => JSON.stringify(session))), `{${known}}`];
 }
 
 function decode(session: string, [, number, body, checksum]: Row): MailboxRow {
@@ -138,7 +123,7 @@ function decode(session: string, [, number, body, checksum]: Row): MailboxRow {
 export function readOnlyMailbox(url: string): Mailbox {
   async function read(connection: Connection, session: string): Promise<MailboxRow[]> {
     if ((await formatOf(connection)) !== FORMAT) return [];
-    const rows = await connection.query<Row>(READ, [texts([JSON.stringify(session)]), texts(["{}"])]);
+    const rows = await connection.query<Row>(READ, readValues([{ session }]));
     return rows.map((row) => decode(session, row));
   }
   return {
@@ -146,6 +131,5 @@ export function readOnlyMailbox(url: string): Mailbox {
       const server = Server.hold(url);
       return server.read((connection) => read(connection, session)).finally(() => server.release());
     },
-    remove: () => Promise.reject(new Error("This mailbox is read-only.")),
   };
 }

@@ -2,6 +2,9 @@ import { AgentHarness, textOf } from "belay-harness";
 import { scriptedModel } from "belay-harness/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { Log } from "../../../src/core/session/log.js";
+import { connectionOf } from "../../../src/pool/pool.js";
+import { queuedPrompts } from "../../../src/pool/queued-prompts.js";
 import { eventually } from "../../support/cli.js";
 import { outcomeOf } from "../stores.js";
 
@@ -29,6 +32,14 @@ const heardIn = (rig) =>
     const texts = (await session.buildContext()).messages.map(({ content }) => textOf(content));
     return texts.filter((text) => text.startsWith("Heard"));
   });
+
+/** By session, how many items of its log have been read. */
+const itemsRead = new Map();
+const { decode } = Log.prototype;
+Log.prototype.decode = function (item) {
+  itemsRead.set(this.id, (itemsRead.get(this.id) ?? 0) + 1);
+  return decode.call(this, item);
+};
 
 /** Runs that wait for a time, a signal or a person. */
 export function testWaiting(rigOf) {
@@ -68,6 +79,46 @@ export function testWaiting(rigOf) {
     expect(await outcomeOf(next.lane("far").abort({ runId: far.runId }))).toMatchObject({ status: "aborted" });
     expect(rig.effects()).toHaveLength(1);
   });
+
+  test.for(["idle", "at work"])(
+    "a prompt joins a long schedule without reading it, on a lane %s",
+    async (how, context) => {
+      const rig = await rigOf(context);
+      const pool = await rig.start();
+      const lane = pool.lane(crypto.randomUUID());
+      const { mailbox } = connectionOf(pool).backend;
+      const { read } = mailbox ?? {};
+      const first = Date.now() + 3_600_000;
+      const schedule = (n, text = "later") => lane.submit(text, { runId: `r${n}`, at: first + n });
+      const listed = async () => (await pool.sessions()).sessions[0];
+      for (let n = 150; n > 30; n--) await schedule(n);
+      await eventually(async () => expect((await listed()).wakeAt).toBe(first + 31));
+      if (how === "at work") await lane.submit("do hold").then(() => rig.started("hold"));
+
+      itemsRead.set(lane.session, 0);
+      let rowsNamed = 0;
+      if (mailbox) {
+        mailbox.read = async (id, except) => {
+          const rows = await read(id, except);
+          rowsNamed += rows.length + (except?.length ?? 0);
+          return rows;
+        };
+      }
+      for (let n = 30; n > 0; n--) await schedule(n);
+      rig.release();
+      await eventually(async () => expect((await listed()).wakeAt).toBe(first + 1));
+      expect(itemsRead.get(lane.session) / 30, "items for each prompt").toBeLessThan(40);
+      expect(rowsNamed / 30, "rows for each prompt").toBeLessThan(40);
+
+      for (const n of [1, 150]) {
+        await schedule(n);
+        await expect(schedule(n, "other")).rejects.toMatchObject({ code: "id_conflict" });
+      }
+      expect(await rig.read(lane.session, (session) => queuedPrompts(session, mailbox))).toHaveLength(150);
+      expect(await outcomeOf(lane.submit("soon", { at: Date.now() + 100 }))).toMatchObject({ status: "completed" });
+      expect(rig.problems).toEqual([]);
+    },
+  );
 
   test("a signal ends a wait once, after a value that did not fit, and one that comes early is kept", async (context) => {
     const rig = await rigOf(context);
