@@ -11,7 +11,7 @@ import { offerSkills } from "./prompt/skills.js";
 import type { Listener } from "./session/events.js";
 import { errorInfo } from "./session/records.js";
 import { findEntry } from "./session/tree.js";
-import { attach, type Session } from "./session.js";
+import { attach, internalsOf, type Session } from "./session.js";
 import { Models } from "./setup/models.js";
 import { checkLimits, type LaneOptions, MAX_DELAY_MS, resolveOptions } from "./setup/options.js";
 import { type Profile, Toolbox } from "./setup/toolbox.js";
@@ -55,7 +55,7 @@ export class AgentHarness extends Lane {
   /** Writes nothing and starts nothing. `suspended` holds the lanes that have an operation to resume or abort. */
   static async create(options: HarnessOptions): Promise<{ harness: AgentHarness; suspended: Lane[] }> {
     const { session, extensions = [], ...laneOptions } = options ?? {};
-    const resolved = resolveOptions(laneOptions);
+    const resolved = resolveOptions({ ...laneOptions, now: laneOptions.now ?? internalsOf(session).now });
     const attachment = attach(session);
     const { log, events, detach } = attachment;
     try {

@@ -39,6 +39,8 @@ interface Internals {
   log: Log;
   events: EventBus;
   attached: boolean;
+  /** The clock of the pool that opened it, which its harness has by default. */
+  now(): number;
   claims?: Claims;
   /** The lanes that its harness has in memory. */
   journals?(): Journal[];
@@ -94,7 +96,7 @@ export class Session {
     this.#storage = storage;
     this.#log = log;
     this.#events = new EventBus(log.writer);
-    internals.set(this, { log, events: this.#events, attached: false });
+    internals.set(this, { log, events: this.#events, attached: false, now: () => Date.now() });
   }
 
   /** Opens a session as its one writer, and creates it unless `create` is false. A reader can follow a live writer. */

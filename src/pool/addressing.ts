@@ -7,9 +7,11 @@ import type { Session } from "../core/session.js";
 import { idleAt, type LaneState, type Operation } from "../core/state/state.js";
 import { approvalOf, ownerLaneOf, parentLaneOf, pendingCall } from "../core/state/status.js";
 import type { Mailbox } from "./backend.js";
+import { nowOf } from "./clock.js";
 import { laneState, waitingRequests } from "./reading.js";
 import { digestOf, isStart, type Request } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
+import { startsAt } from "./schedule.js";
 
 // What a client reads before it sends a request: which run is meant, and whether the lane would refuse it.
 
@@ -35,7 +37,7 @@ export async function openOperations(session: Session, lane: string): Promise<{ 
 /** The lane's open run or, without one, the first that waits only for its turn. */
 export async function currentRun(session: Session, lane: string, mailbox: Mailbox | undefined) {
   const isNext = (request: Request) =>
-    request.lane === lane && isStart(request) && !(request.kind === "prompt" && (request.at ?? 0) > Date.now());
+    request.lane === lane && isStart(request) && startsAt({ request }) <= nowOf(session);
   const next = (await waitingRequests(session, mailbox)).find(isNext);
   return ((await targetLane(session, lane))?.operation ?? next)?.runId;
 }
@@ -46,7 +48,7 @@ export async function findOperationAwaiting(session: Session, lane: string, call
     // An operation that is at work lists nothing as pending, though one of its calls may have asked already.
     const pending = op.suspension?.pending ?? (await unanswered(session, name, op));
     const call = pending.find((other) => other.callId === callId);
-    if (call && Date.now() < (call.expiresAt ?? Infinity)) return { lane: name, runId: op.runId };
+    if (call && nowOf(session) < (call.expiresAt ?? Infinity)) return { lane: name, runId: op.runId };
   }
   return undefined;
 }
@@ -92,5 +94,5 @@ export async function checkSignal(session: Session, request: Request & { kind: "
   // The signals that are on their way take their waits first.
   const sent = waiting.flatMap((other) => (other.kind === "signal" && other.id !== id ? other : []));
   const signals = [...state.signals, ...sent.map((other) => ({ ...other, at: other.sentAt ?? 0 }))];
-  checkSignalFits({ refusal: refusal.bind(null, lane) }, { ...state, signals }, { ...request, at: Date.now() });
+  checkSignalFits({ refusal: refusal.bind(null, lane) }, { ...state, signals }, { ...request, at: nowOf(session) });
 }

@@ -1,4 +1,5 @@
 import type { Storage } from "../core/ports/index.js";
+import type { Clock } from "./clock.js";
 import type { Notice } from "./notice.js";
 import type { Request } from "./request.js";
 
@@ -39,9 +40,18 @@ export interface SessionServer {
   drop<T>(session: string, deletion: () => Promise<T>): Promise<T>;
 }
 
+/** Hands a worker the sessions that are due. */
+export interface Scheduler {
+  /** The clock has jumped, so more may be due. */
+  lookAgain(): void;
+  /** Resolves when every `serve` has ended. */
+  stop(): Promise<void>;
+}
+
 /** What a kind of store does for a pool: it carries requests and notices, and says when a session needs a worker. */
 export interface Backend {
   readonly storage: Storage;
+  readonly clock: Clock;
   /** The same store, except that opening a session which does not exist fails with `session_not_found`. */
   readonly existing: Storage;
   /** Absent if `send` writes to the session's log itself. */
@@ -52,8 +62,7 @@ export interface Backend {
    * identity is still in the mailbox.
    */
   send(session: string, request: Request): Promise<void>;
-  /** Hands sessions to a worker until the returned function is called, which resolves when every `serve` has ended. */
-  work(server: SessionServer): () => Promise<void>;
+  work(server: SessionServer): Scheduler;
   /** Whether anyone, in any process, watches a session. It is right once the mailbox has been read. */
   isWatched(session: string): boolean;
   /** Sends a notice to the session's listeners, in order. If one may be lost, they later get `{ type: "changed" }`. */

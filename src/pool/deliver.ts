@@ -58,9 +58,11 @@ export async function deliver(lane: Lane, request: Request<Start | Control>, bus
     case "resume":
       return resumeIfOpen(lane, { budget: request.budget });
     case "answer": {
-      const { callId, approved, reason, args, by, sentAt: acceptedAt = Date.now() } = request;
+      const { callId, approved, reason, args, by, sentAt } = request;
+      const slot = slotOf(lane);
+      const acceptedAt = sentAt ?? slot.shared.options.now();
       // A worker that died may have stored the answer already.
-      await recordGivenAnswer(slotOf(lane), callId, { approved, reason, args, by, acceptedAt }).catch(
+      await recordGivenAnswer(slot, callId, { approved, reason, args, by, acceptedAt }).catch(
         onRefusal(["approval_not_pending"], () => {}),
       );
       return undefined;

@@ -103,7 +103,7 @@ export class HeldSession implements Hold {
       await this.#takeIn(rows);
       queue.adopt();
       if (worker.backend.isWatched(this.#id)) await this.feed.show();
-      this.#isGivingUp = this.#lanes().some((lane) => this.#hasSpentTries(lane) && queue.dueAtOf(lane) <= Date.now());
+      this.#isGivingUp = this.#lanes().some((lane) => this.#hasSpentTries(lane) && queue.dueAtOf(lane) <= queue.now);
       while (!this.isLeaving) {
         if (this.hasMail) await this.#readMail();
         const nextAt = this.#step();
@@ -113,7 +113,7 @@ export class HeldSession implements Hold {
         }
         if (this.#dispatchers.size === 0 && !this.hasMail) break;
         await this.#publishNotices();
-        await this.#wakeup.wait(nextAt === Infinity ? nextAt : Math.min(nextAt - Date.now(), LONGEST_WAIT_MS));
+        await this.#wakeup.wait(nextAt === Infinity ? nextAt : Math.min(nextAt - queue.now, LONGEST_WAIT_MS));
       }
       if (this.#failure) throw this.#failure;
       if (this.feed.isOn && !this.isLeaving) await this.feed.show();

@@ -85,7 +85,7 @@ export class LaneDispatcher {
     if (this.#try) return;
     const due = this.held.queue.dueAtOf(this.name);
     if (due === Infinity && !this.#queue?.tries?.isParked) this.held.queue.setTries(this.name, undefined);
-    if (due <= Date.now() && this.held.mayTry(this.name)) this.#begin();
+    if (due <= this.held.queue.now && this.held.mayTry(this.name)) this.#begin();
     else this.#returnTicket();
   }
 
@@ -149,7 +149,7 @@ export class LaneDispatcher {
 
   /** False if the try must wait for another lane. */
   #deliverDue(current: Try, lane: Lane): boolean {
-    const now = Date.now();
+    const now = this.held.queue.now;
     const unsent = this.#controls.filter((waiting) => !current.sent.has(waiting));
     const due = unsent.filter(({ request }) => request.kind !== "resume");
     const mayMove = !current.hasMoved && !current.retryReason && (this.#ticket?.isAdmitted ?? true);
@@ -250,10 +250,10 @@ export class LaneDispatcher {
     const count = this.#queue?.tries?.count ?? 1;
     const upTo = [...sent].reduce((newest, { seq }) => Math.max(newest, seq), 0);
     const { tries, report } = retryReason
-      ? scheduleRetry(this.#withBuildFailure(retryReason), { count, upTo, before: before?.delay })
+      ? scheduleRetry(this.#withBuildFailure(retryReason), { count, upTo, before: before?.delay, now: held.queue.now })
       : {};
     // A try that only stored something says nothing of the run.
-    const isUndecided = !retryReason && !hasMoved && before?.count && this.#ownDueAt <= Date.now();
+    const isUndecided = !retryReason && !hasMoved && before?.count && this.#ownDueAt <= this.held.queue.now;
     held.queue.setTries(this.name, isUndecided ? { count: before.count, problem: before.problem } : tries);
     if (report) held.report(report);
     // An approval that could not be acted on must not keep a denial out of the mailbox.

@@ -1,8 +1,9 @@
 import { acknowledge } from "../core/effects/sync.js";
 import { err, SessionError, type Storage, unwrap } from "../core/ports/index.js";
 import { internalsOf, openSession } from "../core/session.js";
-import type { Backend, SessionServer } from "./backend.js";
+import type { Backend, Scheduler, SessionServer } from "./backend.js";
 import { findSessions } from "./catalogue.js";
+import { type Clock, withClock } from "./clock.js";
 import type { Leases } from "./leases.js";
 import { LOOK_AHEAD_MS, LocalScheduler } from "./local-scheduler.js";
 import type { Notice } from "./notice.js";
@@ -32,6 +33,7 @@ export class LocalBackend implements Backend {
 
   private constructor(
     readonly storage: Storage,
+    readonly clock: Clock,
     private readonly leases: Leases,
     private readonly report: (error: unknown) => void,
   ) {
@@ -40,8 +42,13 @@ export class LocalBackend implements Backend {
   }
 
   /** Fails if the store cannot be read, so that a pool does not start on the wrong file. */
-  static async open(storage: Storage, leases: Leases, report: (error: unknown) => void): Promise<LocalBackend> {
-    const backend = new LocalBackend(storage, leases, report);
+  static async open(
+    storage: Storage,
+    clock: Clock,
+    leases: Leases,
+    report: (error: unknown) => void,
+  ): Promise<LocalBackend> {
+    const backend = new LocalBackend(storage, clock, leases, report);
     await findSessions(storage, { dueBy: 0, limit: 1 }).catch((error) =>
       backend.close().then(() => Promise.reject(error)),
     );
@@ -51,7 +58,7 @@ export class LocalBackend implements Backend {
   async send(id: string, request: Request): Promise<void> {
     const storage = request.kind === "prompt" ? this.storage : this.existing;
     await this.#whenUnlocked(async () => {
-      const lease = await this.leases.acquire(id, () => openSession(storage, id));
+      const lease = await this.leases.acquire(id, async () => withClock(await openSession(storage, id), this.clock));
       const { session } = lease.open;
       const { writer } = internalsOf(session).log;
       const release = () => lease.release().catch(this.report);
@@ -60,7 +67,7 @@ export class LocalBackend implements Backend {
         if (await RequestQueue.schedule(session, request)) {
           await acknowledge(writer);
           // A later time is left to the scheduler's poll.
-          if (startsAt({ request }) <= Date.now() + LOOK_AHEAD_MS) this.#scheduler?.offer(id);
+          if (startsAt({ request }) <= this.clock.now() + LOOK_AHEAD_MS) this.#scheduler?.offer(id);
           isKept = true;
           return;
         }
@@ -76,16 +83,14 @@ export class LocalBackend implements Backend {
     });
   }
 
-  work(server: SessionServer): () => Promise<void> {
-    const onChange = (id: string) => this.publish(id, { type: "changed" });
-    const scheduler = new LocalScheduler(this.storage, server, {
+  work(server: SessionServer): Scheduler {
+    this.#server = server;
+    this.#scheduler = new LocalScheduler(this, server, {
       report: this.report,
-      onChange,
+      onChange: (id) => this.publish(id, { type: "changed" }),
       wantsChanges: () => this.#listeners.size > 0,
     });
-    this.#server = server;
-    this.#scheduler = scheduler;
-    return () => scheduler.stop();
+    return this.#scheduler;
   }
 
   isWatched(id: string): boolean {

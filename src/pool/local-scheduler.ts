@@ -1,5 +1,5 @@
-import { SessionError, type Storage } from "../core/ports/index.js";
-import type { SessionServer } from "./backend.js";
+import { SessionError } from "../core/ports/index.js";
+import type { Backend, Scheduler, SessionServer } from "./backend.js";
 import { allSessions } from "./catalogue.js";
 import { Wakeup } from "./wakeup.js";
 
@@ -20,7 +20,7 @@ interface Callbacks {
 }
 
 /** Hands a worker the sessions that are due, which it finds in the store's catalogue. It remembers none that sleep. */
-export class LocalScheduler {
+export class LocalScheduler implements Scheduler {
   /** The sessions that wait for room, oldest first. */
   readonly #ready = new Set<string>();
   /** Those that fall due before the next poll, or could not be opened. */
@@ -37,7 +37,7 @@ export class LocalScheduler {
   #isStopped = false;
 
   constructor(
-    private readonly storage: Storage,
+    private readonly backend: Pick<Backend, "storage" | "clock">,
     private readonly server: SessionServer,
     private readonly callbacks: Callbacks,
   ) {
@@ -51,6 +51,11 @@ export class LocalScheduler {
     if (this.server.holds(id)) this.server.serve(id).catch(() => {});
     else this.#ready.add(id);
     this.#fill();
+  }
+
+  lookAgain(): void {
+    for (const id of [...this.#timers.keys()]) this.offer(id);
+    this.#wakeup.signal();
   }
 
   async stop(): Promise<void> {
@@ -90,7 +95,7 @@ export class LocalScheduler {
 
   /** A later time is left to a later poll. */
   #offerAt(id: string, dueAt: number): void {
-    const ms = dueAt - Date.now();
+    const ms = dueAt - this.backend.clock.now();
     if (ms <= 0) this.#ready.add(id);
     else if (ms <= LOOK_AHEAD_MS) this.#offerAfter(id, ms);
   }
@@ -113,7 +118,8 @@ export class LocalScheduler {
 
   async #findDue(): Promise<void> {
     this.#hasBacklog = false;
-    for await (const { id, summary } of allSessions(this.storage, { dueBy: Date.now() + LOOK_AHEAD_MS })) {
+    const { storage, clock } = this.backend;
+    for await (const { id, summary } of allSessions(storage, { dueBy: clock.now() + LOOK_AHEAD_MS })) {
       this.#hasBacklog = this.#ready.size >= BACKLOG;
       if (this.#hasBacklog || this.#isStopped) return;
       if (this.server.holds(id) || this.#timers.has(id) || summary.dueAt === undefined) continue;
@@ -128,7 +134,7 @@ export class LocalScheduler {
     const recent = new Map<string, number>();
     this.#polledAt = Date.now();
     if (!this.callbacks.wantsChanges()) return;
-    for await (const { id, updatedAt } of allSessions(this.storage, {})) {
+    for await (const { id, updatedAt } of allSessions(this.backend.storage, {})) {
       if (updatedAt < since) break;
       recent.set(id, updatedAt);
       if (this.#recent.get(id) !== updatedAt && !this.server.holds(id)) this.callbacks.onChange(id);

@@ -2,6 +2,7 @@ import { AgentHarnessError, SessionError } from "../core/ports/index.js";
 import { Turns } from "../core/ports/turns.js";
 import type { Session } from "../core/session.js";
 import type { Backend } from "./backend.js";
+import { withClock } from "./clock.js";
 import type { Leases } from "./leases.js";
 import { readSession } from "./reading.js";
 
@@ -43,7 +44,7 @@ export class PoolConnection {
     } catch (error) {
       if (!(error instanceof SessionError)) throw error;
     }
-    return readSession(this.backend.storage, id, look);
+    return readSession(this.backend.storage, id, (session) => look(withClock(session, this.backend.clock)));
   }
 
   close(): Promise<void> {

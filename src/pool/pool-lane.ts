@@ -1,7 +1,8 @@
 import type { QueueOptions } from "../core/lane/lane.js";
 import { type SettleAnswer, type SettleOptions, toSettlement } from "../core/lane/settle.js";
+import { withParsedOutput } from "../core/loop/output.js";
 import { check, checkFields } from "../core/ports/check.js";
-import { type JsonObject, SessionError } from "../core/ports/index.js";
+import { type JsonObject, type Schema, SessionError } from "../core/ports/index.js";
 import { isObject } from "../core/ports/is-object.js";
 import type { Budget, Outcome } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
@@ -18,6 +19,7 @@ import {
   openOperations,
   refusal,
 } from "./addressing.js";
+import { compileStorable } from "./output-schema.js";
 import type { PoolConnection } from "./pool-connection.js";
 import type { Control, Request, RunOptions, Start } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
@@ -28,7 +30,9 @@ const MAX_REQUEST_BYTES = 64 * 2 ** 20;
 const LISTENER_KEPT_MS = 2000;
 
 /** How to run a prompt in a pool. */
-export interface SubmitOptions extends RunOptions {
+export interface SubmitOptions<Output = unknown> extends Omit<RunOptions, "outputSchema"> {
+  /** Asks for an answer in JSON that fits this schema, which becomes `outcome.output`. It can have no refinement. */
+  outputSchema?: Schema<Output>;
   /** Makes the call safe to repeat, as after an error that leaves it unclear whether the prompt was stored. */
   runId?: string;
   /** When to start, as a date or in Unix milliseconds. Until then it holds up no other prompt. */
@@ -36,10 +40,10 @@ export interface SubmitOptions extends RunOptions {
 }
 
 /** A run that a stored request is about. */
-export interface PoolRun {
+export interface PoolRun<Output = unknown> {
   runId: string;
   /** Resolves when the run has ended, or needs an approval, a signal or a higher budget. `signal` ends only the wait. */
-  wait(options?: { signal?: AbortSignal }): Promise<Outcome>;
+  wait(options?: { signal?: AbortSignal }): Promise<Outcome<Output>>;
 }
 
 /** A lane of a pool's session. A call that resolves has been stored, and takes effect once. */
@@ -58,15 +62,17 @@ export class PoolLane {
   }
 
   /** Sends a prompt, which runs when those sent before it have ended. It creates the session and the lane if need be. */
-  async submit(input: Input, options: SubmitOptions = {}): Promise<PoolRun> {
+  async submit<Output = unknown>(input: Input, options: SubmitOptions<Output> = {}): Promise<PoolRun<Output>> {
     checkFields("submit", options, ["runId", "deferred", "outputSchema", "budget", "context", "at"]);
-    const { runId = crypto.randomUUID(), deferred, outputSchema, budget } = options;
+    const { runId = crypto.randomUUID(), deferred, budget } = options;
     checkName(runId, "runId");
-    check(
-      outputSchema === undefined || outputSchema?.constructor === Object,
-      "outputSchema must be plain JSON Schema, so that it can be stored. With zod, use z.toJSONSchema.",
-    );
-    const stored = { deferred, outputSchema, budget: checkBudget(budget), context: optionalJson(options.context) };
+    const schema = options.outputSchema === undefined ? undefined : compileStorable(options.outputSchema);
+    const stored = {
+      deferred,
+      outputSchema: schema?.json,
+      budget: checkBudget(budget),
+      context: optionalJson(options.context),
+    };
     const request = {
       kind: "prompt",
       runId,
@@ -74,7 +80,10 @@ export class PoolLane {
       options: stored,
       at: timeOf(options.at),
     } as const;
-    return this.#inTurn(() => (options.runId === undefined ? this.#sendNew(request) : this.#sendAbout(request, true)));
+    const { wait } = await this.#inTurn(() =>
+      options.runId === undefined ? this.#sendNew(request) : this.#sendAbout(request, true),
+    );
+    return { runId, wait: async (how) => (await withParsedOutput(await wait(how), schema)) as Outcome<Output> };
   }
 
   /** Replaces the older part of the context with a summary, when the prompts sent before have ended. */
@@ -236,7 +245,7 @@ export class PoolLane {
   }
 
   #request<Kind extends Start | Control>(content: Kind & { lane?: string }): Request<Kind> {
-    const request = { ...content, lane: content.lane ?? this.name, sentAt: Date.now() };
+    const request = { ...content, lane: content.lane ?? this.name, sentAt: this.#connection.backend.clock.now() };
     const isSmall = Buffer.byteLength(JSON.stringify(request)) <= MAX_REQUEST_BYTES;
     check(isSmall, "The input is over 64 MiB. Send less, or let a tool fetch it.");
     return request;

@@ -53,9 +53,8 @@ export class Pool {
 
   /** A page of the calls that need a person, in all sessions. */
   async pending(query?: PageQuery): Promise<{ items: PendingItem[]; cursor?: string }> {
-    const { storage, mailbox } = this.#connection.backend;
     this.#connection.assertOpen();
-    return listPending(storage, query, mailbox);
+    return listPending(this.#connection.backend, query);
   }
 
   /** The session as it is, after which `listener` gets every event of its lanes or, after a gap, a new snapshot. */

@@ -5,8 +5,9 @@ import type { CallInfo, Outcome } from "../core/session/records.js";
 import { detailsOf } from "../core/session/summary.js";
 import { internalsOf, type Session, summaryOf } from "../core/session.js";
 import { clone } from "../core/values/json.js";
-import type { Mailbox } from "./backend.js";
+import type { Backend, Mailbox } from "./backend.js";
 import { findSessions, type Listed } from "./catalogue.js";
+import { nowOf, withClock } from "./clock.js";
 import { topLaneOf } from "./heads.js";
 import { laneState, openWaits, readSession, waitingRequests } from "./reading.js";
 import { RequestQueue } from "./request-queue.js";
@@ -90,12 +91,13 @@ interface PendingCursor {
 }
 
 /** A page of what needs a person, in all of a store's sessions, the newest session first. */
-export async function listPending(storage: Storage, query: PageQuery = {}, mailbox?: Mailbox) {
+export async function listPending({ storage, mailbox, clock }: Backend, query: PageQuery = {}) {
   const { prefix = "", limit, cursor } = checkPage(checkFields("pending", query, ["prefix", "limit", "cursor"]));
   const items: PendingItem[] = [];
   /** True if the page is full. */
   const take = async (id: string, after = "") => {
-    const all = (await readSession(storage, id, (session) => pendingIn(session, mailbox)).catch(skipDamaged)) ?? [];
+    const look = (session: Session) => pendingIn(withClock(session, clock), mailbox);
+    const all = (await readSession(storage, id, look).catch(skipDamaged)) ?? [];
     items.push(...all.filter(({ callId }) => callId > after).slice(0, limit - items.length));
     return items.length === limit;
   };
@@ -141,7 +143,10 @@ export async function pendingIn(session: Session, mailbox: Mailbox | undefined):
     if (!state || (state.operation && isAborted(state.operation.runId))) continue;
     for (const call of state.operation?.suspension?.pending ?? [])
       items.push({ kind: "approval", sessionId, lane, ...call });
-    for (const { callId, toolName, args, name, data, rejected, wakeAt: expiresAt } of openWaits(state)) {
+    for (const { callId, toolName, args, name, data, rejected, wakeAt: expiresAt } of openWaits(
+      state,
+      nowOf(session),
+    )) {
       items.push({ kind: "signal", sessionId, lane, callId, toolName, args, name, data, rejected, expiresAt });
     }
   }

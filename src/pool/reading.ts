@@ -31,9 +31,8 @@ export function laneState(session: Session, lane: string): Promise<LaneState | u
 }
 
 /** The waits of a lane that are for a signal, and that neither a signal nor their deadline has ended. */
-export function openWaits(state: LaneState): Wait[] {
+export function openWaits(state: LaneState, now: number): Wait[] {
   const matched = matchSignals(state);
-  const now = Date.now();
   return state.waits.filter(
     ({ callId, name, wakeAt = Infinity }) => name !== undefined && !matched.has(callId) && now < wakeAt,
   );

@@ -4,6 +4,7 @@ import type { ErrorInfo, Outcome } from "../core/session/records.js";
 import type { SummaryKeeper } from "../core/session/summary.js";
 import { internalsOf, type Session } from "../core/session.js";
 import { listLanes } from "../core/state/checkpoint.js";
+import { nowOf } from "./clock.js";
 import { recordLostLock } from "./lost-lock.js";
 import { type Control, conflictOf, digestOf, identityOf, isStart, type Request, type Start } from "./request.js";
 import { isFree, type LaneQueue, laneDueAt, planOf, startsAt, type Tries, type Waiting } from "./schedule.js";
@@ -50,6 +51,11 @@ export class RequestQueue {
     return this.log.summary;
   }
 
+  /** The time, by the pool's clock. */
+  get now(): number {
+    return nowOf(this.session);
+  }
+
   /** The queue of an open session. That of a read-only one is as it was at the first call. */
   static of(session: Session): Promise<RequestQueue> {
     const queue = loaded.get(session) ?? new RequestQueue(session, internalsOf(session).log).#load();
@@ -67,7 +73,7 @@ export class RequestQueue {
   /** Adds a prompt for later to a long queue that has not been read. False, with nothing done, if it needs `add`. */
   static async schedule(session: Session, request: Request, mailboxId?: string): Promise<boolean> {
     const at = startsAt({ request });
-    const unread = at > Date.now() && (await RequestQueue.#unread(session));
+    const unread = at > nowOf(session) && (await RequestQueue.#unread(session));
     if (!unread || !isStart(request) || (await unread.#earlier(request))) return false;
     const { log, summary } = unread;
     const listed = await log.get<Pick<Waiting, "digest" | "mailboxId">>(listedKey(request));
@@ -109,7 +115,10 @@ export class RequestQueue {
   /** Gives the session to a pool, whose plan its summary states from now on. */
   adopt(): void {
     const { summary, lanes } = this;
-    summary.setPlan(() => ({ ...planOf(summary, lanes), nextSlot: this.#isLong ? this.#nextSlot : undefined }));
+    summary.setPlan(() => ({
+      ...planOf(summary, lanes, this.now),
+      nextSlot: this.#isLong ? this.#nextSlot : undefined,
+    }));
     this.log.writer.rewrite();
   }
 
@@ -120,7 +129,7 @@ export class RequestQueue {
 
   /** When a lane next needs a worker. */
   dueAtOf(lane: string): number {
-    return laneDueAt(this.summary, lane, this.lanes.get(lane));
+    return laneDueAt(this.summary, lane, this.lanes.get(lane), this.now);
   }
 
   /** The request of this identity, if it still waits. */

@@ -41,9 +41,8 @@ export function retryReasonOf({ reason }: Outcome, isStuck: boolean, deferredPol
  */
 export function scheduleRetry(
   retryReason: RetryReason,
-  { count, upTo, before }: { count: number; upTo: number; before: Tries["delay"] },
+  { now, count, upTo, before }: { now: number; count: number; upTo: number; before: Tries["delay"] },
 ): { tries: Omit<Tries, "lane">; report?: string } {
-  const now = Date.now();
   const since = before?.since ?? now;
   const delay = (ms: number) => ({ since, until: Math.round(now + ms), upTo: Math.max(upTo, before?.upTo ?? 0) });
   const backOffMs = Math.min(Math.max((now - since) / 4, SHORTEST_DELAY_MS), LONGEST_DELAY_MS);

@@ -59,20 +59,20 @@ export function nextStart(queue: LaneQueue | undefined, now: number): Waiting | 
 /** Whether a lane can take a new operation, if need be by ending one that yields. */
 export const isFree = (brief: LaneBrief | undefined) => !brief?.operation || brief.operation.yields;
 
-export function laneDueAt(summary: SummaryKeeper, lane: string, queue: LaneQueue | undefined): number {
+export function laneDueAt(summary: SummaryKeeper, lane: string, queue: LaneQueue | undefined, now: number): number {
   const { until = 0, upTo = 0 } = queue?.tries?.delay ?? {};
   const controls = [...(queue?.controls ?? [])];
   if (controls.some(({ seq }) => seq > upTo)) return 0;
-  const start = isFree(summary.lanes.get(lane)) ? nextStart(queue, Date.now()) : undefined;
+  const start = isFree(summary.lanes.get(lane)) ? nextStart(queue, now) : undefined;
   const own = queue?.tries?.isParked ? Infinity : summary.dueAtOf(lane);
   return Math.max(until, controls.length > 0 ? 0 : Math.min(own, start ? startsAt(start) : Infinity));
 }
 
 /** What a session's summary says of its queue. */
-export function planOf(summary: SummaryKeeper, queues: ReadonlyMap<string, LaneQueue>): PoolPlan {
+export function planOf(summary: SummaryKeeper, queues: ReadonlyMap<string, LaneQueue>, now: number): PoolPlan {
   let first = Infinity;
   for (const lane of new Set([...summary.lanes.keys(), ...queues.keys()])) {
-    first = Math.min(first, laneDueAt(summary, lane, queues.get(lane)));
+    first = Math.min(first, laneDueAt(summary, lane, queues.get(lane), now));
   }
   return { dueAt: first === Infinity ? undefined : first, hasQueue: queues.size > 0 };
 }

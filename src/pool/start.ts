@@ -4,6 +4,7 @@ import { check, checkFields } from "../core/ports/check.js";
 import type { Storage } from "../core/ports/index.js";
 import { checkNoOptions } from "../core/values/input.js";
 import type { Backend } from "./backend.js";
+import { type Clock, REAL_CLOCK } from "./clock.js";
 import { CrashIsolation } from "./crash-isolation.js";
 import { Leases } from "./leases.js";
 import { LocalBackend } from "./local-backend.js";
@@ -27,6 +28,8 @@ export interface PoolOptions {
   frozenAfterMs?: number;
   /** Hears of what went wrong and will be tried again, and of each run that fails. Default: a line on stderr. */
   onProblem?: (problem: Problem) => void;
+  /** For tests: a `testClock`, by which the pool and its harnesses then wait. */
+  clock?: Clock;
 }
 
 /** What a worker is made of. */
@@ -60,7 +63,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 export async function connectPool(store: string, ...none: []): Promise<Pool> {
   checkNoOptions("connectPool", none);
   checkPostgres(store);
-  return new Pool(new PoolConnection(await openPostgres(store), new Leases()));
+  return new Pool(new PoolConnection(await openPostgres(store, REAL_CLOCK), new Leases()));
 }
 
 /** The pool of any store, with no worker in this process, for a program that sends to and waits for one session. */
@@ -68,7 +71,7 @@ export async function connectClient(storage: Storage, session: string, report: (
   const url = postgresUrlOf(storage);
   if (url) return connectPool(url);
   const leases = new Leases();
-  const connection = new PoolConnection(await LocalBackend.open(storage, leases, report), leases);
+  const connection = new PoolConnection(await LocalBackend.open(storage, REAL_CLOCK, leases, report), leases);
   // A file tells nobody that another process has written to it.
   const timer = setInterval(() => connection.backend.publish(session, { type: "changed" }), CLIENT_POLL_MS);
   connection.onClose(() => clearInterval(timer));
@@ -76,8 +79,16 @@ export async function connectClient(storage: Storage, session: string, report: (
 }
 
 async function start(method: string, options: PoolOptions, defaultConcurrency: number): Promise<Pool> {
-  checkFields(method, options, ["store", "harness", "concurrency", "deferredPollMs", "frozenAfterMs", "onProblem"]);
-  const { store, harness: build, onProblem } = options;
+  checkFields(method, options, [
+    "store",
+    "harness",
+    "concurrency",
+    "deferredPollMs",
+    "frozenAfterMs",
+    "onProblem",
+    "clock",
+  ]);
+  const { store, harness: build, onProblem, clock = REAL_CLOCK } = options;
   const { concurrency = defaultConcurrency, deferredPollMs = 60_000, frozenAfterMs = 60_000 } = options;
   check(
     typeof store === "string" || typeof store?.open === "function",
@@ -85,6 +96,7 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
   );
   check(typeof build === "function", "harness must be a function from a session to its harness.");
   check(onProblem === undefined || typeof onProblem === "function", "onProblem must be a function.");
+  check(typeof clock?.onAdvance === "function", "clock must be a testClock.");
   checkRange("concurrency", concurrency, 1, 100_000);
   checkRange("deferredPollMs", deferredPollMs, 1000, 12 * HOUR_MS);
   checkRange("frozenAfterMs", frozenAfterMs, 1000, 24 * HOUR_MS);
@@ -92,7 +104,9 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
   const report = reporter(onProblem);
   const leases = new Leases();
   const url = typeof store === "string" ? isPostgresUrl(store) && store : postgresUrlOf(store);
-  const backend = url ? await openPostgres(url, { frozenAfterMs, report }) : await openLocal(store, leases, report);
+  const backend = url
+    ? await openPostgres(url, clock, { frozenAfterMs, report })
+    : await openLocal(store, clock, leases, report);
   const worker = new SessionWorker(
     { backend, build, deferredPollMs, report, isolation: new CrashIsolation() },
     leases,
@@ -103,13 +117,17 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
 
 type Report = ReturnType<typeof reporter>;
 
-async function openLocal(store: string | Storage, leases: Leases, report: Report): Promise<Backend> {
+async function openLocal(store: string | Storage, clock: Clock, leases: Leases, report: Report): Promise<Backend> {
   const storage = typeof store === "string" ? await openStore(store) : store;
-  return LocalBackend.open(storage, leases, (error) => report(describeError(error, storage)));
+  return LocalBackend.open(storage, clock, leases, (error) => report(describeError(error, storage)));
 }
 
-async function openPostgres(url: string, worker?: { frozenAfterMs: number; report: Report }): Promise<Backend> {
-  return (await import("./postgres/backend.js")).openPostgresBackend(url, worker);
+async function openPostgres(
+  url: string,
+  clock: Clock,
+  worker?: { frozenAfterMs: number; report: Report },
+): Promise<Backend> {
+  return (await import("./postgres/backend.js")).openPostgresBackend(url, clock, worker);
 }
 
 function checkPostgres(store: unknown): void {

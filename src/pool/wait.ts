@@ -5,6 +5,7 @@ import { backgroundOf, outcomeOf } from "../core/state/status.js";
 import { waitsForCaller } from "../core/state/wait.js";
 import { clone } from "../core/values/json.js";
 import type { Mailbox } from "./backend.js";
+import { nowOf } from "./clock.js";
 import type { Notice } from "./notice.js";
 import type { PoolConnection } from "./pool-connection.js";
 import { laneState, waitingRequests } from "./reading.js";
@@ -111,7 +112,7 @@ export async function findRun(session: Session, target: Target, mailbox: Mailbox
   if (state && op?.runId === runId) {
     const mayMoveIt = requests.some(({ kind }) => kind === "settle" || kind === "signal");
     if (!op.suspension || !waitsForCaller(op.suspension) || mayMoveIt) return "open";
-    if (queue.summary.dueAtOf(lane) <= Date.now()) return "open";
+    if (queue.summary.dueAtOf(lane) <= nowOf(session)) return "open";
     return outcomeOf(op, "suspended", { ...op.suspension, background: backgroundOf(state, runId) });
   }
   const ending = await queue.outcomeOf(lane, runId);

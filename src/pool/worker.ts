@@ -1,6 +1,7 @@
 import { SessionError } from "../core/ports/index.js";
 import { internalsOf, openSession, type Session } from "../core/session.js";
-import type { Mailbox, SessionServer } from "./backend.js";
+import type { Mailbox, Scheduler, SessionServer } from "./backend.js";
+import { nowOf, withClock } from "./clock.js";
 import { HeldSession } from "./held-session.js";
 import type { Leases, OpenSession } from "./leases.js";
 import { describeError } from "./problems.js";
@@ -22,7 +23,8 @@ const RESEND_MS = 1000;
 /** Serves the sessions that a backend hands it. */
 export class SessionWorker implements SessionServer {
   readonly #served = new Map<string, Served>();
-  readonly #stopWork: () => Promise<void>;
+  readonly #scheduler: Scheduler;
+  readonly #leaveClock: () => void;
   #stopped: Promise<void> | undefined;
 
   constructor(
@@ -30,7 +32,11 @@ export class SessionWorker implements SessionServer {
     private readonly leases: Leases,
     private readonly concurrency: number,
   ) {
-    this.#stopWork = context.backend.work(this);
+    this.#scheduler = context.backend.work(this);
+    this.#leaveClock = context.backend.clock.onAdvance(() => {
+      for (const { held } of this.#served.values()) held?.wake();
+      this.#scheduler.lookAgain();
+    });
   }
 
   get room(): number {
@@ -82,7 +88,8 @@ export class SessionWorker implements SessionServer {
       held?.wake();
       if (open?.closed) open.close(graceMs).catch(() => {});
     }
-    this.#stopped ??= this.#stopWork();
+    this.#leaveClock();
+    this.#stopped ??= this.#scheduler.stop();
     return this.#stopped;
   }
 
@@ -106,7 +113,9 @@ export class SessionWorker implements SessionServer {
   /** Opens a session, serves it and lets it go. Gives when it next needs a worker. */
   async #hold(id: string, served: Served): Promise<number> {
     const { backend } = this.context;
-    const lease = await this.leases.acquire(id, () => openSession(backend.existing, id));
+    const lease = await this.leases.acquire(id, async () =>
+      withClock(await openSession(backend.existing, id), backend.clock),
+    );
     const { session } = lease.open;
     const { mailbox } = backend;
     let held: HeldSession | undefined;
@@ -171,7 +180,7 @@ export class SessionWorker implements SessionServer {
 async function takeScheduled(session: Session, mailbox: Mailbox | undefined) {
   const { summary, writer } = internalsOf(session).log;
   const dueAt = () => summary.current.dueAt ?? Infinity;
-  if (!mailbox || summary.nextSlot === undefined || dueAt() <= Date.now()) return undefined;
+  if (!mailbox || summary.nextSlot === undefined || dueAt() <= nowOf(session)) return undefined;
   const rows = await mailbox.read(session.id, []);
   for (const { id, request } of rows) if (!(await RequestQueue.schedule(session, request, id))) return undefined;
   await writer.commit();

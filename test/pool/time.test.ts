@@ -1,5 +1,5 @@
 import { AgentHarness, err, ok, subagent, textOf, unwrap } from "belay-harness";
-import { scriptedModel } from "belay-harness/testing";
+import { scriptedModel, testClock } from "belay-harness/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { dice } from "../reliability/clock.js";
@@ -224,4 +224,23 @@ test("prompts that join a long schedule one after another share one opening of t
   expect(open).toHaveBeenCalledTimes(1);
   await world.pass(1000);
   expect(world.writers.size).toBe(0);
+});
+
+test("a test clock wakes a session at once, whether it is let go or held for another lane", async () => {
+  const world = virtualWorld();
+  const clock = testClock();
+  const woke = [];
+  const execute = async (_, ctx) => {
+    if (ctx.lane === "busy") await new Promise(() => {});
+    await ctx.sleep(ctx.sessionId === "soon" ? 1500 : DAY);
+    woke.push(ctx.sessionId);
+  };
+  const pool = await world.start({ clock, harness: clerk({ execute }) });
+  await pool.lane("held", "busy").submit("go");
+  for (const id of ["held", "free", "soon"]) await pool.lane(id).submit("go");
+  await world.pass(5000);
+  expect(woke).toEqual([]);
+  clock.advance(DAY);
+  await world.settle();
+  expect(woke.sort()).toEqual(["free", "held", "soon"]);
 });

@@ -9,6 +9,7 @@ import { MAIN } from "../../core/state/checkpoint.js";
 import type { LaneState } from "../../core/state/state.js";
 import { toMessages } from "../../core/values/input.js";
 import { refusal } from "../../pool/addressing.js";
+import { nowOf } from "../../pool/clock.js";
 import type { PoolLane, PoolRun } from "../../pool/pool-lane.js";
 import { laneState, openWaits } from "../../pool/reading.js";
 import type { Call } from "../call.js";
@@ -71,7 +72,7 @@ async function allowMessage(call: Call, lane: PoolLane, said: Said): Promise<() 
   const { id, content, replaces } = said;
   toMessages(content);
   const { state, reader } = (await call.readIfAny((session) => lookBefore(session, said))) ?? {};
-  const question = state && questionIn(state);
+  const question = state && questionIn(state, call.connection.backend.clock.now());
   const known = reader?.transcript.turns[reader.transcript.indexOf(id)] as UserTurn | undefined;
   const source = (run?: PoolRun): ReplySource => ({
     find: (transcript) => replyTo(transcript, id),
@@ -103,14 +104,15 @@ async function allowMessage(call: Call, lane: PoolLane, said: Said): Promise<() 
   };
 }
 
-const questionIn = (state: LaneState) => openWaits(state).find((wait) => questionOf(wait) !== undefined);
+const questionIn = (state: LaneState, now: number) =>
+  openWaits(state, now).find((wait) => questionOf(wait) !== undefined);
 
 /** The chat is read only for a message that may be in it, where `submit` would not know that. */
 async function lookBefore(session: Session, { id, replaces }: Said) {
   const state = await laneState(session, MAIN);
   const wasAnswer = (await internalsOf(session).log.latest(signalKey(MAIN, id))).length > 0;
   if (replaces || wasAnswer) return { state, reader: await new ChatReader().read(session) };
-  return { state, reader: state && questionIn(state) && (await new ChatReader(1).read(session)) };
+  return { state, reader: state && questionIn(state, nowOf(session)) && (await new ChatReader(1).read(session)) };
 }
 
 /** A model that has forgotten an effect may cause it again. */

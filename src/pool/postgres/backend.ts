@@ -6,6 +6,7 @@ import { Server } from "../../adapters/storage/postgres/server.js";
 import { explainFailure, postgresStorage } from "../../adapters/storage/postgres/storage.js";
 import { BelayError, SessionError } from "../../core/ports/index.js";
 import type { Backend } from "../backend.js";
+import type { Clock } from "../clock.js";
 import { startHeartbeat, workerUrl } from "./frozen.js";
 import { JobLoop } from "./job-loop.js";
 import { Jobs } from "./jobs.js";
@@ -25,7 +26,7 @@ const explained = (thrown: unknown) => (thrown instanceof BelayError ? thrown : 
 const explain = (thrown: unknown) => Promise.reject(explained(thrown));
 
 /** Connects to the pool of a store. It creates the tables if they are not there, and upgrades those of format 1. */
-export async function openPostgresBackend(store: string, role?: WorkerRole): Promise<Backend> {
+export async function openPostgresBackend(store: string, clock: Clock, role?: WorkerRole): Promise<Backend> {
   const url = role ? workerUrl(store, role.frozenAfterMs) : store;
   const report = (problem: unknown, session?: string) =>
     role?.report(typeof problem === "string" ? problem : explained(problem).message, session);
@@ -47,6 +48,7 @@ export async function openPostgresBackend(store: string, role?: WorkerRole): Pro
     const storage = postgresStorage(url);
     return {
       storage,
+      clock,
       existing: { ...storage, open: (id, options) => storage.open(id, { ...options, create: false }) },
       mailbox: {
         read: (session, except) => mailbox.read(session, except).catch(explain),
@@ -57,10 +59,7 @@ export async function openPostgresBackend(store: string, role?: WorkerRole): Pro
         await mailbox.send(session, request).catch(explain);
         peers.tellWorkers("mail", session);
       },
-      work(worker) {
-        const loop = new JobLoop({ server, jobs, peers, report }, worker);
-        return () => loop.stop();
-      },
+      work: (worker) => new JobLoop({ server, jobs, peers, clock, report }, worker),
       isWatched: (session) => peers.isWatched(session),
       publish: (session, notice) => peers.publish(session, notice),
       listen: async (session, listener, { watch }) => peers.listen(session, listener, watch),

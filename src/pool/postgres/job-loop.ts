@@ -1,7 +1,8 @@
 import { texts } from "../../adapters/storage/postgres/arrays.js";
 import { IS_FREE } from "../../adapters/storage/postgres/schema.js";
 import type { Server } from "../../adapters/storage/postgres/server.js";
-import type { SessionServer } from "../backend.js";
+import type { Scheduler, SessionServer } from "../backend.js";
+import type { Clock } from "../clock.js";
 import { Wakeup } from "../wakeup.js";
 import { disconnectFrozen } from "./frozen.js";
 import { type Jobs, keyOf } from "./jobs.js";
@@ -25,11 +26,12 @@ export interface Parts {
   server: Server;
   jobs: Jobs;
   peers: Peers;
+  clock: Clock;
   report(problem: unknown, session?: string): void;
 }
 
 /** Takes jobs while its worker has room, and has the worker serve their sessions. */
-export class JobLoop implements WorkerCalls {
+export class JobLoop implements Scheduler, WorkerCalls {
   /** By session, the calls of `serve` that make up one spell of serving it. */
   readonly #serving = new Map<string, Promise<number>[]>();
   /** Those spells, with all that follows from them. */
@@ -38,6 +40,7 @@ export class JobLoop implements WorkerCalls {
   readonly #deletions = new Map<string, Wakeup>();
   readonly #wakeup = new Wakeup();
   readonly #sweepWakeup = new Wakeup();
+  #sweep: Sweep;
   readonly #loops: Promise<unknown>;
   /** The last look took all the jobs that it could, so more may be waiting. */
   #hasBacklog = false;
@@ -48,7 +51,8 @@ export class JobLoop implements WorkerCalls {
     private readonly worker: SessionServer,
   ) {
     parts.peers.join(this);
-    this.#loops = Promise.all([this.#takeJobs(), this.#sweep()]);
+    this.#sweep = new Sweep(parts.server, parts.jobs);
+    this.#loops = Promise.all([this.#takeJobs(), this.#keepSweeping()]);
   }
 
   wake(): void {
@@ -77,6 +81,11 @@ export class JobLoop implements WorkerCalls {
   dropped(session: string): void {
     this.#deletions.get(session)?.signal();
     this.#deletions.delete(session);
+  }
+
+  lookAgain(): void {
+    this.#sweep = new Sweep(this.parts.server, this.parts.jobs);
+    this.#sweepWakeup.signal();
   }
 
   async stop(): Promise<void> {
@@ -150,18 +159,18 @@ export class JobLoop implements WorkerCalls {
   }
 
   async #callAgain(id: string, at: number): Promise<void> {
-    await this.parts.jobs.send({ key: keyOf(id), name: `${at}`, at });
-    if (at <= Date.now()) this.parts.peers.announceJobs();
+    const afterMs = at - this.parts.clock.now();
+    await this.parts.jobs.send({ key: keyOf(id), name: `${at}`, afterMs });
+    if (afterMs <= 0) this.parts.peers.announceJobs();
   }
 
-  async #sweep(): Promise<void> {
-    const { server, jobs, peers, report } = this.parts;
-    const sweep = new Sweep(server, jobs);
+  async #keepSweeping(): Promise<void> {
+    const { server, peers, clock, report } = this.parts;
     while (!this.#isStopped) {
       const began = performance.now();
       try {
         for (const name of await disconnectFrozen(server)) report(`${name} has frozen, and was disconnected.`);
-        if (await sweep.run(this.#hasBacklog)) peers.announceJobs();
+        if (await this.#sweep.run(clock.now(), this.#hasBacklog)) peers.announceJobs();
       } catch (error) {
         report(error);
       }

@@ -24,8 +24,8 @@ export const keyOf = (session: string) => sha256(JSON.stringify(session));
 interface Call {
   key: string;
   name?: string;
-  /** In Unix milliseconds. Default: now. */
-  at?: number;
+  /** Counted from now, so that it holds if this clock and the server's differ. */
+  afterMs?: number;
 }
 
 type Statement = [text: string, values: unknown[]];
@@ -103,9 +103,8 @@ export class Jobs {
     const byId = new Map(
       calls.map((call) => [call.name ? sha256(call.key + call.name).slice(0, 32) : randomUUID(), call]),
     );
-    const jobs = Array.from(byId, ([id, { key, at = 0 }]) => {
-      // Counted from now, so that it holds if this clock and the server's differ.
-      const seconds = Math.min(Math.max(at - Date.now(), 0) / 1000, YEAR_SECONDS);
+    const jobs = Array.from(byId, ([id, { key, afterMs = 0 }]) => {
+      const seconds = Math.min(Math.max(afterMs, 0) / 1000, YEAR_SECONDS);
       return { id, name: this.queue, data: { key }, startAfter: `${seconds}` };
     });
     if (this.major === 10) return this.boss.insert(jobs, { db });

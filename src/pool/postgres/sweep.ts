@@ -29,13 +29,11 @@ export class Sweep {
   ) {}
 
   /** Says whether it made any. */
-  async run(hasBacklog: boolean): Promise<boolean> {
+  async run(dueBy: number, hasBacklog: boolean): Promise<boolean> {
     const now = performance.now();
     const withMailbox = !hasBacklog || now - this.#mailboxSweptAt > MAILBOX_IN_BACKLOG_MS;
     if (withMailbox) this.#mailboxSweptAt = now;
-    const rows = await this.server.read((connection) =>
-      connection.query<[string]>(UNATTENDED, [Date.now(), withMailbox]),
-    );
+    const rows = await this.server.read((connection) => connection.query<[string]>(UNATTENDED, [dueBy, withMailbox]));
     const last = this.#offered;
     const keys = rows.map(([key]) => key).filter((key) => now - (last.get(key) ?? -AGAIN_MS) >= AGAIN_MS);
     await Promise.all(keys.map((key) => this.jobs.send({ key, name: "unattended" })));

@@ -221,7 +221,7 @@ export function testRequests(rigOf) {
       () => lane.submit("  "),
       () => lane.submit("Hi", { runId: "" }),
       () => lane.submit("Hi", { budget: { turn: 1 } }),
-      () => lane.submit("Hi", { outputSchema: z.object({}) }),
+      () => lane.submit("Hi", { outputSchema: z.object({}).refine(Boolean) }),
       () => lane.run("unknown").wait(),
       async () => pool.lane(""),
       () => rig.start({ concurrency: 0 }),

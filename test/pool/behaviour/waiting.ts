@@ -1,5 +1,5 @@
 import { AgentHarness, textOf } from "belay-harness";
-import { scriptedModel } from "belay-harness/testing";
+import { scriptedModel, testClock } from "belay-harness/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { Log } from "../../../src/core/session/log.js";
@@ -7,6 +7,8 @@ import { connectionOf } from "../../../src/pool/pool.js";
 import { queuedPrompts } from "../../../src/pool/queued-prompts.js";
 import { eventually } from "../../support/cli.js";
 import { outcomeOf } from "../stores.js";
+
+const DAY = 86_400_000;
 
 /** Calls its one tool when told to "go", and otherwise says what it last heard. */
 export function clerk(tool, options = {}) {
@@ -119,6 +121,37 @@ export function testWaiting(rigOf) {
       expect(rig.problems).toEqual([]);
     },
   );
+
+  test("a test clock moves sleeps, deadlines and schedules on, and until then they stand still", async (context) => {
+    const rig = await rigOf(context);
+    // Far in the past, so that whatever asked the real clock would find every deadline over.
+    const clock = testClock(Date.UTC(2001, 0, 1));
+    const start = clock.now();
+    const execute = async (_, ctx) => {
+      const first = await ctx.waitFor("parcel", { timeoutMs: DAY });
+      await ctx.sleep(DAY);
+      return `${first}, ${await ctx.waitFor("parcel", { timeoutMs: 14 * DAY })}`;
+    };
+    const pool = await rig.start({ clock, harness: clerk({ execute }) });
+    const lane = pool.lane("s");
+    const run = await lane.submit("go");
+    const later = await pool.lane("later").submit("hello", { at: start + 30 * DAY });
+    expect(await run.wait()).toMatchObject({ reason: "signal", wakeAt: start + DAY });
+    expect((await pool.pending()).items).toMatchObject([{ name: "parcel", expiresAt: start + DAY }]);
+
+    clock.advance(1000);
+    await lane.signal("parcel", "in time");
+    const wakeAtOf = async (prefix) => (await pool.sessions({ prefix })).sessions[0].wakeAt;
+    await eventually(async () => expect(await wakeAtOf("s")).toBe(start + 1000 + DAY));
+    clock.advance(DAY);
+    clock.advanceTo((await run.wait()).wakeAt);
+    expect((await run.wait()).text).toBe("in time, undefined");
+
+    await eventually(async () => expect(await wakeAtOf("later")).toBe(start + 30 * DAY));
+    clock.advance(15 * DAY);
+    expect((await later.wait()).text).toBe("You said hello.");
+    expect(rig.problems).toEqual([]);
+  });
 
   test("a signal ends a wait once, after a value that did not fit, and one that comes early is kept", async (context) => {
     const rig = await rigOf(context);
