@@ -7,6 +7,8 @@ import { type Form, formsAt, formsFitting, formsOf, typesOf } from "./schema-for
  * text, and null for a field that is optional. A value of a type that the schema allows is never changed.
  */
 export function readLeniently(schema: JsonObject, args: JsonObject): JsonObject {
+  if (!mayHoldSlip(args)) return args;
+
   function read(given: unknown, allowed: Form[]): unknown {
     const value =
       typeof given === "string" && formsFitting(allowed, given).length === 0 ? unquote(given, allowed) : given;
@@ -31,6 +33,12 @@ export function readLeniently(schema: JsonObject, args: JsonObject): JsonObject 
     // Another program's schema may be malformed. Its own check then has the last word.
     return args;
   }
+}
+
+/** Whether there is a null in a value, or a string that starts as JSON does. Most arguments have neither. */
+function mayHoldSlip(value: unknown): boolean {
+  if (typeof value === "string") return /^\s*(?:[-\d[{"]|true|false|null)/i.test(value);
+  return typeof value === "object" && (value === null || Object.values(value).some(mayHoldSlip));
 }
 
 /** The value that some JSON text stands for, if that has an allowed type. */

@@ -30,12 +30,21 @@ function isStandard(schema: Schema): schema is StandardSchema {
   return schema["~standard"] !== undefined;
 }
 
+/** A pool gives the same tools to every session, and to convert a schema costs ten times as much as to copy it. */
+const converted = new WeakMap<StandardSchema, JsonObject>();
+
 function jsonSchemaOf(schema: StandardSchema, what: string): JsonObject {
+  const json = converted.get(schema) ?? convert(schema, what);
+  converted.set(schema, json);
+  return json;
+}
+
+function convert(schema: StandardSchema, what: string): JsonObject {
   const standard = schema["~standard"];
   check(standard.jsonSchema, `${what} gives no JSON Schema. Use zod 4 (not zod/mini), or pass a JSON Schema.`);
   try {
     const { $schema: _, ...json } = standard.jsonSchema.input({ target: "draft-2020-12" });
-    return clone(json) as JsonObject;
+    return json as JsonObject;
   } catch (cause) {
     throw new AgentHarnessError("invalid_argument", `${what} has no JSON Schema: ${messageOf(cause)}`, { cause });
   }
@@ -53,7 +62,7 @@ export function compileSchema(schema: Schema, what: string): CompiledSchema {
   check(isObject(schema) || typeof schema === "function", `${what} must be a zod schema or a JSON Schema.`);
   const fields = isStandard(schema) ? [] : Object.values({ ...schema, ...(schema.properties as object) });
   check(!fields.some((field) => Object(field)["~standard"]), `${what} holds loose zod fields. Wrap them in z.object.`);
-  const json = isStandard(schema) ? jsonSchemaOf(schema, what) : (clone(schema) as JsonObject);
+  const json = clone(isStandard(schema) ? jsonSchemaOf(schema, what) : (schema as JsonObject));
   const isKnown = [json.type ?? []].flat().every((type) => TYPES.includes(type));
   check(isKnown, `${what} has the type ${JSON.stringify(json.type)}. The types are ${TYPES.join(", ")}.`);
   let validator: Promise<Validator> | undefined;

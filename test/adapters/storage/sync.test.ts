@@ -67,6 +67,17 @@ describe("SQLite", () => {
     expect(syncsOf(`${file}-wal`)).toHaveLength(syncs);
   });
 
+  test("a long run of unsynced writes begins a sync, and does not wait for it", async () => {
+    const file = join(tempDir(), "a.db");
+    const handle = await open(sqliteStorage(file));
+    unwrap(await append(handle, 0));
+    let finish: () => void;
+    vi.mocked(fdatasync).mockImplementationOnce((_, done) => (finish = () => done(null)));
+    for (let end = 1; end <= 60; end++) unwrap(await append(handle, end, 1, false));
+    expect(finish).toBeDefined();
+    finish();
+  });
+
   test("a write does not count on a sync that began before it", async () => {
     const file = join(tempDir(), "a.db");
     const [first, second] = [await open(sqliteStorage(file), "a"), await open(sqliteStorage(file), "b")];

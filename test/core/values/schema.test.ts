@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { readLeniently } from "../../../src/core/values/lenient.js";
 import { compileSchema } from "../../../src/core/values/schema.js";
@@ -27,6 +27,14 @@ const Args = z.strictObject({
   tree: Tree.optional(),
 });
 const { json } = compileSchema(Args, "Args");
+
+test("a schema is converted once, and each user gets a copy", () => {
+  const input = vi.fn(() => ({ type: "object", properties: {} }));
+  const schema = { "~standard": { jsonSchema: { input } } };
+  compileSchema(schema, "Args").json.properties.tenant = { const: "first" };
+  expect(compileSchema(schema, "Args").json).toEqual({ type: "object", properties: {} });
+  expect(input).toHaveBeenCalledOnce();
+});
 
 describe("lenient arguments", () => {
   test.each([

@@ -177,7 +177,7 @@ export class Database extends Sql {
 
   /** Ends the connection for all its users. `thrown` is the reason, if that is a failure. */
   close(thrown?: unknown): void {
-    if (!this.connection.open) return;
+    if (this.#failure) return;
     if (connected.get(this.path) === this) connected.delete(this.path);
     const failure = thrown ?? this.#log?.files.lost;
     this.#failure = failure ?? new Error("the connection is closed");
@@ -216,7 +216,7 @@ export class Database extends Sql {
         return result instanceof Promise ? await result : result;
       } finally {
         this.#isLocked = false;
-        if (this.connection.open) log.files.unlock();
+        if (!this.#failure) log.files.unlock();
         if (log.files.lost) this.close();
       }
     });

@@ -14,6 +14,8 @@ import { SyncMark } from "./sync-mark.js";
 const LOG_BYTES = 4 * 1024 * 1024;
 const LOG_COMMITS = 32;
 export const MOST_LOG_BYTES = 32 * 1024 * 1024;
+/** A copy must wait until the log is synced, so after this many commits a sync begins that nobody waits for. */
+const MOST_UNSYNCED_COMMITS = 48;
 
 /** The connection that a log belongs to. */
 interface Connected extends Sql {
@@ -113,8 +115,9 @@ export class WriteAheadLog {
     this.commits++;
     this.#committed = this.files.position();
     this.#lastCommitFrames = this.#committed.frames - before.frames;
+    const isBehind = !this.#syncing && this.commits - this.#syncedCommits >= MOST_UNSYNCED_COMMITS;
     // Begun here, so that the files are checked while the disk works.
-    if (sync) this.sync().catch(() => {});
+    if (sync || isBehind) this.sync().catch(() => {});
     this.files.check(before, this.#committed);
     return value;
   }

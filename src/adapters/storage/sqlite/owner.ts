@@ -16,6 +16,8 @@ export class Owner {
   readonly number = Math.ceil(Math.random() * 2 ** 47);
   /** The ids of the sessions that it has, or is about to, each with what to call if the connection fails. */
   readonly sessions = new Map<string, ((failure: unknown) => void) | undefined>();
+  /** One that appends twice running is taken to be the only session at work. */
+  lastToAppend: number | undefined;
   readonly #directory: string;
   #unlock: (() => void) | undefined;
 

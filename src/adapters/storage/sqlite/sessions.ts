@@ -132,8 +132,10 @@ export async function openWriter(
     end: log.head.end,
     async append(items, sync, summary) {
       const next = nextEntry(summary);
+      const isAlone = owner.sessions.size === 1 || owner.lastToAppend === session;
+      owner.lastToAppend = session;
       log.head = await database.write({
-        isAlone: owner.sessions.size === 1,
+        isAlone,
         sync,
         bytes: items.reduce((sum, { body }) => sum + body.length, 0),
         work() {
