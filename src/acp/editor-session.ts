@@ -13,7 +13,7 @@ import type { AgentHarness } from "../core/harness.js";
 import { check } from "../core/ports/check.js";
 import { type ContentBlock, textOf } from "../core/ports/index.js";
 import type { Outcome, PendingCall, Suspension } from "../core/session/records.js";
-import { matchWait, waitsForCaller } from "../core/state/wait.js";
+import { matchWait, needsHigherBudget, waitsForCaller } from "../core/state/wait.js";
 import { fenced, toolCallOf, verbatim } from "./content.js";
 import { Updates } from "./updates.js";
 
@@ -82,11 +82,11 @@ export class EditorSession {
     if (question) {
       await harness.signal(ASK_USER, textOf(input), { callId: question.callId });
       if (operation && attached.length > 0) await harness.steer(attached);
-    } else if (operation?.reason === "budget") await harness.abort();
+    } else if (needsHigherBudget(operation)) await harness.abort();
     else if (operation?.kind === "run") await harness.steer(input);
     else if (operation) await harness.resume();
     signal.throwIfAborted();
-    const goesOn = question || (operation?.kind === "run" && operation.reason !== "budget");
+    const goesOn = question || (operation?.kind === "run" && !needsHigherBudget(operation));
     return goesOn ? harness.resume() : harness.prompt(input);
   }
 
@@ -112,7 +112,7 @@ export class EditorSession {
         const { operation } = await harness.session.status("main");
         const sleeps = operation && !waitsForCaller(suspension) && wakeAt !== wokeAt;
         if (!isDue) this.#updates.say(question?.text ?? describeWait(suspension));
-        if (!isDue && !sleeps) return suspension.reason === "budget" ? "max_turn_requests" : "end_turn";
+        if (!isDue && !sleeps) return needsHigherBudget(suspension) ? "max_turn_requests" : "end_turn";
         await sleepUntil(wakeAt, AbortSignal.any([signal, this.#closed.signal]));
         signal.throwIfAborted();
         wokeAt = wakeAt;

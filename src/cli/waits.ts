@@ -10,8 +10,6 @@ export interface Wait {
   what: string;
   /** What resuming would do, if it would do anything. */
   resuming?: string;
-  /** Whether a new prompt may take the run's place. */
-  givesWay?: true;
   /** One for each thing that is waited for. */
   lines: string[];
   /** The commands that move the run on: each one's name and arguments. */
@@ -33,12 +31,7 @@ export function describeWait(suspension: Suspension): Wait {
       resuming: "Resuming goes on only with a higher total: --max-turns N, --max-tokens N or --max-dollars N.",
       command: resume,
     }),
-    outage: () => ({
-      what: "for the provider to come back",
-      resuming: "Resuming tries again.",
-      command: stay,
-      givesWay: true,
-    }),
+    outage: () => ({ what: "for the provider to come back", resuming: "Resuming tries again.", command: stay }),
     deferred: () => ({
       what: "for the provider",
       resuming: "Resuming asks for the deferred reply, and suspends again if it is not ready.",

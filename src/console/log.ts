@@ -3,17 +3,15 @@ import type { Item } from "../core/ports/index.js";
 import type { Entry } from "../core/session/entries.js";
 import { ENTRY_PREFIX, FACT_PREFIX, LANE_PREFIX, laneOf, SESSION_STREAM } from "../core/session/keys.js";
 import type { Log } from "../core/session/log.js";
-import type { LaneRecord, Suspension } from "../core/session/records.js";
+import type { LaneRecord } from "../core/session/records.js";
 import { detailsOf } from "../core/session/summary.js";
 import { internalsOf, type Session } from "../core/session.js";
 import { MAIN } from "../core/state/checkpoint.js";
 import { statusOf } from "../core/state/status.js";
-import { mergeSuspensions } from "../core/state/wait.js";
 import { servedItem, servedOutcome, servedStatus } from "../http/without-context.js";
 import type { Mailbox } from "../pool/backend.js";
 import { queuedPrompts } from "../pool/queued-prompts.js";
 import { laneState } from "../pool/reading.js";
-import { RequestQueue } from "../pool/request-queue.js";
 import { type Decision, DecisionReader } from "./decisions.js";
 import type { LogFact, LogItem, LogPage } from "./log-page.js";
 
@@ -71,16 +69,6 @@ export async function latestDecisions(session: Session): Promise<Decision[]> {
     const shown = shownOf(log, item);
     return (shown && reader.read(shown)) ?? [];
   });
-}
-
-/** What a session's suspended operations wait for, taken together. Undefined if none is suspended. */
-export async function sessionSuspension(session: Session): Promise<Suspension | undefined> {
-  const all: Suspension[] = [];
-  for (const lane of (await RequestQueue.of(session)).summary.lanes.keys()) {
-    const suspension = (await laneState(session, lane))?.operation?.suspension;
-    if (suspension) all.push(suspension);
-  }
-  return all.length > 0 ? mergeSuspensions(all) : undefined;
 }
 
 /** A log may begin with a pool's queue, whose items have no time. */

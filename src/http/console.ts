@@ -1,5 +1,5 @@
 import type { SessionDecision } from "../console/decisions.js";
-import { latestDecisions, readLog, sessionSuspension } from "../console/log.js";
+import { latestDecisions, readLog } from "../console/log.js";
 import { consoleResponse, readableRefusal } from "../console/page.js";
 import { requireConsent } from "./authorize.js";
 import { type Call, type Routes, wholeNumber } from "./call.js";
@@ -22,11 +22,6 @@ export const CONSOLE_ROUTES: Routes = {
     const after = wholeNumber("after", call.query(["after"]).after) ?? 0;
     await call.authorize({ action: "read" });
     return call.read((session) => readLog(session, after, call.connection.backend.mailbox));
-  },
-  async "GET /sessions/:id/suspension"(call) {
-    call.query([]);
-    await call.authorize({ action: "read" });
-    return { suspension: await call.read(sessionSuspension) };
   },
   "GET /decisions": recentDecisions,
 };

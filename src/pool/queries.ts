@@ -38,6 +38,8 @@ export interface SessionListing {
   updatedAt: number;
   /** When a session that is waiting goes on by itself. */
   wakeAt?: number;
+  /** Why a session that is waiting has suspended. Absent if only its queue waits. */
+  reason?: Outcome["reason"];
   /** Of the last operation that ended. */
   lastStatus?: Outcome["status"];
   /** Of all its operations, as far as they had come when one last started, stopped or ended. */
@@ -73,9 +75,9 @@ export async function listSessions(storage: Storage, query: SessionsQuery = {}) 
   return { sessions: sessions.map(listingOf), ...(cursor !== undefined && { cursor }) };
 }
 
-function listingOf({ id, updatedAt, summary, error }: Listed): SessionListing {
-  const { wakeAt, lastStatus, usage } = detailsOf(summary);
-  const known = Object.entries({ wakeAt, lastStatus, error }).filter(([, value]) => value !== undefined);
+export function listingOf({ id, updatedAt, summary, error }: Listed): SessionListing {
+  const { wakeAt, reason, lastStatus, usage } = detailsOf(summary);
+  const known = Object.entries({ wakeAt, reason, lastStatus, error }).filter(([, value]) => value !== undefined);
   return { id, state: summary.state, updatedAt, usage, ...Object.fromEntries(known) };
 }
 

@@ -84,4 +84,34 @@ describe.concurrent("belay", { timeout: 120_000 }, () => {
     expect(new Set([...first.sessions, ...second.sessions].map(({ id }) => id)).size).toBe(30);
     expect(second.cursor).toBeUndefined();
   });
+
+  test("sessions --json gives the name that each session has now, and why one waits", async (context) => {
+    const cli = sandbox(context);
+    const storage = sqliteStorage(join(cli.home, ".belay", "sessions.db"));
+    const names = { renamed: "New", cleared: null, long: "x".repeat(500) };
+    for (const [id, last] of Object.entries(names)) {
+      for (const name of ["Old", last]) {
+        const session = await Session.open(storage, id);
+        await session.setName(name);
+        await session.close();
+      }
+    }
+    const session = await Session.open(storage, "renamed");
+    await (await session.fork({ id: "copy" })).close();
+    await session.close();
+    const { harness } = await AgentHarness.create({
+      session: await Session.open(storage, "waiting"),
+      model: scriptedModel([]),
+    });
+    await harness.prompt("Wait", { deferred: true });
+    await harness.close();
+
+    const listed = JSON.parse((await cli.run(["sessions", "--json"])).stdout);
+    const rows = Object.fromEntries(listed.map((row) => [row.id, row]));
+    expect(rows.renamed).toMatchObject({ name: "New", open: [], uncertain: [] });
+    expect(rows.copy.name).toBe("New");
+    expect(rows.cleared.name).toBeUndefined();
+    expect(rows.long.name).toBe(names.long);
+    expect(rows.waiting).toMatchObject({ reason: "deferred", open: [{ lane: "main" }] });
+  });
 });

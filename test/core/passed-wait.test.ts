@@ -10,7 +10,7 @@ test("a lane whose wait has passed is listed as running, wherever the periodic c
   const { log, journals } = internalsOf(session);
   const [journal] = journals();
   let fellBetween = 0;
-  log.summary.onLane = (_, { operation }) => (fellBetween += Number(operation.isSuspended));
+  log.summary.onLane = (_, { operation }) => (fellBetween += Number(operation.wait !== undefined));
 
   for (let before = 250; before < 260; before++) {
     journal.checkpoint();

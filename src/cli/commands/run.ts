@@ -1,6 +1,7 @@
 import { laneOf } from "../../agent/lanes.js";
 import { openLanes } from "../../agent/standing.js";
 import type { Lane } from "../../core/lane/lane.js";
+import { givesWay } from "../../core/state/wait.js";
 import { withAttachments } from "../attachments.js";
 import type { RUN } from "../command-options.js";
 import { EXIT, explain, UsageError } from "../errors.js";
@@ -8,7 +9,6 @@ import { budgetOf, type Options, type ValuesOf } from "../options.js";
 import { readPrompt, readSchema } from "../prompt.js";
 import { Runner } from "../runner.js";
 import { note } from "../terminal.js";
-import { waitOf } from "../waits.js";
 
 /** `belay run`. */
 export default async function run(options: Options & ValuesOf<typeof RUN>, words: string[]): Promise<number> {
@@ -63,7 +63,7 @@ async function clearTheWay(runner: Runner, own: Lane): Promise<boolean> {
     // The prompt itself resumes the run whose id it has.
     if (isOwn ? operation && operation.runId === options.runId : suspension) continue;
     // A background call holds no lane, and the new run replaces one that waits for a provider to come back.
-    if (isOwn && suspension && (!operation || waitOf(operation)?.givesWay)) continue;
+    if (isOwn && suspension && (!operation || givesWay(operation))) continue;
     note(`Resuming the run that was left open on lane ${lane.name}.`, "dim");
     const driven = runner.drive(lane, () => lane.resume(), { answer: false });
     if (isOwn) free = await driven.then(async () => !(await harness.session.status(lane.name)).operation);

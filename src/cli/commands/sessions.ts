@@ -1,9 +1,12 @@
 import { storageOf } from "../../agent/places.js";
+import { inBatches } from "../../agent/resources/files.js";
 import { type Storage, textOf } from "../../core/ports/index.js";
 import type { CallInfo } from "../../core/session/records.js";
+import { detailsOf, NAME_CHARACTERS } from "../../core/session/summary.js";
 import type { Session } from "../../core/session.js";
 import type { LaneStatus } from "../../core/state/status.js";
-import { listSessions, type SessionListing, type SessionsQuery } from "../../pool/queries.js";
+import { allSessions } from "../../pool/catalogue.js";
+import { listingOf, listSessions, type SessionListing, type SessionsQuery } from "../../pool/queries.js";
 import { readSession } from "../../pool/reading.js";
 import { commandLine } from "../command-line.js";
 import { describeCall, localTime } from "../describe.js";
@@ -13,9 +16,6 @@ import { coloursOf, note, oneLine, print, printJson, safe } from "../terminal.js
 import { brief, waitingLines } from "../transcript.js";
 
 const PAGE = 20;
-/** With a store that has no catalogue, each page costs as much as the whole list. */
-const LARGE_PAGE = 10_000;
-const READ_AT_ONCE = 16;
 
 /** A session in a list, with what only its log can say. */
 interface Row extends SessionListing {
@@ -36,13 +36,13 @@ export default async function sessions(options: Options & SessionsQuery & { all?
   const release = storage.hold?.();
   try {
     if (options.all || (json && !isPaged)) {
-      const rows = await rowsOf(storage, await everySession(storage, { state, prefix }), options);
+      const rows = await everyRow(storage, { state, prefix }, options);
       return json ? printJson(rows) : printRows(rows);
     }
     const page = await listSessions(storage, { state, prefix, cursor, limit: limit ?? PAGE });
     const addsOpen = page.cursor !== undefined && !isPaged && !state;
     const listed = addsOpen ? await withOlderOpen(storage, page.sessions, prefix) : page.sessions;
-    const rows = await rowsOf(storage, listed, options);
+    const rows = await inBatches(listed, (listing) => readRow(storage, listing, options));
     if (json) return printJson({ sessions: rows, cursor: page.cursor });
     printRows(rows);
     if (page.cursor === undefined) return;
@@ -57,15 +57,16 @@ export default async function sessions(options: Options & SessionsQuery & { all?
   }
 }
 
-async function everySession(storage: Storage, filter: SessionsQuery): Promise<SessionListing[]> {
-  const all: SessionListing[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await listSessions(storage, { ...filter, cursor, limit: LARGE_PAGE });
-    all.push(...page.sessions);
-    cursor = page.cursor;
-  } while (cursor !== undefined);
-  return all;
+/** The catalogue has all that JSON says of an idle session, unless it has an uncertain call or a very long name. */
+async function everyRow(storage: Storage, filter: SessionsQuery, options: Options): Promise<Row[]> {
+  const all = [];
+  for await (const listed of allSessions(storage, filter)) all.push(listed);
+  return inBatches(all, async (listed) => {
+    const { name, hasUncertain } = detailsOf(listed.summary);
+    const listing = listingOf(listed);
+    const isWhole = options.json && listing.state === "idle" && !hasUncertain && name?.length !== NAME_CHARACTERS;
+    return isWhole ? { ...listing, open: [], uncertain: [], name } : readRow(storage, listing, options);
+  });
 }
 
 /** A session that needs attention is not hidden by newer ones that are idle. */
@@ -77,18 +78,12 @@ async function withOlderOpen(storage: Storage, newest: SessionListing[], prefix:
 }
 
 /** One that cannot be read stops no other. */
-async function rowsOf(storage: Storage, listed: SessionListing[], { json }: Options): Promise<Row[]> {
-  const rows: Row[] = listed.map((listing) => ({ ...listing, open: [], uncertain: [] }));
-  const unread = rows.values();
-  const work = async () => {
-    for (const row of unread) {
-      await readSession(storage, row.id, (session) => fill(row, session, !json)).catch((error) => {
-        row.error = explain(error);
-      });
-    }
-  };
-  await Promise.all(Array.from({ length: READ_AT_ONCE }, work));
-  return rows;
+async function readRow(storage: Storage, listing: SessionListing, { json }: Options): Promise<Row> {
+  const row: Row = { ...listing, open: [], uncertain: [] };
+  await readSession(storage, row.id, (session) => fill(row, session, !json)).catch((error) => {
+    row.error = explain(error);
+  });
+  return row;
 }
 
 async function fill(row: Row, session: Session, wantsTitle: boolean): Promise<void> {

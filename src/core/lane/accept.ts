@@ -8,6 +8,7 @@ import type { Journal } from "../state/journal.js";
 import { addMessages, consume } from "../state/queues.js";
 import { contextOf, endsWith, type Operation } from "../state/state.js";
 import { ownerLaneOf, parentLaneOf } from "../state/status.js";
+import { givesWay } from "../state/wait.js";
 import { digest } from "../values/json.js";
 import { requestAbort } from "./abort.js";
 import { assertFits, needsModel, readyModel } from "./ready.js";
@@ -71,9 +72,9 @@ export function prompt(slot: LaneSlot, messages: UserMessage[], options: RunOpti
 
 /** The error of the outage that is all that a run waits for. */
 function outageOf(op: Operation | null): ErrorInfo | undefined {
-  const { reason, waiting, error } = op?.suspension ?? {};
+  const { waiting, error } = op?.suspension ?? {};
   const isOwnRun = parentLaneOf(op) === undefined && ownerLaneOf(op) === undefined;
-  return isOwnRun && reason === "outage" && !waiting ? error : undefined;
+  return isOwnRun && givesWay(op?.suspension) && !waiting ? error : undefined;
 }
 
 /** Fails the open run to make way for a new one, which gets the input that was queued for it. */

@@ -72,6 +72,7 @@ export interface Fact<Kind extends keyof FactValues = keyof FactValues> {
 }
 
 export function writeFact<Kind extends keyof FactValues>(log: Log, { kind, name, value }: Fact<Kind>): void {
+  if (kind === "name") log.summary.setName(value as string | null);
   log.writer.append(SESSION_STREAM, { type: "fact", timestamp: Date.now(), kind, name, value }, factKey(kind, name));
 }
 

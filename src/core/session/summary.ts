@@ -1,11 +1,17 @@
 import type { SessionSummary, Usage } from "../ports/index.js";
 import { addUsage, noUsage } from "../values/usage.js";
-import type { Outcome } from "./records.js";
+import type { Outcome, Suspension } from "./records.js";
+
+/** How much of a session's name its summary holds. */
+export const NAME_CHARACTERS = 200;
+
+/** Why an operation is suspended. The summary gives the reason with the lowest rank. */
+type WaitBrief = { reason: Suspension["reason"]; rank: number };
 
 /** What the summary needs of a lane that has work, as of its last checkpoint. A subagent counts through its parent. */
 export interface LaneBrief {
   /** The open operation. `digest` is that of a run's input. One that `yields` is ended for a prompt that waits. */
-  operation?: { runId: string; digest?: string; isSuspended: boolean; yields: boolean; usage: Usage };
+  operation?: { runId: string; digest?: string; wait?: WaitBrief; yields: boolean; usage: Usage };
   /** When resuming it gets somewhere, in Unix milliseconds: 0 for now. Absent: not until someone answers. */
   dueAt?: number;
   needsPerson: boolean;
@@ -33,6 +39,8 @@ export interface SummaryDetails {
   endedUsage: Usage;
   lastStatus?: Outcome["status"];
   wakeAt?: number;
+  reason?: Suspension["reason"];
+  name?: string;
   /** Whether a call is uncertain and not settled. */
   hasUncertain?: boolean;
   /** Whether the session was given to a pool, and whether that has requests or tries on record. */
@@ -111,6 +119,12 @@ export class SummaryKeeper {
     this.touch();
   }
 
+  /** Takes effect at once, since a writer that only names a session never loads its lanes. */
+  setName(name: string | null | undefined): void {
+    this.#details.name = name?.slice(0, NAME_CHARACTERS);
+    this.#current &&= { ...this.#current, body: JSON.stringify(this.#details) };
+  }
+
   /** Gives the session to a pool for good. While this writer lasts, `plan` says when it is due. */
   setPlan(plan: () => PoolPlan): void {
     this.#plan = plan;
@@ -128,10 +142,12 @@ export class SummaryKeeper {
     let isRunning = false;
     let needsPerson = details.hasUncertain === true;
     let first = Infinity;
+    let wait: WaitBrief | undefined;
     details.usage = { ...details.endedUsage };
     for (const [name, { operation, ...lane }] of this.lanes) {
       if (operation) addUsage(details.usage, operation.usage);
-      isRunning ||= operation?.isSuspended === false;
+      isRunning ||= operation !== undefined && !operation.wait;
+      if (operation?.wait && operation.wait.rank < (wait?.rank ?? Infinity)) wait = operation.wait;
       needsPerson ||= lane.needsPerson;
       first = Math.min(first, this.dueAtOf(name));
     }
@@ -145,6 +161,7 @@ export class SummaryKeeper {
     details.hasQueue = hasQueue || undefined;
     details.nextSlot = nextSlot;
     details.wakeAt = (!isRunning && dueAt) || undefined;
+    details.reason = isRunning ? undefined : wait?.reason;
     const state = isRunning ? "running" : this.lanes.size > 0 || hasQueue ? "waiting" : "idle";
     return { state, dueAt: details.isPooled ? dueAt : undefined, needsPerson, body: JSON.stringify(details) };
   }

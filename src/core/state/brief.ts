@@ -1,7 +1,7 @@
 import type { LaneBrief } from "../session/summary.js";
 import type { LaneState } from "./state.js";
 import { ownerLaneOf, parentLaneOf } from "./status.js";
-import { canAskAgain, dueAt, isAtBudget, matchSignals } from "./wait.js";
+import { canAskAgain, dueAt, isAtBudget, matchSignals, rankOf } from "./wait.js";
 
 /** What the session's summary needs of a lane. Undefined if the lane has no work of its own. */
 export function briefOf(state: LaneState): LaneBrief | undefined {
@@ -14,7 +14,7 @@ export function briefOf(state: LaneState): LaneBrief | undefined {
   const operation = op && {
     runId: op.runId,
     digest: run?.digest,
-    isSuspended: suspension !== undefined,
+    wait: suspension && { reason: suspension.reason, rank: rankOf(suspension) },
     // Nobody asked for a run that answers a background result, so nobody is there to raise its budget.
     yields: run?.causedBy !== undefined && isAtBudget(op),
     usage: { ...op.usage },

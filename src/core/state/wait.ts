@@ -3,14 +3,14 @@ import type { LaneState, Operation } from "./state.js";
 import { parentLaneOf } from "./status.js";
 
 /**
- * What ends each kind of wait: a `caller`, `time`, or nothing but `resuming` to find out. Where calls wait for
- * different things, the operation gives the reason that comes first here.
+ * What ends each kind of wait: someone's `answer` or new `limit`, a `retry`, `time`, or nothing but `resuming` to find
+ * out. Where calls wait for different things, the operation gives the reason that comes first here.
  */
-const ENDED_BY: Record<Suspension["reason"], "caller" | "time" | "resuming"> = {
-  approval: "caller",
-  signal: "caller",
-  budget: "caller",
-  outage: "time",
+const ENDED_BY: Record<Suspension["reason"], "answer" | "limit" | "retry" | "time" | "resuming"> = {
+  approval: "answer",
+  signal: "answer",
+  budget: "limit",
+  outage: "retry",
   deferred: "resuming",
   timer: "time",
   manual: "resuming",
@@ -21,19 +21,27 @@ export function matchWait<T>(suspension: Suspension, cases: Record<Suspension["r
   return cases[suspension.reason](suspension);
 }
 
+const isEndedBy =
+  (...ends: (typeof ENDED_BY)[Suspension["reason"]][]) =>
+  (suspension: Partial<Suspension> | null | undefined) =>
+    suspension?.reason !== undefined && ends.includes(ENDED_BY[suspension.reason]);
+
 /** Whether the operation needs someone else. If not, resuming it later is enough. */
-export const waitsForCaller = ({ reason }: Partial<Suspension>) =>
-  reason !== undefined && ENDED_BY[reason] === "caller";
-
+export const waitsForCaller = isEndedBy("answer", "limit");
+export const needsHigherBudget = isEndedBy("limit");
+/** Whether the operation has failed for now, so that a new prompt may take its place. */
+export const givesWay = isEndedBy("retry");
 /** Whether nothing says when the wait is over, so that only resuming can find out. */
-export const canAskAgain = ({ reason }: Suspension) => ENDED_BY[reason] === "resuming";
+export const canAskAgain = isEndedBy("resuming");
 
-export const isAtBudget = ({ suspension }: Operation) => suspension?.reason === "budget";
+export const isAtBudget = ({ suspension }: Operation) => needsHigherBudget(suspension);
+
+/** Of several waits, the one with the lowest rank stands for all. */
+export const rankOf = ({ reason }: Suspension) => Object.keys(ENDED_BY).indexOf(reason);
 
 /** What an operation waits for, given what each of its calls does. */
 export function mergeSuspensions(all: readonly Suspension[]): Suspension {
-  const rank = ({ reason }: Suspension) => Object.keys(ENDED_BY).indexOf(reason);
-  const first = all.reduce((best, other) => (rank(other) < rank(best) ? other : best));
+  const first = all.reduce((best, other) => (rankOf(other) < rankOf(best) ? other : best));
   const pending = all.flatMap((one) => one.pending ?? []);
   const waiting = all.flatMap((one) => one.waiting ?? []);
   const times = all.flatMap((one) => one.wakeAt ?? []);

@@ -66,14 +66,12 @@ export const POOL_METHODS = {
   "pool/sessions": method(
     "Lists sessions, newest first. Times are in Unix milliseconds.",
     () => ({ state: state.optional(), ...page() }),
-    () => {
-      const summary = {
-        id: text,
-        state,
-        updatedAt: count,
-        ...optional({ wakeAt: count, lastStatus: text, error: text }),
-      };
-      return z.object({ sessions: z.array(z.object({ ...summary, usage: Usage })), cursor });
+    ({ WaitReason }) => {
+      const notes = optional({ wakeAt: count, reason: WaitReason, lastStatus: text, error: text });
+      return z.object({
+        sessions: z.array(z.object({ id: text, state, updatedAt: count, ...notes, usage: Usage })),
+        cursor,
+      });
     },
   ),
   "pool/pending": method("Lists what needs a person, in all sessions.", page, () => {

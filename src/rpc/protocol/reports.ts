@@ -308,6 +308,7 @@ function build() {
     SessionSnapshot,
     Snapshot,
     SnapshotEvent,
+    WaitReason: reason,
   };
 }
 

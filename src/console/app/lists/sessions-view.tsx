@@ -1,5 +1,5 @@
 import { MessagesSquare, Search, SearchX } from "lucide-preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import { tokensOf } from "../../../core/values/usage.js";
 import type { PendingItem, SessionListing } from "../../../pool/queries.js";
 import { useApp } from "../context.js";
@@ -18,7 +18,6 @@ import { PagedRows } from "./paged-rows.js";
 
 const STATES = { running: "Running", waiting: "Waiting", idle: "Idle" } as const;
 const PAGE = 200;
-const IN_VIEW_MS = 100;
 
 /** The store's sessions, newest first. */
 export function SessionsView() {
@@ -84,11 +83,10 @@ function SessionRow({ session, need }: { session: SessionListing; need?: Pending
   const { id, wakeAt, usage, updatedAt, error } = session;
   // The list has the usage as of the start of a run that is under way.
   const more = session.state === "running" ? "+" : "";
-  const cause = useWaitCause(session, need);
   return (
     <RowLink class="session-row" to={{ view: "sessions", sessionId: id }} title={error}>
       <b class="one-line">{id}</b>
-      <Badge {...standingOf(session, need, cause)} />
+      <Badge {...standingOf(session, need)} />
       <span>{wakeAt ? <FromNow time={wakeAt} /> : ""}</span>
       <span title={counted(tokensOf(usage), "token")}>{count(tokensOf(usage)) + more}</span>
       <span>{usage.cost === null ? "unknown" : dollars(usage.cost) + more}</span>
@@ -97,32 +95,11 @@ function SessionRow({ session, need }: { session: SessionListing; need?: Pending
   );
 }
 
-/** Why a session waits, where the inbox does not say. The list does not know, so each row asks once it stays in view. */
-function useWaitCause({ id, state, updatedAt }: SessionListing, need: PendingItem | undefined): string | undefined {
-  const { source } = useApp();
-  const [cause, setCause] = useState<string>();
-  const isUnexplained = state === "waiting" && !need;
-  useEffect(() => {
-    if (!isUnexplained) return setCause(undefined);
-    let isCurrent = true;
-    const timer = setTimeout(async () => {
-      // Someone who may list a session but not read it is told only that it waits.
-      const suspension = await source.suspension(id).catch(() => undefined);
-      if (isCurrent) setCause(suspension && waitLabel(suspension));
-    }, IN_VIEW_MS);
-    return () => {
-      isCurrent = false;
-      clearTimeout(timer);
-    };
-  }, [id, updatedAt, isUnexplained]);
-  return cause;
-}
-
-function standingOf({ state, lastStatus, error }: SessionListing, need?: PendingItem, cause?: string): Standing {
+function standingOf({ state, reason, lastStatus, error }: SessionListing, need?: PendingItem): Standing {
   if (error) return { label: "Unreadable", tone: "bad" };
   if (state === "running") return { label: STATES.running, tone: "active" };
   if (need) return needStanding(need);
-  if (state === "waiting") return { label: cause ?? STATES.waiting, tone: "warn" };
+  if (state === "waiting") return { label: reason ? waitLabel({ reason }) : STATES.waiting, tone: "warn" };
   if (lastStatus === "failed") return { label: "Failed", tone: "bad" };
   return { label: lastStatus === "aborted" ? "Stopped" : STATES.idle, tone: "neutral" };
 }

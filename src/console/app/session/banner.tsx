@@ -2,6 +2,7 @@ import { CornerLeftUp, GitBranch } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import type { Budget } from "../../../core/session/records.js";
 import type { OperationStatus } from "../../../core/state/status.js";
+import { matchWait } from "../../../core/state/wait.js";
 import { tokensOf } from "../../../core/values/usage.js";
 import { MAIN } from "../model/session-model.js";
 import { ifResumed, laneStanding } from "../model/standing.js";
@@ -47,15 +48,24 @@ function Outlook() {
   const { reason, error, wakeAt } = operation;
   if (!reason)
     return isDriven ? null : <Callout action={<Resume label="Resume" />}>{ifResumed(operation).join("\n")}</Callout>;
-  if (reason === "budget") return <OutOfBudget operation={operation} />;
-  // What waits for a person is in the dock.
-  if (!error && (reason === "approval" || reason === "signal")) return null;
-  const next = wakeAt && `${reason === "outage" ? "It tries again" : "It goes on"} by itself at ${fullTime(wakeAt)}.`;
-  return (
-    <Callout action={reason !== "timer" && <Resume label="Try now" />}>
-      {[error?.message, next].filter(Boolean).join("\n")}
+  const waits = (then: string, action?: ComponentChildren) => (
+    <Callout action={action}>
+      {[error?.message, wakeAt && `${then} by itself at ${fullTime(wakeAt)}.`].filter(Boolean).join("\n")}
     </Callout>
   );
+  const tryNow = <Resume label="Try now" />;
+  // What waits for a person is in the dock.
+  const inDock = () => (error ? waits("It goes on", tryNow) : null);
+  const suspension = { reason };
+  return matchWait(suspension, {
+    approval: inDock,
+    signal: inDock,
+    budget: () => <OutOfBudget operation={operation} />,
+    outage: () => waits("It tries again", tryNow),
+    deferred: () => waits("It goes on", tryNow),
+    timer: () => waits("It goes on"),
+    manual: () => waits("It goes on", tryNow),
+  });
 }
 
 function OutOfBudget({ operation: { turns, usage } }: { operation: OperationStatus }) {

@@ -18,7 +18,6 @@ export function fileSource(blocks: Element[]): Source {
     },
     watch: refuse,
     sessions: refuse,
-    suspension: refuse,
     pending: refuse,
     decisions: refuse,
     act: refuse,

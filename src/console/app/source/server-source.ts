@@ -1,6 +1,5 @@
 import { signal } from "@preact/signals";
 import { createParser } from "eventsource-parser";
-import type { Suspension } from "../../../core/session/records.js";
 import type { SessionListing } from "../../../pool/queries.js";
 import type { LogPage } from "../../log-page.js";
 import { type Source, SourceError } from "./source.js";
@@ -64,8 +63,6 @@ export function serverSource(base: string): Source {
       const { sessions, cursor } = await get<{ sessions: SessionListing[]; cursor?: string }>("sessions", query);
       return { items: sessions, cursor };
     },
-    suspension: async (sessionId) =>
-      (await get<{ suspension?: Suspension }>(`${pathOf(sessionId)}/suspension`)).suspension,
     pending: (cursor) => get("pending", { cursor }),
     decisions: () => get("decisions"),
 

@@ -1,5 +1,5 @@
 import type { ContentBlock, Json, JsonObject } from "../../../core/ports/index.js";
-import type { Budget, Suspension } from "../../../core/session/records.js";
+import type { Budget } from "../../../core/session/records.js";
 import type { PendingItem, SessionListing, SessionsQuery } from "../../../pool/queries.js";
 import type { PoolEvent } from "../../../pool/watch.js";
 import type { SessionDecision } from "../../decisions.js";
@@ -31,8 +31,6 @@ export interface Source {
   /** Gives `listener` a snapshot and then every event. It settles when the connection ends. */
   watch(sessionId: string, listener: (event: PoolEvent) => void, signal: AbortSignal): Promise<void>;
   sessions(query: SessionsQuery): Promise<Page<SessionListing>>;
-  /** What the session's suspended operations wait for, taken together. Undefined if none is suspended. */
-  suspension(sessionId: string): Promise<Suspension | undefined>;
   pending(cursor?: string): Promise<Page<PendingItem>>;
   decisions(): Promise<Page<SessionDecision>>;
   /** Resolves when the action is stored. Sending it again is harmless. */
