@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig, type Options } from "tsup";
+import { mergeChunks } from "./scripts/merge-chunks.mjs";
 import { script, style } from "./src/console/bundle.js";
 
 // Each file in src/entry is one entry point of the package.
@@ -34,15 +35,6 @@ const builtConsole: typeof inlineForRpc = {
   },
 };
 
-/**
- * To keep the order of side effects, esbuild has each chunk import all that lie below it. No module here relies on
- * another's, and Node would resolve hundreds of such imports at each start.
- */
-const onlyUsedChunks: NonNullable<Options["plugins"]>[number] = {
-  name: "only-used-chunks",
-  renderChunk: (code) => ({ code: code.replace(/^import "\.\/chunk-\w+\.js";\n/gm, "") }),
-};
-
 export default defineConfig({
   entry,
   format: "esm",
@@ -50,7 +42,7 @@ export default defineConfig({
   clean: true,
   noExternal: ["zod"],
   esbuildPlugins: [inlineForRpc, builtConsole],
-  plugins: [onlyUsedChunks],
+  onSuccess: () => mergeChunks("dist"),
   removeNodeProtocol: false,
   // tsup sets `baseUrl`, which TypeScript 6 deprecates.
   dts: { entry: libraries, compilerOptions: { ignoreDeprecations: "6.0" } },

@@ -65,10 +65,11 @@ const groups = {
 
   // The AI SDK stores nothing, and Belay syncs in every turn.
   async wire() {
-    for (const provider of ["anthropic", "openai", "openai-compatible"]) {
-      const measure = (subject, dir) => node(["wire.mjs", subject, provider, "500", dir], dir);
+    const long = ["anthropic", "openai", "openai-compatible"].map((provider) => [provider, "500", "1"]);
+    for (const [provider, turns, runs] of [["anthropic", "10", "200"], ...long]) {
+      const measure = (subject, dir) => node(["wire.mjs", subject, provider, turns, runs, dir], dir);
       const results = await sideBySide(["belay", "ai-sdk"], measure);
-      compare(`500 turns over HTTP, \`${provider}\` (ms)`, results, "ms", "belay", ["ai-sdk"]);
+      compare(`${runs} × ${turns} turns over HTTP, \`${provider}\` (ms)`, results, "ms", "belay", ["ai-sdk"]);
       compare("The same, CPU time (ms)", results, "cpuMs", "belay", ["ai-sdk"]);
       compare("The same, peak memory (MB)", results, "rssMb", "belay", ["ai-sdk"]);
     }

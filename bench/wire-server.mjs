@@ -1,7 +1,7 @@
-// A provider that reads nothing: `turns` tool calls, then an answer with the size of the last request. Prints its port.
+// A provider that parses nothing: `turns` tool calls, then an answer with the size of the last request. Prints its port.
 import { createServer } from "node:http";
 
-const turns = Number(process.argv[2]);
+const [turns, runs] = process.argv.slice(2).map(Number);
 const usage = { input_tokens: 9, output_tokens: 9 };
 
 /** The events of a reply in each wire format. It has either `text` or the arguments of a call. */
@@ -46,10 +46,14 @@ const REPLIES = {
 
 let count = 0;
 const server = createServer(async (request, response) => {
-  let bytes = 0;
-  for await (const chunk of request) bytes += chunk.length;
-  const text = ++count > turns ? `done ${bytes}` : undefined;
-  const events = REPLIES[request.url](`id_${count}`, text, `{"n":${count}}`);
+  let [bytes, done] = [0, runs > 1 ? 0 : count];
+  for await (const chunk of request) {
+    bytes += chunk.length;
+    // Where runs mingle, each is as far as its request has results, and each result starts with this mark.
+    if (runs > 1) done += chunk.toString("latin1").split("~").length - 1;
+  }
+  const text = done >= turns ? `done ${bytes}` : undefined;
+  const events = REPLIES[request.url](`id_${++count}`, text, `{"n":${done + 1}}`);
   response.writeHead(200, { "content-type": "text/event-stream" });
   response.end(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
 }).listen(0, "127.0.0.1", () => console.log(server.address().port));
