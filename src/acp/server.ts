@@ -2,6 +2,7 @@ import { isAbsolute, resolve } from "node:path";
 import {
   type AgentConnection,
   agent,
+  type AgentRequestHandlersByMethod as Handlers,
   type McpServer,
   PROTOCOL_VERSION,
   RequestError,
@@ -21,6 +22,7 @@ import { fromEditor, mcpConfigOf } from "./content.js";
 import { EditorSession } from "./editor-session.js";
 
 const TITLE_CHARACTERS = 80;
+const ERROR_NUMBERS: Record<string, number> = { invalid_argument: -32602, session_not_found: -32002 };
 
 export interface AcpOptions {
   stream: Stream;
@@ -54,55 +56,42 @@ export function serveAcp({ stream, storage, version, equip, explain }: AcpOption
     return found;
   }
 
+  const app = agent({ name: "belay" });
   /** The SDK would call any other error an internal one, and keep its words from the user. */
-  const explained =
-    <Context, Result>(handle: (context: Context) => Promise<Result>) =>
-    (context: Context) =>
-      handle(context).catch((error) => {
+  const answer = <Method extends keyof Handlers>(method: Method, handle: Handlers[Method]) =>
+    app.onRequest(method, (async (request: never) => {
+      try {
+        return await handle(request);
+      } catch (error) {
         if (error instanceof RequestError) throw error;
-        const codes: Record<string, number> = { invalid_argument: -32602, session_not_found: -32002 };
-        throw new RequestError(codes[error?.code] ?? -32603, explain(error), { code: error?.code });
-      });
+        const { code } = (error ?? {}) as { code?: string };
+        throw new RequestError(ERROR_NUMBERS[code ?? ""] ?? -32603, explain(error), { code });
+      }
+    }) as Handlers[Method]);
 
-  const connection: AgentConnection = agent({ name: "belay" })
-    .onRequest("initialize", () => ({
-      protocolVersion: PROTOCOL_VERSION,
-      agentInfo: { name: "belay", title: "Belay", version },
-      agentCapabilities: {
-        loadSession: true,
-        promptCapabilities: { image: true, embeddedContext: true },
-        mcpCapabilities: { http: true, sse: true },
-        sessionCapabilities: { list: {}, close: {} },
-      },
-    }))
-    .onRequest(
-      "session/new",
-      explained(async ({ params }) => ({ sessionId: (await open(undefined, params)).harness.session.id })),
-    )
-    .onRequest(
-      "session/load",
-      explained(async ({ params }) => (await open(params.sessionId, params)).replay()),
-    )
-    .onRequest(
-      "session/list",
-      explained(({ params }) => list(storage, params.cwd, params.cursor ?? undefined)),
-    )
-    .onRequest(
-      "session/prompt",
-      explained(async ({ params }) => ({
-        stopReason: await find(params.sessionId).prompt(params.prompt.map(fromEditor)),
-      })),
-    )
-    .onRequest(
-      "session/close",
-      explained(async ({ params }) => {
-        await find(params.sessionId).cancel();
-        await leases.find(params.sessionId)?.close();
-        return {};
-      }),
-    )
-    .onNotification("session/cancel", ({ params }) => leases.find(params.sessionId)?.agent?.cancel())
-    .connect(stream);
+  answer("initialize", () => ({
+    protocolVersion: PROTOCOL_VERSION,
+    agentInfo: { name: "belay", title: "Belay", version },
+    agentCapabilities: {
+      loadSession: true,
+      promptCapabilities: { image: true, embeddedContext: true },
+      mcpCapabilities: { http: true, sse: true },
+      sessionCapabilities: { list: {}, close: {} },
+    },
+  }));
+  answer("session/new", async ({ params }) => ({ sessionId: (await open(undefined, params)).harness.session.id }));
+  answer("session/load", async ({ params }) => (await open(params.sessionId, params)).replay());
+  answer("session/list", ({ params }) => list(storage, params.cwd, params.cursor ?? undefined));
+  answer("session/prompt", async ({ params }) => ({
+    stopReason: await find(params.sessionId).prompt(params.prompt.map(fromEditor)),
+  }));
+  answer("session/close", async ({ params }) => {
+    await find(params.sessionId).cancel();
+    await leases.find(params.sessionId)?.close();
+    return {};
+  });
+  app.onNotification("session/cancel", ({ params }) => leases.find(params.sessionId)?.agent?.cancel());
+  const connection: AgentConnection = app.connect(stream);
 
   return { close: () => connection.close(), closed: connection.closed.finally(() => leases.closeAll()) };
 }

@@ -33,17 +33,11 @@ async function recentDecisions(call: Call): Promise<{ items: SessionDecision[] }
   const { sessions } = await call.pool.sessions({ prefix, limit: RECENT_SESSIONS });
   const items: SessionDecision[] = [];
   for (const { id: sessionId, error } of sessions) {
-    const decisions =
-      (error === undefined &&
-        (await call.connection.read(sessionId, latestDecisions).catch(skip("session_corrupt")))) ||
-      [];
-    const act = { action: "read", sessionId } as const;
-    if (
-      decisions.length === 0 ||
-      !(await requireConsent(call.site.authorize, call.request, act).catch(skip("forbidden")))
-    )
-      continue;
-    items.push(...decisions.map((decision) => ({ ...decision, sessionId })));
+    if (error !== undefined) continue;
+    const decisions = await call.connection.read(sessionId, latestDecisions).catch(skip("session_corrupt"));
+    if (!decisions?.length) continue;
+    const grant = requireConsent(call.site.authorize, call.request, { action: "read", sessionId });
+    if (await grant.catch(skip("forbidden"))) items.push(...decisions.map((decision) => ({ ...decision, sessionId })));
   }
   return { items: items.sort((a, b) => b.at - a.at) };
 }

@@ -29,17 +29,11 @@ const summary = {
   summary: z.string(),
   details: z.object({ readFiles: files, modifiedFiles: files }).catch({ readFiles: [], modifiedFiles: [] }),
 };
-/** Adds a field that says what was parsed. */
-const kind = <Kind extends string>(name: Kind) => z.literal(name).catch(name);
-const said = z.object({ kind: kind("user"), content });
 
 /** By a message's role or, for any other entry, by its type. */
 const KINDS = {
-  user: said,
-  custom_message: said,
-  hookMessage: said,
+  user: z.object({ content }),
   assistant: z.object({
-    kind: kind("assistant"),
     content: blocks(z.discriminatedUnion("type", [text, thinking, call])),
     provider: z.string().catch("unknown"),
     model: z.string().catch("unknown"),
@@ -55,14 +49,8 @@ const KINDS = {
       .optional()
       .catch(undefined),
   }),
-  toolResult: z.object({
-    kind: kind("toolResult"),
-    toolCallId: z.string().catch(""),
-    content,
-    isError: z.boolean().catch(false),
-  }),
+  toolResult: z.object({ toolCallId: z.string().catch(""), content, isError: z.boolean().catch(false) }),
   bashExecution: z.object({
-    kind: kind("bash"),
     command: z.string(),
     output: z.string().catch(""),
     exitCode: z.number().nullish(),
@@ -70,23 +58,19 @@ const KINDS = {
     truncated: z.boolean().catch(false),
     excludeFromContext: z.boolean().catch(false),
   }),
-  system: z.object({ kind: kind("system") }),
-  compaction: z.object({
-    kind: kind("compaction"),
-    ...summary,
-    firstKeptEntryId: z.string().nullish(),
-    tokensBefore: tokens,
-  }),
-  branch_summary: z.object({ kind: kind("branch_summary"), ...summary, fromId: z.string().nullish() }),
-  label: z.object({ kind: kind("label"), targetId: z.string(), label: z.string().nullish() }),
-  session_info: z.object({ kind: kind("name"), name: z.string().nullish() }),
+  system: z.looseObject({}),
+  compaction: z.object({ ...summary, firstKeptEntryId: z.string().nullish(), tokensBefore: tokens }),
+  branch_summary: z.object({ ...summary, fromId: z.string().nullish() }),
+  label: z.object({ targetId: z.string(), label: z.string().nullish() }),
+  session_info: z.object({ name: z.string().nullish() }),
 };
+type Kind = keyof typeof KINDS;
 
 /** Types that mean nothing to a model, in pi or here. */
 const ASIDES = ["model_change", "thinking_level_change", "custom", "usage", "context_edit"];
 
 /** What an entry of pi says. */
-export type PiData = z.output<(typeof KINDS)[keyof typeof KINDS]> | { kind: "other" };
+export type PiData = { [K in Kind]: z.output<(typeof KINDS)[K]> & { kind: K } }[Kind] | { kind: "other" };
 
 /** An entry of pi, in its place in the tree. */
 export interface PiEntry {
@@ -157,16 +141,17 @@ export async function readPiFile(version: unknown, lines: AsyncIterable<Line>, w
 
 /** The part of an entry that says something, and its name in {@link KINDS}. */
 function bodyOf(raw: JsonObject): { name: string; body: JsonObject | undefined } {
-  if (raw.type !== "message") return { name: String(raw.type), body: raw };
-  const body = raw.message as JsonObject | undefined;
-  return { name: body?.role === "custom" ? "custom_message" : String(body?.role), body };
+  const body = raw.type === "message" ? (raw.message as JsonObject | undefined) : raw;
+  const name = String(body === raw ? raw.type : body?.role);
+  const isInput = name === "custom_message" || name === "hookMessage" || (name === "custom" && body !== raw);
+  return { name: isInput ? "user" : name, body };
 }
 
 /** What an entry says, after any edit. */
 export function dataOf({ raw, line, edit }: PiEntry): PiData {
   const { name, body } = bodyOf(raw);
   if (!Object.hasOwn(KINDS, name)) return { kind: "other" };
-  const { data, error } = KINDS[name as keyof typeof KINDS].safeParse(edit ? { ...body, content: edit.content } : body);
-  if (data) return data;
+  const { data, error } = KINDS[name as Kind].safeParse(edit ? { ...body, content: edit.content } : body);
+  if (data) return { ...data, kind: name } as PiData;
   throw new Error(`Line ${line} has a wrong ${error.issues[0]?.path.join(".")}. ${error.issues[0]?.message}.`);
 }

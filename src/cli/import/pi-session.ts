@@ -33,11 +33,11 @@ export function* fromPi(entries: readonly PiEntry[]): Generator<Exported> {
     const before = places.get(entry.parent?.id) ?? ROOT;
     const data = dataOf(entry);
     // A system message holds pi's directory and tools.
-    if (data.kind === "system" || data.kind === "label" || data.kind === "name") {
+    if (data.kind === "system" || data.kind === "label" || data.kind === "session_info") {
       places.set(id, { ...before, visible: false });
       const target = data.kind === "label" && places.get(data.targetId)?.id;
       if (target) yield { type: "fact", kind: "label", name: target, value: data.label || null };
-      if (data.kind === "name") yield { type: "fact", kind: "name", name: "", value: data.name || null };
+      if (data.kind === "session_info") yield { type: "fact", kind: "name", name: "", value: data.name || null };
       continue;
     }
 
@@ -66,7 +66,7 @@ function convert(
   switch (data.kind) {
     case "user":
       return said({ role: "user", content: data.content });
-    case "bash":
+    case "bashExecution":
       return data.excludeFromContext
         ? undefined
         : said({ role: "user", content: [{ type: "text", text: bashText(data) }] });
@@ -157,7 +157,7 @@ function replyOf({ content, provider, model, stopReason, usage }: Of<"assistant"
   return { message, calls };
 }
 
-function bashText({ command, output, exitCode, cancelled, truncated }: Of<"bash">): string {
+function bashText({ command, output, exitCode, cancelled, truncated }: Of<"bashExecution">): string {
   const ending = cancelled ? "I cancelled it." : exitCode ? `Its exit status was ${exitCode}.` : "";
   const parts = [
     `I ran this in the shell:\n$ ${command}`,

@@ -22,11 +22,8 @@ export type Row = { key: string; isReplaced?: boolean } & (
 
 /** A branch as rows. A call's row holds its result, and the last row holds what is under way. */
 export function rowsOf(model: SessionModel, { lane, branch }: Place): Row[] {
-  const incidents = new Map<string | undefined, Activity[]>();
-  for (const activity of lane.timeline.activities) {
-    if (activity.mark !== "crash" && activity.mark !== "failure") continue;
-    incidents.set(activity.at, [...(incidents.get(activity.at) ?? []), activity]);
-  }
+  const mishaps = lane.timeline.activities.filter(({ mark }) => mark === "crash" || mark === "failure");
+  const incidents = Map.groupBy(mishaps, ({ at }) => at);
   const kept = firstKeptIndexes(branch);
   const replacedBefore = [...kept.values()].at(-1) ?? 0;
   const rows: Row[] = [];

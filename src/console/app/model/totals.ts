@@ -1,3 +1,4 @@
+import type { Lane } from "./lane.js";
 import type { SessionModel } from "./session-model.js";
 import type { Activity } from "./timeline.js";
 
@@ -10,22 +11,17 @@ export interface Totals {
 }
 
 export function totalsOf(model: SessionModel, isDriven: boolean): Totals {
-  const totals: Totals = { isPartial: false, crashes: [], retries: [] };
-  for (const { timeline, status } of model.lanes.values()) {
-    if (timeline.hasUncounted || (!isDriven && status.operation?.step)) totals.isPartial = true;
-    for (const activity of timeline.activities) {
-      // One crash cuts off a subagent along with its parent.
-      if (
-        activity.mark === "crash" &&
-        !model.lanes.get(activity.lane)?.parent?.timeline.activities.some(isSame(activity))
-      ) {
-        totals.crashes.push(activity);
-      }
-      if (activity.mark === "retry") totals.retries.push(activity);
-    }
-  }
-  return totals;
+  const lanes = [...model.lanes.values()];
+  // One crash cuts off a subagent along with its parent.
+  const ownCrashes = (lane: Lane) =>
+    marked(lane, "crash").filter((crash) => !marked(lane.parent, "crash").some((other) => overlap(crash, other)));
+  return {
+    isPartial: lanes.some(({ timeline, status }) => timeline.hasUncounted || (!isDriven && status.operation?.step)),
+    crashes: lanes.flatMap(ownCrashes),
+    retries: lanes.flatMap((lane) => marked(lane, "retry")),
+  };
 }
 
-const isSame = (crash: Activity) => (other: Activity) =>
-  other.mark === "crash" && other.start <= (crash.end ?? 0) && crash.start <= (other.end ?? 0);
+const marked = (lane: Lane | undefined, mark: Activity["mark"]) =>
+  lane?.timeline.activities.filter((activity) => activity.mark === mark) ?? [];
+const overlap = (a: Activity, b: Activity) => b.start <= (a.end ?? 0) && a.start <= (b.end ?? 0);
