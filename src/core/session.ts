@@ -57,8 +57,8 @@ export function internalsOf(session: Session): Internals {
 let sessionOf: (storage: Storage, log: Log) => Session;
 
 /** Opens a session and writes nothing. A new one, or one of format 1, gets its header with its first write. */
-export async function openSession(storage: Storage, id: string, readOnly = false): Promise<Session> {
-  const log = await Log.open(storage, id, readOnly);
+export async function openSession(storage: Storage, id: string, { readOnly = false, create = true }): Promise<Session> {
+  const log = await Log.open(storage, id, readOnly, create);
   if (!readOnly && !log.isNew && !log.header?.summary) {
     await summarise(log).catch((error) => log.close().then(() => Promise.reject(error)));
   }
@@ -110,7 +110,7 @@ export class Session {
     checkName(id, "A session's id");
     // An adapter may ignore `create`, so a reader looks first.
     if (!create && !readOnly) await unwrap(await storage.open(id, { readOnly: true })).close();
-    const session = await openSession(storage, id, readOnly);
+    const session = await openSession(storage, id, { readOnly });
     if (session.isNew && !readOnly) {
       const log = session.#log;
       log.writer.rewrite();

@@ -1,6 +1,7 @@
 import type { Storage } from "../core/ports/index.js";
+import type { Session } from "../core/session.js";
 import type { Clock } from "./clock.js";
-import type { Notice } from "./notice.js";
+import type { Notices } from "./notice.js";
 import type { Request } from "./request.js";
 
 /** A request in the mailbox, on its way to the session's log. */
@@ -34,8 +35,6 @@ export interface SessionServer {
    * Rejects, having reported whatever is not `session_locked`, if the session must be offered again.
    */
   serve(session: string): Promise<number | undefined>;
-  /** Someone has begun to watch a session. If it is held here, publishes how it stands, and then its events. */
-  show(session: string): void;
   /** If a session is held here, cuts its runs off and lets it go. It is not opened again until `deletion` has ended. */
   drop<T>(session: string, deletion: () => Promise<T>): Promise<T>;
 }
@@ -52,10 +51,11 @@ export interface Scheduler {
 export interface Backend {
   readonly storage: Storage;
   readonly clock: Clock;
-  /** The same store, except that opening a session which does not exist fails with `session_not_found`. */
-  readonly existing: Storage;
+  readonly notices: Notices;
   /** Absent if `send` writes to the session's log itself. */
   readonly mailbox?: WorkerMailbox;
+  /** Opens a session as its writer. Fails with `session_not_found` if it does not exist. */
+  open(session: string): Promise<Session>;
   /**
    * Resolves once a request is on disk, and sees to it that a worker serves the session. Only a prompt creates the
    * session: any other request fails with `session_not_found`. Fails with `id_conflict` if another request of its
@@ -63,15 +63,6 @@ export interface Backend {
    */
   send(session: string, request: Request): Promise<void>;
   work(server: SessionServer): Scheduler;
-  /** Whether anyone, in any process, watches a session. It is right once the mailbox has been read. */
-  isWatched(session: string): boolean;
-  /** Sends a notice to the session's listeners, in order. If one may be lost, they later get `{ type: "changed" }`. */
-  publish(session: string, notice: Notice): void;
-  /**
-   * Resolves once `listener` will hear every later notice, with the function that stops them. Notices of the types
-   * `heads` and `events` are only for those who `watch`, and each such listener makes the session's holder `show` it.
-   */
-  listen(session: string, listener: (notice: Notice) => void, options: { watch: boolean }): Promise<() => void>;
   /**
    * Removes a session and its mailbox, whichever worker holds it, and publishes `changed`. False if there was none.
    * With `idleSince`, false too if it is held, has a request in the mailbox, or was written after that time.

@@ -1,7 +1,7 @@
 import { internalsOf, type Session } from "../core/session.js";
 import { statusOf } from "../core/state/status.js";
 import { mergeHeads, readHeads } from "./heads.js";
-import type { Notice } from "./notice.js";
+import type { Notices } from "./notice.js";
 
 /** Publishes a held session to those who watch it. Until the first `show` it costs nothing. */
 export class Feed {
@@ -11,7 +11,7 @@ export class Feed {
 
   constructor(
     private readonly session: Session,
-    private readonly publish: (notice: Notice) => void,
+    private readonly notices: Notices,
   ) {}
 
   get isOn(): boolean {
@@ -28,13 +28,15 @@ export class Feed {
     });
     const lanes = mergeHeads(stored, live);
     const hold = this.#hold;
-    log.writer.afterCommit(() => this.publish({ type: "heads", hold, position: this.#position, lanes }));
+    log.writer.afterCommit(() =>
+      this.notices.publish(log.id, { type: "heads", hold, position: this.#position, lanes }),
+    );
     if (this.#isOn) return;
     this.#isOn = true;
     events.subscribe((event) => {
       // The end of a harness is not the end of its session, which the next holder goes on with.
       if (event.type === "close" || event.type === "fault") return;
-      this.publish({ type: "events", hold, position: this.#position++, events: [event] });
+      this.notices.publish(log.id, { type: "event", hold, position: this.#position++, event });
     });
   }
 }

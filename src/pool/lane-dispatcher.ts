@@ -5,6 +5,7 @@ import type { LaneBrief } from "../core/session/summary.js";
 import { MAX_TRIES, type Ticket } from "./crash-isolation.js";
 import { deliver, endsWait, isSomethingMissing, moves, needsAgent, resumeIfOpen } from "./deliver.js";
 import type { Hold } from "./hold.js";
+import { CHANGED } from "./notice.js";
 import { isStart, unstarted } from "./request.js";
 import { exhaustedError, type RetryReason, retryReasonOf, scheduleRetry } from "./retry.js";
 import { isFree, nextStart, startsAt, type Tries, type Waiting } from "./schedule.js";
@@ -40,6 +41,8 @@ export class LaneDispatcher {
   constructor(
     private readonly held: Hold,
     readonly name: string,
+    /** Those of all the session's lanes. */
+    private readonly all: ReadonlyMap<string, LaneDispatcher>,
   ) {}
 
   /** Whether it has work under way, or waits for its turn to run apart from others. */
@@ -47,8 +50,8 @@ export class LaneDispatcher {
     return this.#try !== undefined || this.#ticket !== undefined;
   }
 
-  /** Whether it is about to store an answer or a signal. */
-  get isStoringAnswers(): boolean {
+  /** Whether it is about to store an answer or a signal. Until it has, no lane may look at a deadline. */
+  get #isStoringAnswers(): boolean {
     const current = this.#try;
     if (!current) return false;
     return (
@@ -116,7 +119,7 @@ export class LaneDispatcher {
       // A run that has ended may have left calls in the background.
       else if (kind === "abort" && this.#brief) continue;
       queue.finish(waiting);
-      this.held.announceChange();
+      this.held.notices.push(CHANGED);
     }
   }
 
@@ -126,13 +129,13 @@ export class LaneDispatcher {
     const before = this.#queue?.tries;
     const count = before?.count ?? 0;
     const isUrgent = this.#controls.some(({ request }) => request.kind === "abort" || endsWait(request));
-    this.#ticket ??= held.isolation.enter(count < MAX_TRIES ? count : 0, () => held.wake());
+    this.#ticket ??= held.worker.isolation.enter(count < MAX_TRIES ? count : 0, () => held.wake());
     if (!this.#ticket.isAdmitted && !isUrgent) return;
 
     const wasOpen = Boolean(this.#brief?.operation);
     const current: Try = {
       before,
-      id: held.newId(),
+      id: held.log.newId(),
       answers: 0,
       calls: 0,
       sent: new Set(),
@@ -165,7 +168,7 @@ export class LaneDispatcher {
     // Resuming comes last, so that a run sees every answer that was accepted before its deadline.
     const resume = unsent.find(({ request }) => request.kind === "resume");
     if (!resume && (!mayMove || current.hasMoved || current.calls > 0 || this.#ownDueAt > now)) return true;
-    if (this.held.isStoringAnswers) return false;
+    if ([...this.all.values()].some((other) => other.#isStoringAnswers)) return false;
     this.#deliver(current, lane, resume);
     return true;
   }
@@ -217,11 +220,11 @@ export class LaneDispatcher {
     const isRemembered = waiting?.request.runId === undefined || waiting.request.kind === "answer";
     if (waiting) queue.finish(waiting, isRemembered ? {} : undefined);
     if (outcome) this.held.announce(this.name, outcome, waiting === current.start ? waiting?.digest : undefined);
-    if (waiting && waiting !== current.start) this.held.announceChange();
+    if (waiting && waiting !== current.start) this.held.notices.push(CHANGED);
     if (outcome?.status !== "suspended") return;
     // The harness may have a clock of its own, by which the time has not come.
     const isStuck = current.resumedFor === this.#ownDueAt && current.sent.size === 0;
-    current.retryReason = retryReasonOf(outcome, isStuck, this.held.deferredPollMs) ?? current.retryReason;
+    current.retryReason = retryReasonOf(outcome, isStuck, this.held.worker.deferredPollMs) ?? current.retryReason;
   }
 
   #refused(current: Try, waiting: Waiting | undefined, error: unknown): void {
@@ -238,7 +241,7 @@ export class LaneDispatcher {
     } else {
       if (request.runId === undefined) this.held.report(`A request was dropped. ${refusal.message}`);
       this.held.queue.finish(waiting, { refusal });
-      this.held.announceChange();
+      this.held.notices.push(CHANGED);
     }
   }
 

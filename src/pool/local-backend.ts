@@ -1,12 +1,12 @@
 import { acknowledge } from "../core/effects/sync.js";
-import { err, SessionError, type Storage, unwrap } from "../core/ports/index.js";
-import { internalsOf, openSession } from "../core/session.js";
+import { SessionError, type Storage, unwrap } from "../core/ports/index.js";
+import { internalsOf, openSession, type Session } from "../core/session.js";
 import type { Backend, Scheduler, SessionServer } from "./backend.js";
 import { findSessions } from "./catalogue.js";
 import { type Clock, withClock } from "./clock.js";
 import type { Leases } from "./leases.js";
 import { LOOK_AHEAD_MS, LocalScheduler } from "./local-scheduler.js";
-import type { Notice } from "./notice.js";
+import { CHANGED, Notices } from "./notice.js";
 import { readSession } from "./reading.js";
 import type { Request } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
@@ -18,15 +18,9 @@ const LOCK_POLL_MS = 50;
 /** A session with a long schedule stays open this long for the next prompt, since to open it a store may read it whole. */
 const KEPT_OPEN_MS = 250;
 
-interface Listener {
-  hear(notice: Notice): void;
-  watch: boolean;
-}
-
 /** The backend of a pool that is all in one process. A request goes straight into the session's log. */
 export class LocalBackend implements Backend {
-  readonly existing: Storage;
-  readonly #listeners = new Map<string, Set<Listener>>();
+  readonly notices = new Notices();
   readonly #release: (() => Promise<void>) | undefined;
   #scheduler: LocalScheduler | undefined;
   #server: SessionServer | undefined;
@@ -37,12 +31,11 @@ export class LocalBackend implements Backend {
     private readonly leases: Leases,
     private readonly report: (error: unknown) => void,
   ) {
-    this.existing = withoutCreating(storage);
     this.#release = storage.hold?.();
   }
 
   /** Fails if the store cannot be read, so that a pool does not start on the wrong file. */
-  static async open(
+  static async start(
     storage: Storage,
     clock: Clock,
     leases: Leases,
@@ -55,10 +48,18 @@ export class LocalBackend implements Backend {
     return backend;
   }
 
+  async open(id: string, create = false): Promise<Session> {
+    const session = await openSession(this.storage, id, { create });
+    if (create || !session.isNew) return withClock(session, this.clock);
+    // An adapter may ignore `create`, so a session that turns out to be empty is removed again.
+    await session.close();
+    await this.storage.delete(id);
+    throw new SessionError("session_not_found", `There is no session ${JSON.stringify(id)}. A prompt creates it.`);
+  }
+
   async send(id: string, request: Request): Promise<void> {
-    const storage = request.kind === "prompt" ? this.storage : this.existing;
     await this.#whenUnlocked(async () => {
-      const lease = await this.leases.acquire(id, async () => withClock(await openSession(storage, id), this.clock));
+      const lease = await this.leases.acquire(id, () => this.open(id, request.kind === "prompt"));
       const { session } = lease.open;
       const { writer } = internalsOf(session).log;
       const release = () => lease.release().catch(this.report);
@@ -85,36 +86,15 @@ export class LocalBackend implements Backend {
 
   work(server: SessionServer): Scheduler {
     this.#server = server;
-    this.#scheduler = new LocalScheduler(this, server, {
-      report: this.report,
-      onChange: (id) => this.publish(id, { type: "changed" }),
-      wantsChanges: () => this.#listeners.size > 0,
-    });
+    this.#scheduler = new LocalScheduler(this, server, this.report);
     return this.#scheduler;
-  }
-
-  isWatched(id: string): boolean {
-    return [...(this.#listeners.get(id) ?? [])].some(({ watch }) => watch);
-  }
-
-  publish(id: string, notice: Notice): void {
-    const isForAll = notice.type === "changed" || notice.type === "outcome";
-    for (const { hear, watch } of this.#listeners.get(id) ?? []) if (watch || isForAll) hear(notice);
-  }
-
-  async listen(id: string, hear: Listener["hear"], { watch }: { watch: boolean }): Promise<() => void> {
-    const listener = { hear, watch };
-    const all = this.#listeners.get(id) ?? new Set();
-    this.#listeners.set(id, all.add(listener));
-    if (watch) this.#server?.show(id);
-    return () => void (all.delete(listener) && all.size === 0 && this.#listeners.delete(id));
   }
 
   async delete(id: string, { idleSince }: { idleSince?: number } = {}): Promise<boolean> {
     const remove = async () => {
       if (idleSince !== undefined && (this.leases.find(id) || !(await this.#isIdleSince(id, idleSince)))) return false;
       unwrap(await this.storage.delete(id));
-      this.publish(id, { type: "changed" });
+      this.notices.publish(id, CHANGED);
       return true;
     };
     const inTurn = () => this.leases.inTurn(id, remove);
@@ -149,23 +129,4 @@ export class LocalBackend implements Backend {
       }
     }
   }
-}
-
-/** An adapter may ignore `create`, so a session that turns out to be empty is removed again. */
-function withoutCreating(storage: Storage): Storage {
-  return {
-    paths: storage.paths,
-    list: () => storage.list(),
-    delete: (id) => storage.delete(id),
-    async open(id, options) {
-      const opened = await storage.open(id, { ...options, create: false });
-      const first = opened.ok ? await opened.value.read({ limit: 1, reverse: true }) : undefined;
-      if (!opened.ok || !first?.ok || first.value.length > 0) return opened;
-      await opened.value.close();
-      await storage.delete(id);
-      return err(
-        new SessionError("session_not_found", `There is no session ${JSON.stringify(id)}. A prompt creates it.`),
-      );
-    },
-  };
 }

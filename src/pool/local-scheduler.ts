@@ -1,6 +1,7 @@
 import { SessionError } from "../core/ports/index.js";
 import type { Backend, Scheduler, SessionServer } from "./backend.js";
 import { allSessions } from "./catalogue.js";
+import { CHANGED } from "./notice.js";
 import { Wakeup } from "./wakeup.js";
 
 const POLL_MS = 1000;
@@ -11,13 +12,6 @@ const CLOCK_SLACK_MS = 2000;
 /** How many due sessions it remembers beyond those that the worker has room for. */
 const BACKLOG = 1000;
 const LONGEST_RETRY_MS = 60_000;
-
-interface Callbacks {
-  report(error: unknown): void;
-  wantsChanges(): boolean;
-  /** A session that is not held here has been written. */
-  onChange(id: string): void;
-}
 
 /** Hands a worker the sessions that are due, which it finds in the store's catalogue. It remembers none that sleep. */
 export class LocalScheduler implements Scheduler {
@@ -37,9 +31,9 @@ export class LocalScheduler implements Scheduler {
   #isStopped = false;
 
   constructor(
-    private readonly backend: Pick<Backend, "storage" | "clock">,
+    private readonly backend: Backend,
     private readonly server: SessionServer,
-    private readonly callbacks: Callbacks,
+    private readonly report: (error: unknown) => void,
   ) {
     this.#polling = Promise.resolve().then(() => this.#poll());
   }
@@ -110,8 +104,8 @@ export class LocalScheduler implements Scheduler {
 
   async #poll(): Promise<void> {
     while (!this.#isStopped) {
-      await this.#findDue().catch(this.callbacks.report);
-      await this.#findChanged().catch(this.callbacks.report);
+      await this.#findDue().catch(this.report);
+      await this.#findChanged().catch(this.report);
       await this.#wakeup.wait(POLL_MS);
     }
   }
@@ -130,14 +124,15 @@ export class LocalScheduler implements Scheduler {
 
   /** Notices what other processes write, for those who wait or watch. */
   async #findChanged(): Promise<void> {
+    const { storage, notices } = this.backend;
     const since = this.#polledAt - CLOCK_SLACK_MS;
     const recent = new Map<string, number>();
     this.#polledAt = Date.now();
-    if (!this.callbacks.wantsChanges()) return;
-    for await (const { id, updatedAt } of allSessions(this.backend.storage, {})) {
+    if (notices.sessions.length === 0) return;
+    for await (const { id, updatedAt } of allSessions(storage, {})) {
       if (updatedAt < since) break;
       recent.set(id, updatedAt);
-      if (this.#recent.get(id) !== updatedAt && !this.server.holds(id)) this.callbacks.onChange(id);
+      if (this.#recent.get(id) !== updatedAt && !this.server.holds(id)) notices.publish(id, CHANGED);
     }
     this.#recent = recent;
   }

@@ -263,10 +263,7 @@ export class PoolLane {
   /** Listens before it sends, so that a `wait` which follows need not read the log. */
   async #sendNew(content: Start): Promise<PoolRun> {
     const sent = this.#request(content);
-    let listener: RunListener | undefined = await RunListener.start(this.#connection, {
-      ...this.#target(sent.runId),
-      sent,
-    });
+    let listener: RunListener | undefined = new RunListener(this.#connection, { ...this.#target(sent.runId), sent });
     const take = () => {
       const taken = listener;
       listener = undefined;

@@ -8,8 +8,10 @@ import { type Clock, REAL_CLOCK } from "./clock.js";
 import { CrashIsolation } from "./crash-isolation.js";
 import { Leases } from "./leases.js";
 import { LocalBackend } from "./local-backend.js";
+import { CHANGED } from "./notice.js";
 import { Pool } from "./pool.js";
 import { PoolConnection } from "./pool-connection.js";
+import type { WorkerRole } from "./postgres/backend.js";
 import { describeError, type Problem, reporter } from "./problems.js";
 import { SessionWorker } from "./worker.js";
 import type { HarnessFactory } from "./worker-context.js";
@@ -71,9 +73,9 @@ export async function connectClient(storage: Storage, session: string, report: (
   const url = postgresUrlOf(storage);
   if (url) return connectPool(url);
   const leases = new Leases();
-  const connection = new PoolConnection(await LocalBackend.open(storage, REAL_CLOCK, leases, report), leases);
+  const connection = new PoolConnection(await LocalBackend.start(storage, REAL_CLOCK, leases, report), leases);
   // A file tells nobody that another process has written to it.
-  const timer = setInterval(() => connection.backend.publish(session, { type: "changed" }), CLIENT_POLL_MS);
+  const timer = setInterval(() => connection.backend.notices.publish(session, CHANGED), CLIENT_POLL_MS);
   connection.onClose(() => clearInterval(timer));
   return new Pool(connection);
 }
@@ -104,9 +106,11 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
   const report = reporter(onProblem);
   const leases = new Leases();
   const url = typeof store === "string" ? isPostgresUrl(store) && store : postgresUrlOf(store);
-  const backend = url
-    ? await openPostgres(url, clock, { frozenAfterMs, report })
-    : await openLocal(store, clock, leases, report);
+  const openLocal = async () => {
+    const storage = typeof store === "string" ? await openStore(store) : store;
+    return LocalBackend.start(storage, clock, leases, (error) => report(describeError(error, storage)));
+  };
+  const backend = url ? await openPostgres(url, clock, { frozenAfterMs, report }) : await openLocal();
   const worker = new SessionWorker(
     { backend, build, deferredPollMs, report, isolation: new CrashIsolation() },
     leases,
@@ -115,18 +119,7 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
   return new Pool(new PoolConnection(backend, leases), worker);
 }
 
-type Report = ReturnType<typeof reporter>;
-
-async function openLocal(store: string | Storage, clock: Clock, leases: Leases, report: Report): Promise<Backend> {
-  const storage = typeof store === "string" ? await openStore(store) : store;
-  return LocalBackend.open(storage, clock, leases, (error) => report(describeError(error, storage)));
-}
-
-async function openPostgres(
-  url: string,
-  clock: Clock,
-  worker?: { frozenAfterMs: number; report: Report },
-): Promise<Backend> {
+async function openPostgres(url: string, clock: Clock, worker?: WorkerRole): Promise<Backend> {
   return (await import("./postgres/backend.js")).openPostgresBackend(url, clock, worker);
 }
 

@@ -6,7 +6,6 @@ import { waitsForCaller } from "../core/state/wait.js";
 import { clone } from "../core/values/json.js";
 import type { Mailbox } from "./backend.js";
 import { nowOf } from "./clock.js";
-import type { Notice } from "./notice.js";
 import type { PoolConnection } from "./pool-connection.js";
 import { laneState, waitingRequests } from "./reading.js";
 import { type Control, conflictOf, digestOf, type Request, type Start, unstarted } from "./request.js";
@@ -32,28 +31,25 @@ export class RunListener {
   readonly wakeup = new Wakeup();
   /** The run's final outcome, once a notice has brought it. */
   outcome: Outcome | undefined;
-  stop = () => {};
+  readonly stop: () => void;
 
-  static async start({ backend }: PoolConnection, { session, lane, runId, sent }: Target): Promise<RunListener> {
-    const listener = new RunListener();
-    const hear = (notice: Notice) => {
+  constructor({ backend }: PoolConnection, { session, lane, runId, sent }: Target) {
+    this.stop = backend.notices.listen(session, (notice) => {
       if (notice.type === "outcome") {
         if (notice.lane !== lane || notice.outcome.runId !== runId) return;
         // News of a suspension may be older than the answer to it, so that is read from the log.
         const isSure = sent === undefined || (sent.kind === "prompt" && notice.digest === digestOf(sent));
-        if (isSure && notice.outcome.status !== "suspended") listener.outcome = notice.outcome;
+        if (isSure && notice.outcome.status !== "suspended") this.outcome = notice.outcome;
       }
-      listener.wakeup.signal();
-    };
-    listener.stop = await backend.listen(session, hear, { watch: false });
-    return listener;
+      this.wakeup.signal();
+    });
   }
 }
 
 /** Waits until a run has ended, or needs someone else. With a listener that is older than the run, no news is missed. */
 export async function waitFor(connection: PoolConnection, target: Target, signal?: AbortSignal, early?: RunListener) {
   if (!early) connection.assertOpen();
-  const listener = early ?? (await RunListener.start(connection, target));
+  const listener = early ?? new RunListener(connection, target);
   const wake = () => listener.wakeup.signal();
   const forget = connection.onClose(wake);
   signal?.addEventListener("abort", wake);

@@ -3,7 +3,7 @@ import { nextTick } from "../core/session/writer.js";
 import type { Session } from "../core/session.js";
 import { clone, digest } from "../core/values/json.js";
 import { activityOf, type LaneHead, NO_HEADS, readHeads, type SessionSnapshot, viewOf } from "./heads.js";
-import type { Notice, Place } from "./notice.js";
+import { CHANGED, type Notice, type Place } from "./notice.js";
 import type { PoolConnection } from "./pool-connection.js";
 import { Wakeup } from "./wakeup.js";
 
@@ -43,7 +43,7 @@ export class SessionWatcher {
       this.#notices.push(notice);
       this.#wakeup.signal();
     };
-    const stop = await connection.backend.listen(this.sessionId, hear, { watch: true });
+    const stop = connection.backend.notices.listen(this.sessionId, hear, true);
     const unsubscribe = () => {
       this.#isOver = true;
       this.#wakeup.signal();
@@ -67,7 +67,7 @@ export class SessionWatcher {
     while (!this.#isOver) {
       const notice = this.#notices.shift();
       if (!notice) await this.#wakeup.wait();
-      else if (notice.type === "events" && this.#isAt(notice)) this.#pass(notice);
+      else if (notice.type === "event" && this.#isAt(notice)) this.#pass(notice);
       else if (notice.type !== "outcome") await this.#recover(notice);
     }
   }
@@ -76,14 +76,14 @@ export class SessionWatcher {
   async #recover(notice: Notice): Promise<void> {
     try {
       if (notice.type !== "heads" && !this.#notices.some(({ type }) => type === "heads")) {
-        (await this.connection.backend.listen(this.sessionId, () => {}, { watch: true }))();
+        this.connection.backend.notices.askToShow(this.sessionId);
       }
       const snapshot = await (notice.type === "heads" ? this.#moveTo(notice.lanes, notice) : this.#catchUp());
       if (snapshot) this.#tell({ type: "snapshot", snapshot });
     } catch {
       this.#place = this.#known = undefined;
       await this.#wakeup.wait(RETRY_MS);
-      this.#notices.push({ type: "changed" });
+      this.#notices.push(CHANGED);
     }
   }
 
@@ -99,7 +99,7 @@ export class SessionWatcher {
     const heads = this.#notices.find(isHeads);
     // What came before the heads is in them, but a listener that has missed nothing still gets it as events.
     for (const notice of this.#notices.splice(0, heads ? this.#notices.indexOf(heads) + 1 : Infinity)) {
-      if (notice.type === "events" && this.#isAt(notice)) this.#pass(notice);
+      if (notice.type === "event" && this.#isAt(notice)) this.#pass(notice);
     }
     return this.#moveTo(heads?.lanes ?? stored, heads);
   }
@@ -124,10 +124,10 @@ export class SessionWatcher {
     return this.#place?.hold === hold && this.#place.position === position;
   }
 
-  #pass({ hold, position, events }: Place & { events: HarnessEvent[] }): void {
-    this.#place = { hold, position: position + events.length };
+  #pass({ hold, position, event }: Place & { event: HarnessEvent }): void {
+    this.#place = { hold, position: position + 1 };
     this.#known = undefined;
-    for (const event of events) this.#tell(clone(event));
+    this.#tell(clone(event));
   }
 
   /** What a listener throws harms nothing, as with a harness. */

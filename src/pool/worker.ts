@@ -1,9 +1,10 @@
 import { SessionError } from "../core/ports/index.js";
-import { internalsOf, openSession, type Session } from "../core/session.js";
+import { internalsOf, type Session } from "../core/session.js";
 import type { Mailbox, Scheduler, SessionServer } from "./backend.js";
-import { nowOf, withClock } from "./clock.js";
+import { nowOf } from "./clock.js";
 import { HeldSession } from "./held-session.js";
 import type { Leases, OpenSession } from "./leases.js";
+import { CHANGED } from "./notice.js";
 import { describeError } from "./problems.js";
 import { RequestQueue } from "./request-queue.js";
 import type { WorkerContext } from "./worker-context.js";
@@ -32,6 +33,7 @@ export class SessionWorker implements SessionServer {
     private readonly leases: Leases,
     private readonly concurrency: number,
   ) {
+    context.backend.notices.show = (id) => this.#show(id);
     this.#scheduler = context.backend.work(this);
     this.#leaveClock = context.backend.clock.onAdvance(() => {
       for (const { held } of this.#served.values()) held?.wake();
@@ -64,12 +66,10 @@ export class SessionWorker implements SessionServer {
     return served.done;
   }
 
-  show(id: string): void {
-    // A hold that has yet to begin asks whether it is watched. One that ends meanwhile leaves its watchers the log.
-    this.#served
-      .get(id)
-      ?.held?.feed.show()
-      .catch(() => this.context.backend.publish(id, { type: "changed" }));
+  /** A hold that has yet to begin asks whether it is watched. One that ends meanwhile leaves its watchers the log. */
+  #show(id: string): void {
+    const { feed } = this.#served.get(id)?.held ?? {};
+    feed?.show().catch(() => this.context.backend.notices.publish(id, CHANGED));
   }
 
   drop<T>(id: string, deletion: () => Promise<T>): Promise<T> {
@@ -103,7 +103,7 @@ export class SessionWorker implements SessionServer {
       const code = error instanceof SessionError ? error.code : undefined;
       if (code === "session_not_found") return undefined;
       if (code !== "session_locked") this.#report(error, id);
-      if (code === "session_corrupt") this.context.backend.publish(id, { type: "changed" });
+      if (code === "session_corrupt") this.context.backend.notices.publish(id, CHANGED);
       throw error;
     } finally {
       this.#served.delete(id);
@@ -113,9 +113,7 @@ export class SessionWorker implements SessionServer {
   /** Opens a session, serves it and lets it go. Gives when it next needs a worker. */
   async #hold(id: string, served: Served): Promise<number> {
     const { backend } = this.context;
-    const lease = await this.leases.acquire(id, async () =>
-      withClock(await openSession(backend.existing, id), backend.clock),
-    );
+    const lease = await this.leases.acquire(id, () => backend.open(id));
     const { session } = lease.open;
     const { mailbox } = backend;
     let held: HeldSession | undefined;
@@ -134,7 +132,7 @@ export class SessionWorker implements SessionServer {
         await held.serve(rows);
       }
     } catch (error) {
-      if (held) held.notices.splice(0, Infinity, { type: "changed" });
+      if (held) held.notices.splice(0, Infinity, CHANGED);
       // Only a deletion closes a session under its hold, and what then fails is no problem.
       if (lease.open.closed) return 0;
       throw error;
@@ -143,7 +141,7 @@ export class SessionWorker implements SessionServer {
       served.isWanted ||= held?.hasMail === true;
       await lease.open.close(this.context.graceMs).catch((error) => this.#report(error, id));
       await lease.release().catch(() => {});
-      for (const notice of held?.notices ?? []) backend.publish(id, notice);
+      for (const notice of held?.notices ?? []) backend.notices.publish(id, notice);
       for (const note of held?.lostLockNotes ?? []) await this.#resendUntilStored(() => backend.send(id, note));
     }
     const { takenRows, dueAt } = scheduled ?? (held as HeldSession);
@@ -158,7 +156,7 @@ export class SessionWorker implements SessionServer {
     ]);
     served.isWanted ||= news.length > 0;
     // Until its row was gone, a request that was refused still seemed to wait.
-    if (held?.notices.some(({ type }) => type === "changed")) backend.publish(id, { type: "changed" });
+    if (held?.notices.some(({ type }) => type === "changed")) backend.notices.publish(id, CHANGED);
     return dueAt;
   }
 

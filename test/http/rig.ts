@@ -74,7 +74,7 @@ export async function httpRig(
     get: (path, headers = {}) => send("GET", path, undefined, headers),
     post: (path, body = undefined, headers = {}) => send("POST", path, body, headers),
     records: async (id = "s") => (await Session.open(storage, id, { readOnly: true })).records(),
-    isWatched: (id = "s") => connectionOf(pool).backend.isWatched(id),
+    isWatched: (id = "s") => connectionOf(pool).backend.notices.isWatched(id),
   };
 }
 

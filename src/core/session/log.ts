@@ -63,8 +63,8 @@ export class Log {
   }
 
   /** Opens a log, and refuses one that this version cannot read whole. */
-  static async open(storage: Storage, id: string, readOnly: boolean): Promise<Log> {
-    const handle = unwrap(await storage.open(id, { readOnly }));
+  static async open(storage: Storage, id: string, readOnly: boolean, create = true): Promise<Log> {
+    const handle = unwrap(await storage.open(id, create ? { readOnly } : { readOnly, create }));
     noteStoreFiles(storage.paths ?? []);
     try {
       const [last] = unwrap(await handle.read({ reverse: true, limit: 1 }));

@@ -5,8 +5,10 @@ import { FORMAT, formatOf } from "../../adapters/storage/postgres/schema.js";
 import { Server } from "../../adapters/storage/postgres/server.js";
 import { explainFailure, postgresStorage } from "../../adapters/storage/postgres/storage.js";
 import { BelayError, SessionError } from "../../core/ports/index.js";
+import { openSession } from "../../core/session.js";
 import type { Backend } from "../backend.js";
-import type { Clock } from "../clock.js";
+import { type Clock, withClock } from "../clock.js";
+import { CHANGED } from "../notice.js";
 import { startHeartbeat, workerUrl } from "./frozen.js";
 import { JobLoop } from "./job-loop.js";
 import { Jobs } from "./jobs.js";
@@ -49,7 +51,8 @@ export async function openPostgresBackend(store: string, clock: Clock, role?: Wo
     return {
       storage,
       clock,
-      existing: { ...storage, open: (id, options) => storage.open(id, { ...options, create: false }) },
+      notices: peers,
+      open: async (session) => withClock(await openSession(storage, session, { create: false }), clock),
       mailbox: {
         read: (session, except) => mailbox.read(session, except).catch(explain),
         remove: (ids) => mailbox.remove(ids).catch(explain),
@@ -57,12 +60,9 @@ export async function openPostgresBackend(store: string, clock: Clock, role?: Wo
       },
       async send(session, request) {
         await mailbox.send(session, request).catch(explain);
-        peers.tellWorkers("mail", session);
+        peers.tellAll({ kind: "mail", session });
       },
       work: (worker) => new JobLoop({ server, jobs, peers, clock, report }, worker),
-      isWatched: (session) => peers.isWatched(session),
-      publish: (session, notice) => peers.publish(session, notice),
-      listen: async (session, listener, { watch }) => peers.listen(session, listener, watch),
       delete: (session, { idleSince } = {}) => remove(server, peers, session, idleSince).catch(explain),
       close,
     };
@@ -95,12 +95,12 @@ async function remove(server: Server, peers: Peers, session: string, idleSince?:
         if (idleSince !== undefined) return false;
         if (performance.now() - began > DROP_LIMIT_MS) throw error;
       });
-      if (removed) peers.publish(session, { type: "changed" });
+      if (removed) peers.publish(session, CHANGED);
       if (removed !== undefined) return removed;
       hasAsked = true;
-      peers.tellWorkers("drop", session);
+      peers.tellAll({ kind: "drop", session });
     }
   } finally {
-    if (hasAsked) peers.tellWorkers("dropped", session);
+    if (hasAsked) peers.tellAll({ kind: "dropped", session });
   }
 }

@@ -3,6 +3,7 @@ import { IS_FREE } from "../../adapters/storage/postgres/schema.js";
 import type { Server } from "../../adapters/storage/postgres/server.js";
 import type { Scheduler, SessionServer } from "../backend.js";
 import type { Clock } from "../clock.js";
+import { CHANGED } from "../notice.js";
 import { Wakeup } from "../wakeup.js";
 import { disconnectFrozen } from "./frozen.js";
 import { type Jobs, keyOf } from "./jobs.js";
@@ -32,10 +33,8 @@ export interface Parts {
 
 /** Takes jobs while its worker has room, and has the worker serve their sessions. */
 export class JobLoop implements Scheduler, WorkerCalls {
-  /** By session, the calls of `serve` that make up one spell of serving it. */
-  readonly #serving = new Map<string, Promise<number>[]>();
-  /** Those spells, with all that follows from them. */
-  readonly #unfinished = new Set<Promise<void>>();
+  /** Each spell of serving a session, with all that follows from it. */
+  readonly #serving = new Map<Promise<void>, string>();
   /** By session, the end of a deletion that is under way in some process. */
   readonly #deletions = new Map<string, Wakeup>();
   readonly #wakeup = new Wakeup();
@@ -60,13 +59,9 @@ export class JobLoop implements Scheduler, WorkerCalls {
   }
 
   mail(session?: string): void {
-    for (const id of session === undefined ? [...this.#serving.keys()] : [session]) {
+    for (const id of session === undefined ? [...this.#serving.values()] : [session]) {
       if (this.worker.holds(id)) this.#serve(id);
     }
-  }
-
-  show(session: string): void {
-    this.worker.show(session);
   }
 
   drop(session: string): void {
@@ -94,7 +89,7 @@ export class JobLoop implements Scheduler, WorkerCalls {
     this.#sweepWakeup.signal();
     for (const ended of this.#deletions.values()) ended.signal();
     await this.#loops;
-    while (this.#unfinished.size > 0) await Promise.all(this.#unfinished);
+    while (this.#serving.size > 0) await Promise.all(this.#serving.keys());
     this.parts.peers.worker = undefined;
   }
 
@@ -124,44 +119,35 @@ export class JobLoop implements Scheduler, WorkerCalls {
       if (this.worker.holds(id) || (isFree && this.worker.room > 0)) this.#serve(id);
       else if (isFree) await this.#callAgain(id, 0);
       // Its sender may have died before it could say so.
-      else peers.tellWorkers("mail", id);
+      else peers.tellAll({ kind: "mail", session: id });
     }
   }
 
   #serve(id: string): void {
-    const calls = this.#serving.get(id);
-    if (calls) return void calls.push(this.#call(id));
+    if (this.worker.holds(id)) return void this.worker.serve(id).catch(() => {});
     const done = this.#serveToEnd(id)
       .catch((error) => this.parts.report(error, id))
-      .finally(() => this.#unfinished.delete(done));
-    this.#unfinished.add(done);
+      .finally(() => this.#serving.delete(done));
+    this.#serving.set(done, id);
   }
 
   async #serveToEnd(id: string): Promise<void> {
     const { peers } = this.parts;
     let hasTold = false;
-    const stopListening = peers.listen(id, () => (hasTold = true), false);
-    const calls = [this.#call(id)];
-    this.#serving.set(id, calls);
-    let dueAt = Infinity;
-    for (const call of calls) dueAt = await call;
-    this.#serving.delete(id);
+    const stopListening = peers.listen(id, () => (hasTold = true));
+    // The worker reports a failure, and the sweep offers the session again.
+    const dueAt = await this.worker.serve(id).catch(() => undefined);
     if (this.#hasBacklog) this.wake();
     stopListening();
     // There was nothing left to do, perhaps because the last holder died before it could announce an outcome.
-    if (!hasTold) peers.publish(id, { type: "changed" });
-    if (dueAt < Infinity) await this.#callAgain(id, dueAt);
-  }
-
-  /** Gives when the session is next due. If serving it fails, the worker reports that, and the sweep offers it again. */
-  async #call(id: string): Promise<number> {
-    return (await this.worker.serve(id).catch(() => {})) ?? Infinity;
+    if (!hasTold) peers.publish(id, CHANGED);
+    if (dueAt !== undefined) await this.#callAgain(id, dueAt);
   }
 
   async #callAgain(id: string, at: number): Promise<void> {
     const afterMs = at - this.parts.clock.now();
     await this.parts.jobs.send({ key: keyOf(id), name: `${at}`, afterMs });
-    if (afterMs <= 0) this.parts.peers.announceJobs();
+    if (afterMs <= 0) this.parts.peers.tellAll({ kind: "jobs" });
   }
 
   async #keepSweeping(): Promise<void> {
@@ -170,7 +156,7 @@ export class JobLoop implements Scheduler, WorkerCalls {
       const began = performance.now();
       try {
         for (const name of await disconnectFrozen(server)) report(`${name} has frozen, and was disconnected.`);
-        if (await this.#sweep.run(clock.now(), this.#hasBacklog)) peers.announceJobs();
+        if (await this.#sweep.run(clock.now(), this.#hasBacklog)) peers.tellAll({ kind: "jobs" });
       } catch (error) {
         report(error);
       }

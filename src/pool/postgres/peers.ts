@@ -1,5 +1,5 @@
 import type { Server } from "../../adapters/storage/postgres/server.js";
-import type { Notice } from "../notice.js";
+import { CHANGED, isForWatchers, type Notice, Notices } from "../notice.js";
 import { Channel } from "./channel.js";
 import { WatchedLogs } from "./watched-logs.js";
 
@@ -10,8 +10,6 @@ const LONGEST_TEXT = 16_000;
 
 /** How long a deletion asks for its session, and how long the workers leave it alone if they hear no more of it. */
 export const DROP_LIMIT_MS = 10_000;
-
-const CHANGED: Notice = { type: "changed" };
 
 /** What the processes of a pool tell each other. */
 type Message =
@@ -27,32 +25,26 @@ export interface WorkerCalls {
   wake(): void;
   /** A session has a new request, or without one, any may have. */
   mail(session?: string): void;
-  show(session: string): void;
   /** A session is being deleted, and must be left alone until it has been `dropped`. */
   drop(session: string): void;
   dropped(session: string): void;
 }
 
-interface Listener {
-  hear(notice: Notice): void;
-  watch: boolean;
-}
-
 /** The processes of a pool, this one included: who listens to which session, and what they ask of each other's workers. */
-export class Peers {
+export class Peers extends Notices {
   worker: WorkerCalls | undefined;
   readonly #channel: Channel<Message>;
-  readonly #listeners = new Map<string, Set<Listener>>();
   /** By session, the other processes that watch it, and when each last said so. */
   readonly #watchers = new Map<string, Map<string, number>>();
   readonly #watchedHere: WatchedLogs;
   #renewing: NodeJS.Timeout | undefined;
 
   constructor(server: Server, channel: string) {
+    super();
     this.#watchedHere = new WatchedLogs(server, (session) => this.#tellListeners(session, CHANGED));
     this.#channel = new Channel(server.url, channel, {
       onMessage: (message, sender) => this.#receive(message, sender),
-      onGap: () => this.#tellAll({ kind: "gap" }),
+      onGap: () => this.tellAll({ kind: "gap" }),
     });
   }
 
@@ -67,20 +59,11 @@ export class Peers {
     this.#channel.send({ kind: "hello" });
   }
 
-  announceJobs(): void {
-    this.#tellAll({ kind: "jobs" });
+  override isWatched(session: string): boolean {
+    return this.#watchers.has(session) || super.isWatched(session);
   }
 
-  /** Tells every worker that a session has a request in the mailbox, or that its deletion has begun or ended. */
-  tellWorkers(kind: "mail" | "drop" | "dropped", session: string): void {
-    this.#tellAll({ kind, session });
-  }
-
-  isWatched(session: string): boolean {
-    return this.#watchers.has(session) || this.#watchedHere.has(session);
-  }
-
-  publish(session: string, notice: Notice): void {
+  override publish(session: string, notice: Notice): void {
     const message = { kind: "notice", session, notice } as const;
     const isLong = notice.type === "outcome" && notice.outcome.text.length > LONGEST_TEXT;
     if (isLong) this.#channel.send({ ...message, notice: CHANGED });
@@ -88,20 +71,19 @@ export class Peers {
     this.#tellListeners(session, notice);
   }
 
-  listen(session: string, hear: Listener["hear"], watch: boolean): () => void {
-    const listener = { hear, watch };
-    const listeners = this.#listeners.get(session) ?? new Set();
-    this.#listeners.set(session, listeners.add(listener));
-    if (watch) {
-      this.#watchedHere.add(session);
-      this.#askToShow(session);
-    }
+  override listen(session: string, hear: (notice: Notice) => void, watch = false): () => void {
+    if (watch) this.#watchedHere.add(session);
+    const stop = super.listen(session, hear, watch);
     return () => {
-      if (!listeners.delete(listener)) return;
-      if (listeners.size === 0) this.#listeners.delete(session);
-      if (watch) this.#watchedHere.remove(session);
-      if (watch && !this.#watchedHere.has(session)) this.#channel.send({ kind: "unwatch", session });
+      stop();
+      const wasLast = watch && !super.isWatched(session) && this.#watchedHere.remove(session);
+      if (wasLast) this.#channel.send({ kind: "unwatch", session });
     };
+  }
+
+  override askToShow(session: string): void {
+    this.#channel.send({ kind: "watch", session });
+    super.askToShow(session);
   }
 
   close(): Promise<void> {
@@ -110,7 +92,8 @@ export class Peers {
     return this.#channel.close();
   }
 
-  #tellAll(message: Message): void {
+  /** Tells every process, this one included. */
+  tellAll(message: Message): void {
     this.#channel.send(message);
     this.#receive(message, "");
   }
@@ -125,7 +108,7 @@ export class Peers {
         const watchers = this.#watchers.get(message.session) ?? new Map<string, number>();
         const mustShow = message.kind === "watch" || !watchers.has(sender);
         this.#watchers.set(message.session, watchers.set(sender, performance.now()));
-        if (mustShow) this.worker?.show(message.session);
+        if (mustShow) this.show?.(message.session);
         break;
       }
       case "unwatch":
@@ -147,8 +130,8 @@ export class Peers {
         break;
       case "gap":
         this.worker?.mail();
-        for (const session of [...this.#listeners.keys()]) this.#tellListeners(session, CHANGED);
-        for (const session of this.#watchedHere.sessions) this.#askToShow(session);
+        for (const session of this.sessions) this.#tellListeners(session, CHANGED);
+        for (const session of this.#watchedHere.sessions) this.askToShow(session);
         break;
       default:
         message satisfies never;
@@ -157,14 +140,7 @@ export class Peers {
 
   #tellListeners(session: string, notice: Notice): void {
     if (isForWatchers(notice)) this.#watchedHere.heardFrom(session);
-    for (const { hear, watch } of [...(this.#listeners.get(session) ?? [])]) {
-      if (watch || !isForWatchers(notice)) hear(notice);
-    }
-  }
-
-  #askToShow(session: string): void {
-    this.#channel.send({ kind: "watch", session });
-    this.worker?.show(session);
+    super.publish(session, notice);
   }
 
   #renew(): void {
@@ -181,5 +157,3 @@ export class Peers {
     if (watchers?.size === 0) this.#watchers.delete(session);
   }
 }
-
-const isForWatchers = ({ type }: Notice) => type === "heads" || type === "events";

@@ -11,7 +11,6 @@ const ENDS = {
 };
 
 interface Watched {
-  count: number;
   /** Where its log ended when its watchers were last told to read it. */
   end?: string | null;
   /** A worker has published it, and may still hold it. */
@@ -34,20 +33,13 @@ export class WatchedLogs {
     return [...this.#watched.keys()];
   }
 
-  has(session: string): boolean {
-    return this.#watched.has(session);
-  }
-
   add(session: string): void {
-    const watched = this.#watched.get(session) ?? { count: 0, isLive: false, heard: 0 };
-    watched.count++;
-    this.#watched.set(session, watched);
+    if (!this.#watched.has(session)) this.#watched.set(session, { isLive: false, heard: 0 });
     this.#schedule();
   }
 
-  remove(session: string): void {
-    const watched = this.#watched.get(session);
-    if (watched && --watched.count === 0) this.#watched.delete(session);
+  remove(session: string): boolean {
+    return this.#watched.delete(session);
   }
 
   /** A session's log is left alone until the worker that publishes it has let it go. */

@@ -153,6 +153,18 @@ export function testWaiting(rigOf) {
     expect(rig.problems).toEqual([]);
   });
 
+  test("a session that the worker has opened can be forked", async (context) => {
+    const rig = await rigOf(context);
+    const execute = (session) => async (_, ctx) => {
+      await ctx.sleep(300);
+      await (await session.fork({ id: "copy" })).close();
+      return "Forked";
+    };
+    const pool = await rig.start({ harness: (session) => clerk({ execute: execute(session) })(session) });
+    expect((await outcomeOf(pool.lane("s").submit("go"))).text).toBe("Forked");
+    expect(await rig.read("copy", (session) => session.entries())).toHaveLength(2);
+  });
+
   test("a signal ends a wait once, after a value that did not fit, and one that comes early is kept", async (context) => {
     const rig = await rigOf(context);
     const pool = await rig.start({ harness: clerk(parcel({ schema: z.string(), data: "Is it back?" })) });
