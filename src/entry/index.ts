@@ -10,11 +10,11 @@ export { type AgentSession, type AgentSessionOptions, createAgentSession } from 
 export { defaultAgentDir, defaultStorage } from "../agent/places.js";
 export { discoverResources, loadSkills, loadTemplates, type ResourceProblem } from "../agent/resources/index.js";
 export type { LaneView, SessionSnapshot } from "../pool/heads.js";
+export type { HarnessFactory } from "../pool/hold.js";
 export type { Pool } from "../pool/pool.js";
 export type { PoolLane, PoolRun, SubmitOptions } from "../pool/pool-lane.js";
 export type { PendingItem, SessionListing } from "../pool/queries.js";
 export type { PoolOptions } from "../pool/start.js";
 export { startPool } from "../pool/start-lazily.js";
 export type { PoolEvent, SessionWatch } from "../pool/watch.js";
-export type { HarnessFactory } from "../pool/worker-context.js";
 export * from "./core.js";

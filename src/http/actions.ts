@@ -1,5 +1,5 @@
 import { ASK_USER } from "../agent/ask-user.js";
-import { refusal } from "../pool/addressing.js";
+import { refusal } from "../core/lane/slot.js";
 import type { PoolLane, PoolRun } from "../pool/pool-lane.js";
 import type { PendingItem } from "../pool/queries.js";
 import { operationFields as fields, settleAnswerOf } from "../rpc/protocol/lane-methods.js";

@@ -1,6 +1,6 @@
+import { stepMeant } from "../core/lane/settle.js";
 import { checkSignalFits } from "../core/lane/signal.js";
-import { check } from "../core/ports/check.js";
-import { AgentHarnessError } from "../core/ports/index.js";
+import { refusal } from "../core/lane/slot.js";
 import { childLane } from "../core/session/keys.js";
 import type { PendingCall } from "../core/session/records.js";
 import type { Session } from "../core/session.js";
@@ -14,10 +14,6 @@ import { RequestQueue } from "./request-queue.js";
 import { startsAt } from "./schedule.js";
 
 // What a client reads before it sends a request: which run is meant, and whether the lane would refuse it.
-
-export function refusal(lane: string, code: AgentHarnessError["code"], problem: string): AgentHarnessError {
-  return new AgentHarnessError(code, `Lane ${JSON.stringify(lane)} ${problem}`);
-}
 
 /** A lane that requests can be sent to. Undefined if it does not exist yet. */
 async function targetLane(session: Session, lane: string): Promise<LaneState | undefined> {
@@ -76,12 +72,7 @@ export async function hasBeenSent(session: Session, request: Request, mailbox: M
 export async function checkSettle(session: Session, { lane, callId, step }: Request & { kind: "settle" }) {
   const call = (await session.uncertainCalls()).find((other) => other.callId === callId);
   if (!call) throw refusal(lane, "call_not_uncertain", `has no uncertain call ${JSON.stringify(callId)}.`);
-  const { steps = [] } = call;
-  const choices = steps.map((name) => JSON.stringify(name)).join(", ") || "none";
-  check(
-    step === undefined ? steps.length <= 1 : steps.includes(step),
-    `Which step is meant? Its uncertain steps are: ${choices}.`,
-  );
+  if (step !== undefined || call.steps?.length) stepMeant(call.steps ?? [], step);
 }
 
 export async function checkSignal(session: Session, request: Request & { kind: "signal" }, mailbox?: Mailbox) {
@@ -94,5 +85,5 @@ export async function checkSignal(session: Session, request: Request & { kind: "
   // The signals that are on their way take their waits first.
   const sent = waiting.flatMap((other) => (other.kind === "signal" && other.id !== id ? other : []));
   const signals = [...state.signals, ...sent.map((other) => ({ ...other, at: other.sentAt ?? 0 }))];
-  checkSignalFits({ refusal: refusal.bind(null, lane) }, { ...state, signals }, { ...request, at: nowOf(session) });
+  checkSignalFits(lane, { ...state, signals }, { ...request, at: nowOf(session) });
 }

@@ -5,9 +5,9 @@ import type { Notices } from "./notice.js";
 
 /** Publishes a held session to those who watch it. Until the first `show` it costs nothing. */
 export class Feed {
-  readonly #hold = crypto.randomUUID();
+  /** There from the first `show`. */
+  #hold: string | undefined;
   #position = 0;
-  #isOn = false;
 
   constructor(
     private readonly session: Session,
@@ -15,7 +15,7 @@ export class Feed {
   ) {}
 
   get isOn(): boolean {
-    return this.#isOn;
+    return this.#hold !== undefined;
   }
 
   /** Publishes how the lanes stand, at its place among their events, and from then on every event. */
@@ -27,12 +27,12 @@ export class Feed {
       return { ...statusOf(lane, state), streaming: state.operation?.step ? streaming : "" };
     });
     const lanes = mergeHeads(stored, live);
-    const hold = this.#hold;
+    const hold = this.#hold ?? log.newId();
     log.writer.afterCommit(() =>
       this.notices.publish(log.id, { type: "heads", hold, position: this.#position, lanes }),
     );
-    if (this.#isOn) return;
-    this.#isOn = true;
+    if (this.isOn) return;
+    this.#hold = hold;
     events.subscribe((event) => {
       // The end of a harness is not the end of its session, which the next holder goes on with.
       if (event.type === "close" || event.type === "fault") return;

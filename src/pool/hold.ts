@@ -8,16 +8,36 @@ import type { EventBus } from "../core/session/events.js";
 import type { Log } from "../core/session/log.js";
 import type { Outcome } from "../core/session/records.js";
 import { internalsOf, type Session } from "../core/session.js";
-import { MAX_TRIES } from "./crash-isolation.js";
+import type { Backend } from "./backend.js";
+import { type CrashIsolation, MAX_TRIES } from "./crash-isolation.js";
 import type { Equipped, OpenSession } from "./leases.js";
 import type { Notice } from "./notice.js";
 import { describeError } from "./problems.js";
 import type { RequestQueue } from "./request-queue.js";
 import type { Waiting } from "./schedule.js";
 import { Wakeup } from "./wakeup.js";
-import type { WorkerContext } from "./worker-context.js";
 
 const BUILD_LIMIT_MS = 120_000;
+
+/**
+ * Makes the harness of a session that a pool has opened. What `AgentHarness.create` returns will do. `secrets` holds
+ * the store's password: give it to `nodeEnv` or `createAgentSession`, and no variable that contains it reaches a shell.
+ */
+export type HarnessFactory = (
+  session: Session,
+  worker: { secrets: readonly string[] },
+) => Equipped | AgentHarness | Promise<Equipped | AgentHarness>;
+
+/** What a worker gives the sessions that it holds. */
+export interface WorkerContext {
+  backend: Backend;
+  build: HarnessFactory;
+  deferredPollMs: number;
+  isolation: CrashIsolation;
+  /** Set once the worker drains: how long running tools get. */
+  graceMs?: number;
+  report(message: string, session?: string): void;
+}
 
 /** One worker's hold on a session: what the dispatchers of its lanes share, the harness above all. */
 export class Hold {

@@ -1,10 +1,12 @@
 import { AgentHarnessError, SessionError } from "../core/ports/index.js";
 import { Turns } from "../core/ports/turns.js";
 import type { Session } from "../core/session.js";
-import type { Backend } from "./backend.js";
+import type { Backend, Mailbox } from "./backend.js";
 import { withClock } from "./clock.js";
 import type { Leases } from "./leases.js";
 import { readSession } from "./reading.js";
+
+export type Look<T> = (session: Session, mailbox: Mailbox | undefined) => Promise<T>;
 
 /** What the lanes, waits and watches of one `Pool` share. */
 export class PoolConnection {
@@ -37,14 +39,15 @@ export class PoolConnection {
   }
 
   /** Reads a session, where it is open already if it is. Undefined if it does not exist. */
-  async read<T>(id: string, look: (session: Session) => Promise<T>): Promise<T | undefined> {
+  async read<T>(id: string, look: Look<T>): Promise<T | undefined> {
+    const { storage, clock, mailbox } = this.backend;
     const open = this.leases.find(id);
     try {
-      if (open) return await look(open.session);
+      if (open) return await look(open.session, mailbox);
     } catch (error) {
       if (!(error instanceof SessionError)) throw error;
     }
-    return readSession(this.backend.storage, id, (session) => look(withClock(session, this.backend.clock)));
+    return readSession(storage, id, (session) => look(withClock(session, clock), mailbox));
   }
 
   close(): Promise<void> {

@@ -1,11 +1,12 @@
-import type { QueueOptions } from "../core/lane/lane.js";
+import { editedArgs } from "../core/lane/answer.js";
+import { optionalName, type QueueOptions } from "../core/lane/lane.js";
 import { type SettleAnswer, type SettleOptions, toSettlement } from "../core/lane/settle.js";
+import { refusal } from "../core/lane/slot.js";
 import { withParsedOutput } from "../core/loop/output.js";
 import { check, checkFields } from "../core/ports/check.js";
 import { type JsonObject, type Schema, SessionError } from "../core/ports/index.js";
-import { isObject } from "../core/ports/is-object.js";
+import { idSource } from "../core/session/log.js";
 import type { Budget, Outcome } from "../core/session/records.js";
-import type { Session } from "../core/session.js";
 import { checkBudget } from "../core/setup/options.js";
 import { isAtBudget } from "../core/state/wait.js";
 import { checkName, checkNoOptions, type Input, optionalJson, optionalText, toMessages } from "../core/values/input.js";
@@ -17,17 +18,18 @@ import {
   findOperationAwaiting,
   hasBeenSent,
   openOperations,
-  refusal,
 } from "./addressing.js";
 import { compileStorable } from "./output-schema.js";
-import type { PoolConnection } from "./pool-connection.js";
+import type { Look, PoolConnection } from "./pool-connection.js";
 import type { Control, Request, RunOptions, Start } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
-import { findRun, RunListener, waitFor } from "./wait.js";
+import { findRun, RunListener, type Target, waitFor } from "./wait.js";
 
 const MAX_REQUEST_BYTES = 64 * 2 ** 20;
 /** How long a prompt's listener is kept for a `wait` that has yet to be called. */
 const LISTENER_KEPT_MS = 2000;
+
+const newId = idSource();
 
 /** How to run a prompt in a pool. */
 export interface SubmitOptions<Output = unknown> extends Omit<RunOptions, "outputSchema"> {
@@ -64,7 +66,7 @@ export class PoolLane {
   /** Sends a prompt, which runs when those sent before it have ended. It creates the session and the lane if need be. */
   async submit<Output = unknown>(input: Input, options: SubmitOptions<Output> = {}): Promise<PoolRun<Output>> {
     checkFields("submit", options, ["runId", "deferred", "outputSchema", "budget", "context", "at"]);
-    const { runId = crypto.randomUUID(), deferred, budget } = options;
+    const { runId = newId(), deferred, budget } = options;
     checkName(runId, "runId");
     const schema = options.outputSchema === undefined ? undefined : compileStorable(options.outputSchema);
     const stored = {
@@ -73,13 +75,8 @@ export class PoolLane {
       budget: checkBudget(budget),
       context: optionalJson(options.context),
     };
-    const request = {
-      kind: "prompt",
-      runId,
-      messages: toMessages(input),
-      options: stored,
-      at: timeOf(options.at),
-    } as const;
+    const at = timeOf(options.at);
+    const request = { kind: "prompt", runId, messages: toMessages(input), options: stored, at } as const;
     const { wait } = await this.#inTurn(() =>
       options.runId === undefined ? this.#sendNew(request) : this.#sendAbout(request, true),
     );
@@ -89,7 +86,7 @@ export class PoolLane {
   /** Replaces the older part of the context with a summary, when the prompts sent before have ended. */
   async compact(options: { instructions?: string } = {}): Promise<PoolRun> {
     const instructions = optionalText(checkFields("compact", options, ["instructions"]).instructions, "instructions");
-    return this.#inTurn(() => this.#sendAbout({ kind: "compact", runId: crypto.randomUUID(), instructions }));
+    return this.#inTurn(() => this.#sendAbout({ kind: "compact", runId: newId(), instructions }));
   }
 
   /** Moves the lane to any entry, or with null to an empty conversation, when the prompts sent before have ended. */
@@ -101,7 +98,7 @@ export class PoolLane {
       if (targetId !== null && !(await this.#read((session) => session.getEntry(targetId)))) {
         throw new SessionError("entry_not_found", `The session has no entry ${JSON.stringify(targetId)}.`);
       }
-      return this.#sendAbout({ kind: "navigate", runId: crypto.randomUUID(), targetId, summarize, instructions });
+      return this.#sendAbout({ kind: "navigate", runId: newId(), targetId, summarize, instructions });
     });
   }
 
@@ -118,12 +115,7 @@ export class PoolLane {
   /** Lets a pending call run, with the arguments that were shown or else with `args`. If those do not fit, `wait` says so. */
   async approve(callId: string, options: { args?: JsonObject; by?: string } = {}): Promise<PoolRun> {
     const { args, by } = checkFields("approve", options, ["args", "by"]);
-    check(args === undefined || isObject(args), "args must be an object with all the call's arguments.");
-    return this.#answer(callId, {
-      approved: true,
-      args: optionalJson(args) as JsonObject | undefined,
-      by: optionalText(by, "by"),
-    });
+    return this.#answer(callId, { approved: true, args: editedArgs(args), by: optionalText(by, "by") });
   }
 
   /** Tells the model that a pending call may not run. */
@@ -139,7 +131,7 @@ export class PoolLane {
     const step = optionalText(options.step, "step");
     toSettlement(answer, by);
     const request = this.#request({ kind: "settle", callId, answer: toJson(answer) as SettleAnswer, by, step });
-    await this.#inTurn(() => this.#sendChecked(request, (session) => checkSettle(session, request)));
+    await this.#sendChecked(request, (session) => checkSettle(session, request));
   }
 
   /** Gives a value to the oldest `waitFor` of this name, or keeps it for the next. With `id` it is safe to repeat. */
@@ -148,14 +140,12 @@ export class PoolLane {
     value?: unknown,
     options: { id?: string; callId?: string; by?: string } = {},
   ): Promise<void> {
-    const { id = crypto.randomUUID(), callId } = checkFields("signal", options, ["id", "callId", "by"]);
-    const by = optionalText(options.by, "by");
+    const { id = newId(), callId } = checkFields("signal", options, ["id", "callId", "by"]);
     checkName(name, "A signal's name");
     checkName(id, "id");
-    if (callId !== undefined) checkName(callId, "callId");
-    const request = this.#request({ kind: "signal", id, name, value: toJson(value), callId, by });
-    const { mailbox } = this.#connection.backend;
-    await this.#inTurn(() => this.#sendChecked(request, (session) => checkSignal(session, request, mailbox)));
+    const signal = { id, name, value: toJson(value), callId: optionalName(callId, "callId") };
+    const request = this.#request({ kind: "signal", ...signal, by: optionalText(options.by, "by") });
+    await this.#sendChecked(request, (session, mailbox) => checkSignal(session, request, mailbox));
   }
 
   /** Goes on with the open operation. `budget` sets new totals for it. */
@@ -165,17 +155,15 @@ export class PoolLane {
       const open = (await this.#read((session) => openOperations(session, this.name))) ?? [];
       const { lane, op } = open.find(({ op }) => isAtBudget(op)) ?? open[0] ?? {};
       if (!op) throw refusal(this.name, "lane_idle", "has nothing to resume.");
-      return this.#sendAbout({ kind: "resume", lane, runId: op.runId, id: crypto.randomUUID(), budget });
+      return this.#sendAbout({ kind: "resume", lane, runId: op.runId, id: newId(), budget });
     });
   }
 
   /** Ends a run, whether it is open or still waits for its turn: by default the `current` one, if there is one. */
   async abort(options: { runId?: string } = {}): Promise<PoolRun | undefined> {
-    const named = checkFields("abort", options, ["runId"]).runId;
-    if (named !== undefined) checkName(named, "runId");
+    const named = optionalName(checkFields("abort", options, ["runId"]).runId, "runId");
     return this.#inTurn(async () => {
-      const { mailbox } = this.#connection.backend;
-      if (named !== undefined && !(await this.#read((session) => findRun(session, this.#target(named), mailbox)))) {
+      if (named && !(await this.#read((session, mailbox) => findRun(session, this.#target(named), mailbox)))) {
         throw refusal(this.name, "invalid_argument", `has no run ${JSON.stringify(named)}.`);
       }
       const runId = named ?? (await this.#current());
@@ -201,26 +189,21 @@ export class PoolLane {
     return this.#run(runId);
   }
 
-  #target(runId: string) {
-    return { session: this.session, lane: this.name, runId };
+  #target(runId: string, sent?: Request<Start | Control>): Target {
+    return { session: this.session, lane: sent?.lane ?? this.name, runId, sent };
   }
 
   #run(runId: string, sent?: Request<Start | Control>, takeListener?: () => RunListener | undefined): PoolRun {
     const wait: PoolRun["wait"] = async (options = {}) => {
       const { signal } = checkFields("wait", options, ["signal"]);
       check(signal === undefined || signal instanceof AbortSignal, "signal must be an AbortSignal.");
-      return waitFor(
-        this.#connection,
-        { ...this.#target(runId), lane: sent?.lane ?? this.name, sent },
-        signal,
-        takeListener?.(),
-      );
+      return waitFor(this.#connection, this.#target(runId, sent), signal, takeListener?.());
     };
     return { runId, wait };
   }
 
   async #enqueue(kind: "steer" | "followUp", input: Input, options: QueueOptions = {}) {
-    const { id = crypto.randomUUID() } = checkFields(kind, options, ["id", "context"]);
+    const { id = newId() } = checkFields(kind, options, ["id", "context"]);
     checkName(id, "id");
     const request = this.#request({ kind, id, messages: toMessages(input), context: optionalJson(options.context) });
     await this.#inTurn(() => this.#send(request, options.id !== undefined));
@@ -241,7 +224,7 @@ export class PoolLane {
   }
 
   #current(): Promise<string | undefined> {
-    return this.#read((session) => currentRun(session, this.name, this.#connection.backend.mailbox));
+    return this.#read((session, mailbox) => currentRun(session, this.name, mailbox));
   }
 
   #request<Kind extends Start | Control>(content: Kind & { lane?: string }): Request<Kind> {
@@ -263,7 +246,7 @@ export class PoolLane {
   /** Listens before it sends, so that a `wait` which follows need not read the log. */
   async #sendNew(content: Start): Promise<PoolRun> {
     const sent = this.#request(content);
-    let listener: RunListener | undefined = new RunListener(this.#connection, { ...this.#target(sent.runId), sent });
+    let listener: RunListener | undefined = new RunListener(this.#connection, this.#target(sent.runId, sent));
     const take = () => {
       const taken = listener;
       listener = undefined;
@@ -276,11 +259,13 @@ export class PoolLane {
   }
 
   /** Sends a request that has no run to report a refusal through. So unless it is a repeat, `validate` must refuse it now. */
-  async #sendChecked(request: Request, validate: (session: Session) => Promise<void>): Promise<void> {
-    const { backend } = this.#connection;
-    const isRepeat = (session: Session) => hasBeenSent(session, request, backend.mailbox);
-    await this.#read(async (session) => (await isRepeat(session)) || validate(session));
-    await backend.send(this.session, request);
+  #sendChecked(request: Request, validate: Look<void>): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#read(
+        async (session, mailbox) => (await hasBeenSent(session, request, mailbox)) || validate(session, mailbox),
+      );
+      await this.#send(request, false);
+    });
   }
 
   /** A mailbox knows only its own rows, so for an id of the caller's the log is asked first. */
@@ -290,7 +275,7 @@ export class PoolLane {
     await backend.send(this.session, request);
   }
 
-  #read<T>(look: (session: Session) => Promise<T>): Promise<T | undefined> {
+  #read<T>(look: Look<T>): Promise<T | undefined> {
     return this.#connection.read(this.session, look);
   }
 

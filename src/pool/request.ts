@@ -1,5 +1,7 @@
+import { digestOfPrompt } from "../core/lane/accept.js";
 import type { SettleAnswer } from "../core/lane/settle.js";
-import { AgentHarnessError, type Json, type JsonObject, type UserMessage } from "../core/ports/index.js";
+import { refusal } from "../core/lane/slot.js";
+import type { AgentHarnessError, Json, JsonObject, UserMessage } from "../core/ports/index.js";
 import type { Budget, ErrorInfo, Outcome } from "../core/session/records.js";
 import { digest } from "../core/values/json.js";
 import { noUsage } from "../core/values/usage.js";
@@ -68,20 +70,17 @@ export function identityOf(request: Request): [what: string, id: string] {
 /** Tells apart two requests with one identity. A prompt has the digest that its run will have. */
 export function digestOf(request: Request): string {
   if (request.kind !== "prompt") return digest({ ...request, sentAt: undefined, by: undefined });
-  const { messages, options } = request;
-  return digest(options.context === undefined ? messages : { messages, context: options.context });
+  return digestOfPrompt(request.messages, request.options.context);
 }
 
 /** The error for a request whose identity another has. */
 export function conflictOf(request: Request): AgentHarnessError {
   const [what, id] = identityOf(request);
-  const lane = `Lane ${JSON.stringify(request.lane)}`;
-  if (request.kind === "answer")
-    return new AgentHarnessError("id_conflict", `${lane} has had another answer to the call ${JSON.stringify(id)}.`);
-  return new AgentHarnessError(
-    "id_conflict",
-    `${lane} has been sent the ${what} ${JSON.stringify(id)} with other input or another context.`,
-  );
+  const problem =
+    request.kind === "answer"
+      ? `has had another answer to the call ${JSON.stringify(id)}.`
+      : `has been sent the ${what} ${JSON.stringify(id)} with other input or another context.`;
+  return refusal(request.lane, "id_conflict", problem);
 }
 
 /** The outcome of an operation that never began. */

@@ -6,6 +6,7 @@ import { checkNoOptions } from "../core/values/input.js";
 import type { Backend } from "./backend.js";
 import { type Clock, REAL_CLOCK } from "./clock.js";
 import { CrashIsolation } from "./crash-isolation.js";
+import type { HarnessFactory } from "./hold.js";
 import { Leases } from "./leases.js";
 import { LocalBackend } from "./local-backend.js";
 import { CHANGED } from "./notice.js";
@@ -14,7 +15,6 @@ import { PoolConnection } from "./pool-connection.js";
 import type { WorkerRole } from "./postgres/backend.js";
 import { describeError, type Problem, reporter } from "./problems.js";
 import { SessionWorker } from "./worker.js";
-import type { HarnessFactory } from "./worker-context.js";
 
 /** What a pool is made of. */
 export interface PoolOptions {

@@ -79,7 +79,7 @@ export async function waitFor(connection: PoolConnection, target: Target, signal
 async function look(connection: PoolConnection, target: Target, isKnown: boolean) {
   const { session, lane, runId } = target;
   try {
-    const found = await connection.read(session, (log) => findRun(log, target, connection.backend.mailbox));
+    const found = await connection.read(session, (log, mailbox) => findRun(log, target, mailbox));
     if (found) return found;
   } catch (error) {
     if (!(error instanceof SessionError)) throw error;

@@ -3,11 +3,11 @@ import { internalsOf, type Session } from "../core/session.js";
 import type { Mailbox, Scheduler, SessionServer } from "./backend.js";
 import { nowOf } from "./clock.js";
 import { HeldSession } from "./held-session.js";
+import type { WorkerContext } from "./hold.js";
 import type { Leases, OpenSession } from "./leases.js";
 import { CHANGED } from "./notice.js";
 import { describeError } from "./problems.js";
 import { RequestQueue } from "./request-queue.js";
-import type { WorkerContext } from "./worker-context.js";
 
 /** A session that the worker is serving. */
 interface Served {

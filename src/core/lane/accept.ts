@@ -22,11 +22,15 @@ interface RunOptions extends DriveOptions {
   context?: Json;
 }
 
+/** Tells apart two prompts with one `runId`. */
+export const digestOfPrompt = (messages: UserMessage[], context: unknown) =>
+  digest(context === undefined ? messages : { messages, context });
+
 /** Starts a run or, if the lane has seen its `runId`, joins it, resumes it or gives its outcome. */
 export function prompt(slot: LaneSlot, messages: UserMessage[], options: RunOptions): Promise<Outcome> {
   const { shared } = slot;
   const { runId = shared.log.newId(), budget, deferred, child, outputSchema, context } = options;
-  const run = { ...options, runId, digest: digest(context === undefined ? messages : { messages, context }) };
+  const run = { ...options, runId, digest: digestOfPrompt(messages, context) };
   const assertSameInput = (seen: string | undefined) => {
     if (seen !== run.digest)
       throw slot.refusal(

@@ -2,9 +2,11 @@ import { acknowledge } from "../effects/sync.js";
 import { inputOf, parseArguments } from "../loop/tools/arguments.js";
 import { check } from "../ports/check.js";
 import { AgentHarnessError, type JsonObject } from "../ports/index.js";
+import { isObject } from "../ports/is-object.js";
 import { type ApprovalAnswer, errorInfo, type Outcome, type StoredArguments } from "../session/records.js";
 import { type ReadyTool, Toolbox } from "../setup/toolbox.js";
 import { outcomeOf } from "../state/status.js";
+import { optionalJson } from "../values/input.js";
 import { canonical } from "../values/json.js";
 import { assertResumable } from "./ready.js";
 import { findRequest, laneOfRequest, recordAnswer, stopWaiting } from "./requests.js";
@@ -14,6 +16,12 @@ import type { LaneSlot } from "./slot.js";
 interface GivenAnswer extends Pick<ApprovalAnswer, "approved" | "reason" | "by"> {
   args?: JsonObject;
   acceptedAt: number;
+}
+
+/** The arguments with which an approver wants a call to run, if they gave any. */
+export function editedArgs(args: unknown): JsonObject | undefined {
+  check(args === undefined || isObject(args), "args must be an object with all the call's arguments.");
+  return optionalJson(args) as JsonObject | undefined;
 }
 
 /** Writes the answer to the request that `pending` lists under `id`. Gives the operation that can then go on. */

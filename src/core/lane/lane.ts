@@ -1,7 +1,6 @@
 import type { Action, Injection } from "../effects/gate.js";
 import { check, checkChoice, checkFields } from "../ports/check.js";
 import { type JsonObject, type Model, type Schema, THINKING_LEVELS, type ThinkingLevel } from "../ports/index.js";
-import { isObject } from "../ports/is-object.js";
 import { findSkill, skillText } from "../prompt/skills.js";
 import { fillTemplate } from "../prompt/templates.js";
 import type { Listener } from "../session/events.js";
@@ -13,7 +12,7 @@ import { toJson } from "../values/json.js";
 import { compileSchema } from "../values/schema.js";
 import { abort } from "./abort.js";
 import { begin, prompt } from "./accept.js";
-import { answerCall } from "./answer.js";
+import { answerCall, editedArgs } from "./answer.js";
 import { executeAction, peekAction, runToCompletion } from "./manual.js";
 import { cancelQueued, enqueue, write } from "./queue.js";
 import { resume } from "./resume.js";
@@ -119,9 +118,11 @@ export class Lane {
   /** Lets a pending call run, with exactly the arguments that were shown or else with `args`, and goes on. */
   async approve(callId: string, options: AnswerOptions & { args?: JsonObject } = {}): Promise<Outcome> {
     const { args } = checkFields("approve", options, ["args", "by", "acceptedAt"]);
-    check(args === undefined || isObject(args), "args must be an object with all the call's arguments.");
-    const answer = { approved: true, args: optionalJson(args) as JsonObject | undefined, ...this.#answerer(options) };
-    return answerCall(this.#slot, String(callId), answer);
+    return answerCall(this.#slot, String(callId), {
+      approved: true,
+      args: editedArgs(args),
+      ...this.#answerer(options),
+    });
   }
 
   /** Tells the model that a pending call may not run, and goes on with the run. */
@@ -256,7 +257,7 @@ export class Lane {
   }
 }
 
-function optionalName(value: unknown, what: string): string | undefined {
+export function optionalName(value: unknown, what: string): string | undefined {
   if (value !== undefined) checkName(value, what);
   return value;
 }

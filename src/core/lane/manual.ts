@@ -1,6 +1,5 @@
 import type { Action, Injection } from "../effects/gate.js";
 import { check } from "../ports/check.js";
-import { AgentHarnessError } from "../ports/index.js";
 import type { Outcome } from "../session/records.js";
 import { nextTick } from "../session/writer.js";
 import { clone } from "../values/json.js";
@@ -22,7 +21,7 @@ export async function peekAction(lane: LaneSlot): Promise<Action | undefined> {
 /** Resolves when the effect is over and the lane has gone as far as it can, so that a test may crash it there. */
 export async function executeAction(lane: LaneSlot, injection?: Injection): Promise<void> {
   const parked = await nextParked(lane);
-  if (!parked) throw new AgentHarnessError("lane_idle", `Lane ${JSON.stringify(lane.name)} has no action to execute.`);
+  if (!parked) throw lane.refusal("lane_idle", "has no action to execute.");
   if (parked !== lane.gate.parked[0]) return executeAction(lane, injection);
   const effect = parked.release(injection?.result === undefined ? undefined : injection).catch(() => {});
   // A call lasts for as long as its subagent or its steps, which park here too, as does the write of a step's intent.

@@ -26,6 +26,16 @@ export function toSettlement(answer: SettleAnswer, by: string | undefined): Sett
   return { status: "done", content: toAnswer(result ?? "A person confirmed that it took effect.").content, by };
 }
 
+/** Which of a call's uncertain steps an answer is for. It need not be named if there is only one. */
+export function stepMeant(steps: string[], step = steps.length === 1 ? steps[0] : undefined): string {
+  const choices = steps.map((one) => JSON.stringify(one)).join(", ") || "none";
+  check(
+    step !== undefined && steps.includes(step),
+    `Which step is meant? Give \`step\`. The uncertain ones are: ${choices}.`,
+  );
+  return step;
+}
+
 /** Whether an open operation reports this call as uncertain, or waits because of it. */
 function concerns({ uncertain, calls, suspension }: Operation, callId: string): boolean {
   return (
@@ -45,9 +55,7 @@ export async function settleCall(lane: LaneSlot, callId: string, answer: SettleA
 
   /** Answers one step. Once none is left, the call's repeat may go on from there. */
   function settleStep(call: UncertainCall, steps: string[], history: CallHistory): boolean {
-    const name = step ?? steps[0] ?? "";
-    const choices = `Give \`step\`: one of ${steps.map((one) => JSON.stringify(one)).join(", ")}.`;
-    check(steps.includes(name) && (step !== undefined || steps.length === 1), `Which step is meant? ${choices}`);
+    const name = stepMeant(steps, step);
     const result = answer.status === "done" ? optionalJson(answer.result) : undefined;
     const progress: Progress | null = status === "done" ? { callId, status, replay: "never", result } : null;
     const stored = history.get(stepKey(name));

@@ -4,7 +4,7 @@ import type { Signal } from "../session/records.js";
 import type { LaneState } from "../state/state.js";
 import { liveSignals, MAX_SIGNALS, matchSignals } from "../state/wait.js";
 import { digest } from "../values/json.js";
-import type { LaneSlot } from "./slot.js";
+import { type LaneSlot, refusal } from "./slot.js";
 
 /** How to send a signal. */
 export interface SignalOptions {
@@ -35,7 +35,7 @@ export async function sendSignal(
     if (seen) throw owner.refusal("id_conflict", `has had another signal with the id ${JSON.stringify(id)}.`);
 
     const signal = { id, name, at, callId };
-    const isAwaited = checkSignalFits(owner, journal.state, signal);
+    const isAwaited = checkSignalFits(owner.name, journal.state, signal);
     journal.addRecord({ type: "signal_received", signal, value, by }, key);
     if (isAwaited) journal.checkpoint();
     journal.emit({ type: "signal_received", name, by });
@@ -43,14 +43,14 @@ export async function sendSignal(
 }
 
 /** Throws unless a lane can take a signal. Says whether a wait is there for it, or it must be kept. */
-export function checkSignalFits(lane: Pick<LaneSlot, "refusal">, state: LaneState, signal: Signal): boolean {
+export function checkSignalFits(lane: string, state: LaneState, signal: Signal): boolean {
   const { name, callId, at } = signal;
   const kept = liveSignals(state, at);
   if ([...matchSignals({ waits: state.waits, signals: [...kept, signal] }).values()].includes(signal)) return true;
   if (callId !== undefined) {
     const problem = `has no call ${JSON.stringify(callId)} that waits for ${JSON.stringify(name)}.`;
-    throw lane.refusal("wait_not_open", `${problem} It may have had its answer, or reached its deadline.`);
+    throw refusal(lane, "wait_not_open", `${problem} It may have had its answer, or reached its deadline.`);
   }
   if (kept.length < MAX_SIGNALS) return false;
-  throw lane.refusal("invalid_argument", `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`);
+  throw refusal(lane, "invalid_argument", `already keeps ${MAX_SIGNALS} signals that nothing has waited for.`);
 }

@@ -78,6 +78,10 @@ export interface Screening {
   accepted: Promise<Drive>;
 }
 
+export function refusal(lane: string, code: AgentHarnessError["code"], problem: string): AgentHarnessError {
+  return new AgentHarnessError(code, `Lane ${JSON.stringify(lane)} ${problem}`);
+}
+
 /** A lane's place in memory: it loads the lane, lets calls at it one at a time, and holds its one drive. */
 export class LaneSlot {
   readonly gate = new Gate();
@@ -206,7 +210,7 @@ export class LaneSlot {
   }
 
   refusal(code: AgentHarnessError["code"], problem: string): AgentHarnessError {
-    return new AgentHarnessError(code, `Lane ${JSON.stringify(this.name)} ${problem}`);
+    return refusal(this.name, code, problem);
   }
 
   get loaded(): Journal | undefined {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ASK_USER, questionOf } from "../../agent/ask-user.js";
+import { refusal } from "../../core/lane/slot.js";
 import { check } from "../../core/ports/check.js";
 import { AgentHarnessError, textOf } from "../../core/ports/index.js";
 import { signalKey } from "../../core/session/keys.js";
@@ -8,7 +9,6 @@ import { internalsOf, type Session } from "../../core/session.js";
 import { MAIN } from "../../core/state/checkpoint.js";
 import type { LaneState } from "../../core/state/state.js";
 import { toMessages } from "../../core/values/input.js";
-import { refusal } from "../../pool/addressing.js";
 import { nowOf } from "../../pool/clock.js";
 import type { PoolLane, PoolRun } from "../../pool/pool-lane.js";
 import { laneState, openWaits } from "../../pool/reading.js";

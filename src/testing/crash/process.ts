@@ -19,28 +19,24 @@ const STRAGGLER_MS = 1000;
  * stops where it is: as after SIGKILL, no `catch` or `finally` runs.
  */
 export class Process {
-  dead = false;
-  readonly died: Promise<void>;
-  readonly #fate: Fate;
+  readonly #life = new AbortController();
+  readonly died = new Promise((resolve) => this.#life.signal.addEventListener("abort", resolve));
   readonly #inFlight = new Set<Promise<unknown>>();
-  #announce = () => {};
 
-  constructor(fate: Fate) {
-    this.#fate = fate;
-    this.died = new Promise((resolve) => {
-      this.#announce = resolve;
-    });
+  constructor(private readonly fate: Fate) {}
+
+  get dead(): boolean {
+    return this.#life.signal.aborted;
   }
 
   kill(): void {
-    this.dead = true;
-    this.#announce();
+    this.#life.abort();
   }
 
   /** Has an effect, unless the process dies on the way in, and returns from it, unless it dies on the way out.
    * `settled` waits for it unless it is `abandoned`. */
   async have<T>(effect: Effect, perform: () => T | Promise<T>, abandoned?: Promise<void>): Promise<T> {
-    if (!this.dead && this.#fate("before", effect)) this.kill();
+    if (!this.dead && this.fate("before", effect)) this.kill();
     return this.whileAlive(async () => {
       const result = (async () => perform())();
       const flight = abandoned ? Promise.race([result.catch(() => {}), abandoned]) : result;
@@ -49,7 +45,7 @@ export class Process {
         return await result;
       } finally {
         this.#inFlight.delete(flight);
-        if (!this.dead && this.#fate("after", effect)) this.kill();
+        if (!this.dead && this.fate("after", effect)) this.kill();
       }
     });
   }
@@ -66,11 +62,7 @@ export class Process {
 
   /** A signal that also fires at death, so that what was in flight lets go of what it holds. */
   untilDeath(signal: AbortSignal): AbortSignal {
-    const controller = new AbortController();
-    if (signal.aborted) controller.abort();
-    signal.addEventListener("abort", () => controller.abort());
-    void this.died.then(() => controller.abort());
-    return controller.signal;
+    return AbortSignal.any([signal, this.#life.signal]);
   }
 
   /** Resolves when the writes and tool calls that were in flight are over. */
