@@ -1,5 +1,5 @@
 import { recordGivenAnswer } from "../core/lane/answer.js";
-import { type Lane, slotOf } from "../core/lane/lane.js";
+import { type Lane, slotOf, startRun } from "../core/lane/lane.js";
 import { AgentHarnessError } from "../core/ports/index.js";
 import type { Outcome } from "../core/session/records.js";
 import type { Control, Request, Start } from "./request.js";
@@ -46,7 +46,7 @@ export function resumeIfOpen(lane: Lane, options?: Parameters<Lane["resume"]>[0]
 export async function deliver(lane: Lane, request: Request<Start | Control>, busy: boolean) {
   switch (request.kind) {
     case "prompt":
-      return lane.prompt(request.messages, { ...request.options, runId: request.runId });
+      return startRun(slotOf(lane), request.messages, { ...request.options, runId: request.runId }, true);
     case "compact":
       return lane.compact({ runId: request.runId, instructions: request.instructions });
     case "navigate": {

@@ -134,7 +134,7 @@ export class RequestQueue {
 
   /** The request of this identity, if it still waits. */
   find(request: Request): Waiting | undefined {
-    return this.#byKey.get(keyOf(request));
+    return this.lanes.has(request.lane) ? this.#byKey.get(keyOf(request)) : undefined;
   }
 
   findStart(lane: string, runId: string): Waiting | undefined {
@@ -188,10 +188,9 @@ export class RequestQueue {
   /** Takes a request out of the queue, because it has had its effect or can have none. */
   finish(waiting: Waiting, ending?: Ending): void {
     const { request, slot, digest, mailboxId } = waiting;
-    if (this.find(request) !== waiting) return;
+    const lane = this.lanes.get(request.lane);
+    if (!lane?.[kindOf(request)].delete(waiting)) return;
     this.#byKey.delete(keyOf(request));
-    this.#kind(request).delete(waiting);
-    const lane = this.#lane(request.lane);
     if (lane.earliest === waiting) lane.earliest = undefined;
     this.#isLong &&= this.#byKey.size > 0;
     this.#empty(request.lane, slot);
@@ -277,14 +276,10 @@ export class RequestQueue {
 
   #index(waiting: Waiting): void {
     this.#byKey.set(keyOf(waiting.request), waiting);
-    this.#kind(waiting.request).add(waiting);
     const lane = this.#lane(waiting.request.lane);
+    lane[kindOf(waiting.request)].add(waiting);
     if (lane.earliest && isStart(waiting.request) && startsAt(waiting) < startsAt(lane.earliest))
       lane.earliest = waiting;
-  }
-
-  #kind(request: Request): Set<Waiting> {
-    return this.#lane(request.lane)[isStart(request) ? "starts" : "controls"];
   }
 
   #lane(name: string): LaneQueue {
@@ -321,6 +316,8 @@ function isRepeat(request: Request, earlier: Ending | undefined): boolean {
 function listedKey({ lane, runId = "" }: Request): string {
   return requestKey(lane, "listed", runId);
 }
+
+const kindOf = (request: Request) => (isStart(request) ? "starts" : "controls");
 
 function keyOf(request: Request): string {
   return requestKey(request.lane, ...identityOf(request));

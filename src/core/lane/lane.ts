@@ -71,15 +71,7 @@ export class Lane {
 
   /** Starts a run, and resolves when it has an outcome. */
   async prompt<Output = unknown>(input: Input, options: PromptOptions<Output> = {}): Promise<Outcome<Output>> {
-    checkFields("prompt", options, ["runId", "deferred", "outputSchema", "budget", "context"]);
-    const run = {
-      runId: optionalName(options.runId, "runId"),
-      deferred: options.deferred,
-      outputSchema: options.outputSchema && compileSchema(options.outputSchema, "outputSchema"),
-      budget: checkBudget(options.budget),
-      context: optionalJson(options.context),
-    };
-    return prompt(this.#slot, toMessages(input), run) as Promise<Outcome<Output>>;
+    return startRun(this.#slot, input, options);
   }
 
   /** Starts a run with a skill's instructions, followed by your own. */
@@ -255,6 +247,20 @@ export class Lane {
     check(acceptedAt === undefined || Number.isFinite(acceptedAt), "acceptedAt must be a time in Unix milliseconds.");
     return { by: optionalText(by, "by"), acceptedAt: acceptedAt ?? this.#slot.shared.options.now() };
   }
+}
+
+/** Checks a prompt and runs it. */
+export function startRun<Output>(slot: LaneSlot, input: Input, options: PromptOptions<Output>, wasQueued = false) {
+  checkFields("prompt", options, ["runId", "deferred", "outputSchema", "budget", "context"]);
+  const run = {
+    runId: optionalName(options.runId, "runId"),
+    deferred: options.deferred,
+    outputSchema: options.outputSchema && compileSchema(options.outputSchema, "outputSchema"),
+    budget: checkBudget(options.budget),
+    context: optionalJson(options.context),
+    wasQueued,
+  };
+  return prompt(slot, toMessages(input), run) as Promise<Outcome<Output>>;
 }
 
 export function optionalName(value: unknown, what: string): string | undefined {

@@ -53,6 +53,8 @@ export interface Parent {
 /** What cannot be stored, and so comes with the call that starts or resumes an operation. */
 export interface DriveOptions {
   isResumed?: boolean;
+  /** The request is on disk already, in a pool's queue, so a loss of power would only put it back there. */
+  wasQueued?: boolean;
   outputSchema?: CompiledSchema;
   child?: { parent: Parent; profile: Profile };
   /** For a background call, or a subagent that is aborted, what `rootOf` gives. */
@@ -159,12 +161,12 @@ export class LaneSlot {
 
   /** Sets the open operation going. A new one, or an abort, is on disk before its first effect. */
   start(journal: Journal, options: DriveOptions = {}): Drive {
-    const { isResumed = false } = options;
+    const { isResumed = false, wasQueued } = options;
     const { writer, lifetime, lanes } = this.shared;
     const { manual } = this.shared.options;
     const { op } = journal;
     const scope = this.#scopeOf(journal, options);
-    const accepted = !isResumed || op.aborting ? acknowledge(writer) : writer.commit();
+    const accepted = !(isResumed || wasQueued) || op.aborting ? acknowledge(writer) : writer.commit();
     accepted.catch(() => {});
     // Left to run on, the first step shares the acceptance's transaction.
     const work = (manual ? accepted : Promise.resolve()).then(() => operate(scope, isResumed));
