@@ -76,6 +76,22 @@ test("transform_context changes requests and summaries but not the store, and ca
   expect(JSON.stringify(r.requests)).not.toContain("secret");
 });
 
+test.each(["transform_context", "before_request"])(
+  "a message that %s gives again is the same object, and one that it changes is not",
+  async (name) => {
+    let turn = 0;
+    const { r, harness } = await withHook(name, (event) => {
+      event.messages.unshift({ role: "user", content: "Pinned" }, { role: "user", content: `Turn ${++turn}` });
+      return { messages: event.messages };
+    });
+    await harness.prompt("go");
+    const [first, second] = r.requests.map(({ messages }) => messages);
+    expect(lines(second).slice(0, 3)).toEqual(["user: Pinned", "user: Turn 2", "user: go"]);
+    expect(first.map((message, at) => message === second[at])).toEqual([true, false, true]);
+    expect((await r.transcript())[0]).toBe("user: go");
+  },
+);
+
 test.each(["transform_context", "before_request"])("a throw in %s fails the run before any request", async (name) => {
   const { r, harness } = await withHook(name, boom);
   expect([(await harness.prompt("go")).error.code, r.requests]).toEqual(["hook_failed", []]);

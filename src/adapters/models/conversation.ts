@@ -10,7 +10,7 @@ import type {
   ToolResultMessage,
 } from "../../core/ports/index.js";
 import type { Form } from "./form.js";
-import { memoize, startsWith } from "./memoize.js";
+import { memoize, sharedStart } from "./memoize.js";
 import { shortId } from "./short-id.js";
 import { wireToolName } from "./tool-specs.js";
 
@@ -54,7 +54,7 @@ export const text = (words: string): TextBlock => ({ type: "text", text: words }
 const isBlank = (words: string) => !/\S/.test(words);
 
 /** By a conversation's first message, the work done on it so far. */
-const converters = new WeakMap<Message, { key: string; messages: Message[] } & ReturnType<typeof converter>>();
+const converters = new WeakMap<Message, { key: string } & ReturnType<typeof converter>>();
 
 /**
  * Makes any stored conversation one that the target accepts. What becomes of a message depends only on the messages
@@ -64,14 +64,12 @@ export function toTurns(messages: readonly Message[], target: Target) {
   const [first] = messages;
   const key = JSON.stringify([target.author, target.hasProviderTools, { ...target.form, room: undefined }]);
   let known = first && converters.get(first);
-  if (!known || known.key !== key || !startsWith(messages, known.messages)) {
-    known = { key, messages: [], ...converter(target) };
+  if (known?.key !== key) {
+    known = { key, ...converter(target) };
     if (first) converters.set(first, known);
   }
-  for (const message of messages.slice(known.messages.length)) {
-    known.add(wellFormed(message));
-    known.messages.push(message);
-  }
+  known.rewind(sharedStart(known.messages, messages));
+  for (const message of messages.slice(known.messages.length)) known.add(message);
   const turns = known.turns.slice();
   // A reply at the end would be read as the start of the answer, which most models refuse.
   const last = messages.at(-1);
@@ -82,9 +80,12 @@ export function toTurns(messages: readonly Message[], target: Target) {
 
 /** Turns messages into turns, one by one. A turn that grows is replaced, so the same object is always the same turn. */
 function converter(target: Target) {
+  const messages: Message[] = [];
+  /** How things stood before each message. */
+  const marks: { turns: number; last: Turn | undefined; notes: number; ids: number; hasThinking: boolean }[] = [];
   const turns: Turn[] = [];
   const notes: string[] = [];
-  const wireIds = new Map<string, string>();
+  const wireIds: { callId: string; id: string }[] = [];
   const usedIds = new Set<string>();
   let hasThinking = false;
 
@@ -99,7 +100,7 @@ function converter(target: Target) {
     let id = preferred && target.callId.test(preferred) ? preferred : shortId(callId);
     while (usedIds.has(id)) id = shortId(callId + id);
     usedIds.add(id);
-    wireIds.set(callId, id);
+    wireIds.push({ callId, id });
     return id;
   }
 
@@ -129,7 +130,7 @@ function converter(target: Target) {
 
   function addResult(message: ToolResultMessage): void {
     const turn = userTurn();
-    const callId = wireIds.get(message.callId) ?? message.callId;
+    const callId = wireIds.findLast((known) => known.callId === message.callId)?.id ?? message.callId;
     const content = sendable(message.content).map((block) => {
       if (block.type === "text" || target.mediaInResults) return block;
       turn.content.push(text(`The ${block.type} from call ${callId}:`), block);
@@ -139,7 +140,10 @@ function converter(target: Target) {
     turn.results.push({ ...message, callId, toolName: wireToolName(message.toolName), content });
   }
 
-  function add(message: Message): void {
+  function add(given: Message): void {
+    const message = wellFormed(given);
+    messages.push(given);
+    marks.push({ turns: turns.length, last: turns.at(-1), notes: notes.length, ids: wireIds.length, hasThinking });
     if (message.role === "assistant") addReply(message);
     else if (message.role === "toolResult") addResult(message);
     else {
@@ -148,7 +152,19 @@ function converter(target: Target) {
     }
   }
 
-  return { turns, notes, add, hasThinking: () => hasThinking };
+  /** Goes back to the first `count` messages, as when a hook has changed a later one. */
+  function rewind(count: number): void {
+    const [mark] = marks.splice(count);
+    if (!mark) return;
+    messages.length = count;
+    turns.length = mark.turns;
+    if (mark.last) turns[mark.turns - 1] = mark.last;
+    notes.length = mark.notes;
+    for (const { id } of wireIds.splice(mark.ids)) usedIds.delete(id);
+    hasThinking = mark.hasThinking;
+  }
+
+  return { messages, turns, notes, add, rewind, hasThinking: () => hasThinking };
 }
 
 /** The blocks of a reply that can go back. Reasoning goes only to its author, signed, and with something after it. */

@@ -7,8 +7,9 @@ export function memoize<Key extends object, Value>(compute: (key: Key) => Value)
   };
 }
 
-/** Whether a list begins with the very objects of another. */
-export function startsWith(list: readonly object[], start: readonly object[]): boolean {
-  for (let index = 0; index < start.length; index++) if (list[index] !== start[index]) return false;
-  return true;
+/** How many of the very same objects two lists begin with. */
+export function sharedStart(a: readonly object[], b: readonly object[]): number {
+  let count = 0;
+  while (count < a.length && a[count] === b[count]) count++;
+  return count;
 }

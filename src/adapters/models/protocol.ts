@@ -33,7 +33,7 @@ export interface Protocol {
   servesOpenModels?: boolean;
   /** The body of a request, apart from the conversation. */
   toFields(request: WireRequest): object;
-  /** One turn of the conversation. Once four others follow it, it must stay the same. */
+  /** One turn of the conversation. Once four others follow it, it may depend on the next two at most. */
   toItems(request: WireRequest, index: number): object[];
   /** Streams a reply into the draft, and sets its stop reason once it is complete. */
   generate(fields: object, request: WireRequest, draft: Draft, ctx: ModelContext): Promise<void>;

@@ -1,14 +1,19 @@
 import type { Turn } from "./conversation.js";
-import { startsWith } from "./memoize.js";
+import { sharedStart } from "./memoize.js";
 import type { Protocol, WireRequest } from "./protocol.js";
 
 /** How a turn is spelt may depend on how near the end it is, so the last few are encoded anew each time. */
 const OPEN_TURNS = 4;
+/** It may also depend on so many of the turns that follow it. */
+const NEIGHBOURS = 2;
 
-/** The start of a body: the turns that no longer change, each item followed by a comma. Bytes are only ever added. */
+/** The start of a body: the turns that no longer change, each item followed by a comma. */
 interface Encoded {
   key: string;
-  turns: Turn[];
+  /** All those of the last request. */
+  turns: readonly Turn[];
+  /** Where in `bytes` each of the encoded ones starts. */
+  starts: number[];
   bytes: Buffer;
   length: number;
 }
@@ -23,22 +28,34 @@ export function itemsOf(wire: WireRequest, toItems: Protocol["toItems"], from = 
 
 /**
  * A JSON body in two pieces: the conversation as the list `name`, and then `fields`. Each request extends the last, so
- * the first piece is bytes that were encoded before, and they are not copied.
+ * the first piece is bytes that were encoded before, and they are not copied. `extra` is what else the items hold.
  */
-export function encodeBody(fields: object, name: string, wire: WireRequest, toItems: Protocol["toItems"]): Buffer[] {
-  const { turns, systemPrompt, form } = wire;
-  const key = JSON.stringify({ ...form, room: undefined, systemPrompt });
+export function encodeBody(fields: object, name: string, wire: WireRequest, toItems: Protocol["toItems"], extra = "") {
+  const { turns, form } = wire;
+  const key = JSON.stringify({ ...form, room: undefined }) + extra;
   const closed = Math.max(0, turns.length - OPEN_TURNS);
   let known = encoded.get(turns[0] as Turn);
-  if (!known || known.key !== key || known.turns.length > closed || !startsWith(turns, known.turns)) {
-    known = { key, turns: [], bytes: Buffer.alloc(0), length: 0 };
+  if (known?.key !== key) {
+    known = { key, turns: [], starts: [], bytes: Buffer.alloc(0), length: 0 };
     append(known, `{"${name}":[`);
     encoded.set(turns[0] as Turn, known);
   }
-  for (const item of itemsOf(wire, toItems, known.turns.length, closed)) append(known, `${JSON.stringify(item)},`);
-  for (const turn of turns.slice(known.turns.length, closed)) known.turns.push(turn);
+  const kept = Math.max(0, Math.min(closed, sharedStart(known.turns, turns) - NEIGHBOURS));
+  if (kept < known.starts.length) rewind(known, kept);
+  known.turns = turns;
+  for (let index = known.starts.length; index < closed; index++) {
+    known.starts.push(known.length);
+    for (const item of toItems(wire, index)) append(known, `${JSON.stringify(item)},`);
+  }
   const rest = `${JSON.stringify(itemsOf(wire, toItems, closed)).slice(1)},${JSON.stringify(fields).slice(1)}`;
   return [known.bytes.subarray(0, known.length), Buffer.from(rest)];
+}
+
+/** Keeps the first `count` turns, in bytes of their own, since an earlier request may still be sending the others. */
+function rewind(known: Encoded, count: number): void {
+  known.length = known.starts[count] as number;
+  known.starts.length = count;
+  known.bytes = Buffer.from(known.bytes);
 }
 
 function append(known: Encoded, json: string): void {

@@ -1,6 +1,6 @@
 import type { HookDispatch, Verdict } from "../hooks/dispatch.js";
 import type { HookName, HookTypes } from "../hooks/types.js";
-import { AgentHarnessError, messageOf } from "../ports/index.js";
+import { AgentHarnessError, type Message, messageOf } from "../ports/index.js";
 import type { Journal } from "../state/journal.js";
 import { contextOf } from "../state/state.js";
 import type { Effects, OnInterrupt } from "./effects.js";
@@ -8,6 +8,9 @@ import { GaveUp } from "./interruptions.js";
 
 /** Runs the application's hooks for one operation, each as an effect. */
 export class HookCalls {
+  /** The history that each hook gave last. */
+  readonly #histories: Partial<Record<HookName, readonly Message[]>> = {};
+
   constructor(
     private readonly hooks: HookDispatch,
     private readonly journal: Journal,
@@ -27,8 +30,9 @@ export class HookCalls {
     const { lane, op } = this.journal;
     const event = { lane, runId: op.runId, context: contextOf(op), ...data };
     if (!this.has(name)) return { event, result: {} };
-    const run = () => this.hooks.run(name, event);
+    const run = () => this.hooks.run(name, event, this.#histories[name]);
     const verdict = await this.effects.perform({ type: "hook", lane, name }, onInterrupt, run);
+    this.#histories[name] = (verdict.result as { messages?: Message[] }).messages;
     if (verdict.error) this.journal.emit({ type: "handler_error", handler: name, message: verdict.error });
     return verdict;
   }

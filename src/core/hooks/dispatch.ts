@@ -2,7 +2,7 @@ import { check } from "../ports/check.js";
 import { type Message, messageOf } from "../ports/index.js";
 import { isObject } from "../ports/is-object.js";
 import { toBlocks, toMessages } from "../values/input.js";
-import { clone, toJson } from "../values/json.js";
+import { clone, isSameJson, toJson } from "../values/json.js";
 import { toReplyContent } from "../values/reply.js";
 import type { Hook, HookEvent, HookName, HookResult } from "./types.js";
 
@@ -21,13 +21,35 @@ export interface Verdict<Name extends HookName> {
   error?: string;
 }
 
-function anyMessages(messages: unknown): Message[] {
+/**
+ * A history that a hook gave. A message that it gave at that place last time too is the same object again, so that a
+ * model adapter need not convert it again.
+ */
+function toHistory(messages: unknown, last: readonly Message[]): Message[] {
   check(Array.isArray(messages) && messages.every(isObject), "`messages` must be a list of messages.");
-  return messages.map((message) => {
-    const { role, content } = message;
+  return messages.map((given, at) => {
+    if (isSameJson(given, last[at])) return last[at] as Message;
+    const { role, content, ...rest } = clone(given);
     check(role === "user" || role === "assistant" || role === "toolResult", "A message has an unknown role.");
-    return { ...message, content: role === "assistant" ? toReplyContent(content) : toBlocks(content) } as Message;
+    const message = { role, ...rest, content: role === "assistant" ? toReplyContent(content) : toBlocks(content) };
+    return (isSameJson(message, last[at]) ? last[at] : message) as Message;
   });
+}
+
+/** A hook's own copy of an event. A history is copied only if the hook looks at it. */
+function copyOf(event: object): object {
+  if (!("messages" in event)) return clone(event);
+  let own: unknown;
+  return {
+    ...clone({ ...event, messages: undefined }),
+    get messages() {
+      own ??= clone(event.messages);
+      return own;
+    },
+    set messages(messages) {
+      own = messages;
+    },
+  };
 }
 
 function text(value: unknown): string {
@@ -40,16 +62,18 @@ function args(value: unknown): unknown {
   return toJson(value);
 }
 
+type Accept = (value: unknown, last: readonly Message[]) => unknown;
+
 const same = (value: unknown) => value;
 const summaryFields = { decline: Boolean, summary: text, instructions: text };
 
 /** The fields that each hook may return, each with the function that checks it and makes it ours. */
-const FIELDS: { [Name in HookName]: Record<keyof HookResult<Name>, (value: unknown) => unknown> } = {
+const FIELDS: { [Name in HookName]: Record<keyof HookResult<Name>, Accept> } = {
   before_run: { messages: toMessages },
   before_tool: { block: same, args, ask: same },
   after_tool: { content: toBlocks, isError: Boolean, terminate: Boolean },
-  transform_context: { messages: anyMessages },
-  before_request: { systemPrompt: String, messages: anyMessages, tools: same, thinkingLevel: same, maxTokens: Number },
+  transform_context: { messages: toHistory },
+  before_request: { systemPrompt: String, messages: toHistory, tools: same, thinkingLevel: same, maxTokens: Number },
   after_response: { content: toReplyContent },
   before_run_end: { followUp: toMessages },
   before_resume: {},
@@ -61,18 +85,21 @@ const FIELDS: { [Name in HookName]: Record<keyof HookResult<Name>, (value: unkno
 export const HOOK_NAMES = Object.keys(FIELDS) as HookName[];
 
 /** A misspelt field or a bare value is an error, since a guard that is silently ignored fails open. */
-function changesOf(name: HookName, returned: unknown): Changes {
+function changesOf(name: HookName, returned: unknown, last: readonly Message[]): Changes {
   if (name === "before_resume") return {};
-  const fields: Record<string, (value: unknown) => unknown> = FIELDS[name];
+  const fields: Record<string, Accept> = FIELDS[name];
   const isBare = typeof returned === "function" || typeof returned === "string" || Array.isArray(returned);
   check(!isBare, `It must return nothing, or an object with any of ${Object.keys(fields).join(", ")}.`);
   if (!isObject(returned)) return {};
   const changes: Changes = {};
-  for (const [field, value] of Object.entries(clone(returned))) {
+  // A history is copied as it is checked.
+  const messages = fields.messages === toHistory && returned.messages;
+  const copy = messages ? { ...clone({ ...returned, messages: undefined }), messages } : clone(returned);
+  for (const [field, value] of Object.entries(copy)) {
     const accept = fields[field];
     check(accept, `It returned \`${field}\`, and may return only ${Object.keys(fields).join(", ")}.`);
     // No hook takes back an earlier one's question.
-    if (value !== null && (value || field !== "ask")) changes[field] = accept(value);
+    if (value !== null && (value || field !== "ask")) changes[field] = accept(value, last);
   }
   return changes;
 }
@@ -120,13 +147,17 @@ export class HookDispatch implements Hooks {
   }
 
   /** Runs the hooks in order, each on the last one's changes, until one blocks or declines. Never throws. */
-  async run<Name extends HookName>(name: Name, event: HookEvent<Name>): Promise<Verdict<Name>> {
+  async run<Name extends HookName>(
+    name: Name,
+    event: HookEvent<Name>,
+    last: readonly Message[] = [],
+  ): Promise<Verdict<Name>> {
     const result: Changes = {};
     const misspelt = name === "before_tool" && this.misspeltGuard();
     const errors = misspelt ? [misspelt] : [];
     for (const hook of this.#hooks.get(name) ?? []) {
       try {
-        const changes = changesOf(name, await hook(clone(event) as never));
+        const changes = changesOf(name, await hook(copyOf(event) as never), last);
         // An approval covers exactly the arguments that were shown. An approver's own have yet to pass the hooks.
         if ("approved" in event && event.approved && !("edited" in event && event.edited)) delete changes.args;
         if (changes.followUp && result.followUp) changes.followUp = [result.followUp, changes.followUp].flat();

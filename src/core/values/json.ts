@@ -34,6 +34,23 @@ export function clone<T>(value: T): T {
   return toJson(value, Number.NEGATIVE_INFINITY) as T;
 }
 
+/** Whether a value is the same as some JSON, in any order of keys. */
+export function isSameJson(value: unknown, json: unknown): boolean {
+  if (value === json) return true;
+  if (typeof value !== "object" || typeof json !== "object" || !value || !json) return false;
+  if (Object.getPrototypeOf(value) !== Object.getPrototypeOf(json)) return false;
+  if (Array.isArray(json)) {
+    const list = value as unknown[];
+    return list.length === json.length && json.every((element, at) => isSameJson(list[at], element));
+  }
+  let unmatched = Object.keys(json).length;
+  for (const key in value) {
+    if (!Object.hasOwn(json, key) || !isSameJson(value[key as never], json[key as never])) return false;
+    unmatched--;
+  }
+  return unmatched === 0;
+}
+
 /** JSON text that does not depend on the order of keys. */
 export function canonical(value: unknown): string {
   return JSON.stringify(clone(value), (_, field) =>

@@ -117,6 +117,30 @@ describe.each(PROVIDERS)("%s accepts", (provider) => {
     ]);
   });
 
+  test("a history that changes anywhere, in the same words as one that is new", async () => {
+    const { model, reply, sent } = await served(provider, () => "ok");
+    // The ids collide, so that each call's id on the wire depends on the calls before it.
+    const exchange = (id, words) => [
+      assistant(model, call(id, { providerCallId: "same" })),
+      result(id, words),
+      ...(words === "and" ? [user("And this")] : []),
+    ];
+    const edit = fc.record({ at: fc.nat(12), drop: fc.nat(3), words: fc.constantFrom("", "r", "and") });
+    const property = fc.asyncProperty(fc.array(edit, { minLength: 2, maxLength: 4 }), async (edits) => {
+      const first = user("Go");
+      const exchanges = Array.from({ length: 8 }, (_, at) => exchange(`c${at}`, "r"));
+      for (const [step, { at, drop, words }] of edits.entries()) {
+        exchanges.splice(at, drop, exchange(`e${step}`, words));
+        const request = { messages: [first, ...exchanges.flat()], systemPrompt: `Step ${step >> 1}` };
+        await reply(request);
+        const { body } = sent();
+        await reply(structuredClone(request));
+        expect(body).toEqual(sent().body);
+      }
+    });
+    await fc.assert(property, { seed: 1, numRuns: 15 });
+  });
+
   test("any history, and each request extends the last", async () => {
     const { model, reply, sent } = await served(provider, () => ({ thinking: "Hmm", text: "ok" }));
     const [signed, answer] = (await reply()).content;

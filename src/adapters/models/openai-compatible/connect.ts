@@ -40,7 +40,7 @@ export function connect(model: string, connection: Connection): Protocol {
       return figuresOf(data.find(({ id }) => id === model));
     },
     async generate(fields, request, draft, ctx) {
-      const body = encodeBody(fields, "messages", request, toItems);
+      const body = encodeBody(fields, "messages", request, toItems, request.systemPrompt);
       const response = await client.post("/chat/completions", withBody(body, ctx.signal)).asResponse();
       await readEvents(response, ctx.update, assembler(draft, ctx));
     },

@@ -2,15 +2,13 @@ import { err, type JsonObject, messageOf, ok, type Result } from "../../ports/in
 import { isObject } from "../../ports/is-object.js";
 import type { StoredArguments } from "../../session/records.js";
 import type { ReadyTool } from "../../setup/toolbox.js";
-import { canonical, toJson } from "../../values/json.js";
+import { canonical, isSameJson, toJson } from "../../values/json.js";
 import { readLeniently } from "../../values/lenient.js";
 
 /** A call's arguments as they are shown and stored, and the value that the tool gets. */
 export interface Arguments extends StoredArguments {
   value: unknown;
 }
-
-const isSame = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b) || canonical(a) === canonical(b);
 
 /** What gives these arguments when it is parsed. */
 export const inputOf = ({ args, input }: StoredArguments): JsonObject => input ?? args;
@@ -26,9 +24,9 @@ export async function parseArguments({ schema }: ReadyTool, given: JsonObject): 
   const { value } = parsed;
   try {
     const args = toJson(value);
-    if (!isObject(args) || isSame(args, input)) return ok({ args: input, value });
+    if (!isObject(args) || isSameJson(args, input)) return ok({ args: input, value });
     const again = await schema.parse(args);
-    return ok(again.ok && isSame(again.value, args) ? { args, value } : { args, input, value });
+    return ok(again.ok && isSameJson(toJson(again.value), args) ? { args, value } : { args, input, value });
   } catch (problem) {
     return err(messageOf(problem));
   }
