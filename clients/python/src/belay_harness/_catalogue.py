@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from ._outcome import Usage
 from ._values import Json
+from .types import WaitReason
 
 SessionState = Literal["running", "waiting", "idle"]
 
@@ -18,6 +19,8 @@ class SessionSummary:
     state: SessionState
     updated_at: datetime
     wake_at: datetime | None
+    reason: WaitReason | None
+    """Why it waits."""
     last_status: str | None
     """The status of its last outcome."""
     usage: Usage
