@@ -4,6 +4,8 @@ import { defineConfig } from "vitest/config";
 
 const entry = (name: string) => fileURLToPath(new URL(`src/entry/${name}.ts`, import.meta.url));
 
+const TIMEOUTS = { testTimeout: 30_000, hookTimeout: 60_000 };
+
 /** What every suite has. */
 export const base = defineConfig({
   // Tests import the package by name, as users do.
@@ -13,7 +15,7 @@ export const base = defineConfig({
       { find: /^belay-harness\/(.*)$/, replacement: entry("$1") },
     ],
   },
-  test: { globalSetup: "test/support/temp-root.ts", testTimeout: 30_000, hookTimeout: 60_000, maxWorkers: "100%" },
+  test: { globalSetup: "test/support/temp-root.ts", ...TIMEOUTS, maxWorkers: "100%" },
 });
 
 /**
@@ -27,22 +29,17 @@ const ISOLATED = [
   "test/tools/bash.test.ts",
 ];
 
-const quick = {
-  ...base.test,
-  // One more than there are cores, since a file often waits for a process or a timeout.
-  maxWorkers: availableParallelism() + 1,
-  // These tests reach only loopback, and extra certificates would slow the start of each process.
-  env: { NODE_EXTRA_CA_CERTS: "" },
-};
-
 function project(name: string, test: { include: string[]; exclude?: string[]; isolate: boolean }) {
-  return { ...base, test: { ...quick, globalSetup: [], name, ...test } };
+  // These tests reach only loopback, and extra certificates would slow the start of each process.
+  return { resolve: base.resolve, test: { ...TIMEOUTS, env: { NODE_EXTRA_CA_CERTS: "" }, name, ...test } };
 }
 
 export default defineConfig({
   ...base,
   test: {
-    ...quick,
+    ...base.test,
+    // One more than there are cores, since a file often waits for a process or a timeout.
+    maxWorkers: availableParallelism() + 1,
     projects: [
       project("isolated", { include: ISOLATED, isolate: true }),
       project("shared", { include: ["test/**/*.test.ts"], exclude: [...ISOLATED, "test/slow/**"], isolate: false }),
