@@ -78,7 +78,10 @@ export function toTurns(messages: readonly Message[], target: Target) {
   return { turns, notes: known.notes.slice(), hasThinking: known.hasThinking() };
 }
 
-/** Turns messages into turns, one by one. A turn that grows is replaced, so the same object is always the same turn. */
+/**
+ * Turns messages into turns, one by one. A turn that grows is replaced, so the same object is always the same turn.
+ * Calls and results get their fields in one order, whatever a hook gave, because thinking is bound to a turn's JSON.
+ */
 function converter(target: Target) {
   const messages: Message[] = [];
   /** How things stood before each message. */
@@ -108,8 +111,9 @@ function converter(target: Target) {
     const own = message.model?.provider === target.author.provider && message.model.id === target.author.id;
     const content = replayable(message.content, own, target).map((block) => {
       if (block.type !== "toolCall") return block;
+      const { type, name, args, providerData } = block;
       const callId = claimId(block.callId, own ? block.providerCallId : undefined);
-      return { ...block, callId, name: wireToolName(block.name) };
+      return { type, callId, name: wireToolName(name), args, providerData };
     });
     if (content.length === 0) return;
     hasThinking ||= content.some((block) => block.type === "thinking");
@@ -137,12 +141,12 @@ function converter(target: Target) {
       return text(`(The ${block.type} follows.)`);
     });
     if (content.length === 0) content.push(text("(no output)"));
-    turn.results.push({ ...message, callId, toolName: wireToolName(message.toolName), content });
+    const { role, toolName, isError } = message;
+    turn.results.push({ role, callId, toolName: wireToolName(toolName), content, isError });
   }
 
   function add(given: Message): void {
     const message = wellFormed(given);
-    messages.push(given);
     marks.push({ turns: turns.length, last: turns.at(-1), notes: notes.length, ids: wireIds.length, hasThinking });
     if (message.role === "assistant") addReply(message);
     else if (message.role === "toolResult") addResult(message);
@@ -150,6 +154,8 @@ function converter(target: Target) {
       const content = sendable(message.content);
       userTurn().content.push(...(content.length > 0 ? content : [text("(empty message)")]));
     }
+    // Last, so that the next request takes back what a message that threw has left.
+    messages.push(given);
   }
 
   /** Goes back to the first `count` messages, as when a hook has changed a later one. */

@@ -21,9 +21,9 @@ interface Encoded {
 /** By a conversation's first turn. */
 const encoded = new WeakMap<Turn, Encoded>();
 
-/** The items of a request's turns, from one index to another. */
-export function itemsOf(wire: WireRequest, toItems: Protocol["toItems"], from = 0, to = wire.turns.length): object[] {
-  return wire.turns.slice(from, to).flatMap((_, offset) => toItems(wire, from + offset));
+/** The items of a request's turns, from an index on. */
+export function itemsOf(wire: WireRequest, toItems: Protocol["toItems"], from = 0): object[] {
+  return wire.turns.slice(from).flatMap((_, offset) => toItems(wire, from + offset));
 }
 
 /**
@@ -44,8 +44,9 @@ export function encodeBody(fields: object, name: string, wire: WireRequest, toIt
   if (kept < known.starts.length) rewind(known, kept);
   known.turns = turns;
   for (let index = known.starts.length; index < closed; index++) {
+    const items = toItems(wire, index).map((item) => `${JSON.stringify(item)},`);
     known.starts.push(known.length);
-    for (const item of toItems(wire, index)) append(known, `${JSON.stringify(item)},`);
+    for (const json of items) append(known, json);
   }
   const rest = `${JSON.stringify(itemsOf(wire, toItems, closed)).slice(1)},${JSON.stringify(fields).slice(1)}`;
   return [known.bytes.subarray(0, known.length), Buffer.from(rest)];

@@ -52,6 +52,18 @@ test.each(PROVIDERS)("%s gets the same bytes however the conversation came to be
   await fc.assert(property, { seed: 1, numRuns: 8 });
 });
 
+test.each([
+  ["converted", { callId: undefined }],
+  ["encoded", { args: { count: 1n } }],
+])("a message that cannot be %s fails the next request too, and is not left out of it", async (_, flaw) => {
+  const { model, bodyOf } = recording("openai");
+  const later = ["1", "2", "3"].flatMap((words) => [user(words), assistant(model, words)]);
+  const messages = [user("Go"), assistant(model, call("a", flaw)), ...later];
+  const send = () => bodyOf({ messages }).catch(() => undefined);
+  await send();
+  expect(await send()).toBeUndefined();
+});
+
 test.each(PROVIDERS)("%s does not read a message again that it has sent", async (provider) => {
   const { model, bodyOf } = recording(provider);
   let reads = 0;

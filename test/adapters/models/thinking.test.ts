@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { frame } from "../../support/provider-server-replies.js";
-import { context, served, stored, text, tool, user } from "./fixtures.js";
+import { assistant, call, context, result, served, stored, text, tool, user } from "./fixtures.js";
 
 describe("think tags", () => {
   const joined = ({ deltas }, type) => deltas.flatMap((it) => (it.type === type ? it.delta : [])).join("");
@@ -45,6 +45,15 @@ describe("Claude's thinking", () => {
     messages[2] = user("changed");
     expect(await ask()).toEqual(["thought 1"]);
     expect(await ask()).toEqual(["thought 1", "thought 3"]);
+  });
+
+  test("goes back after messages whose fields a hook has only put in another order", async () => {
+    const { model, reply, sent } = await served("anthropic", () => ({ thinking: "the thought", text: "ok" }));
+    const reordered = (fields) => Object.fromEntries(Object.entries(fields).reverse());
+    const [first, read, answer] = [user("Go"), call("a"), result("a", "r")];
+    const thought = stored(model, await reply({ messages: [first, assistant(model, read), answer] }));
+    await reply({ messages: [first, assistant(model, reordered(read)), reordered(answer), thought, user("next")] });
+    expect(JSON.stringify(sent().body)).toContain("the thought");
   });
 
   test.each([{ systemPrompt: "Other." }, { tools: [tool("read")] }])(
