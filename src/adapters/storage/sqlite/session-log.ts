@@ -81,6 +81,7 @@ export class SessionLog {
     const [lastSeq, indexed, checksum, , end] = state;
     let { head } = this;
     if (lastSeq !== head.seal.end || checksum !== head.seal.checksum) {
+      this.#index.forget();
       const text = this.database.value<string>(TAIL, { session, after: indexed, end: lastSeq }) ?? "";
       const names = text.split("\n");
       const tail = Array.from({ length: names.length >> 1 }, (_, at) =>

@@ -9,6 +9,8 @@ import type { SessionKey } from "./schema.js";
 const ROW_LENGTH = 3000;
 /** No entry of a stream spans more items than this. */
 const SPAN = 1000;
+/** Opening a session asks about a dozen keys, which lie in so many rows. */
+const KEPT_ROWS = 4;
 
 /** An item without its body. */
 export type Envelope = Omit<Item, "body">;
@@ -30,10 +32,17 @@ const byName = (a: Entry, b: Entry) => (a[0] < b[0] ? -1 : 1);
  * not there. Here each row has a checksum and says which names it covers, so that absence is proved too.
  */
 export class StoredIndex {
+  #recent: Row[] = [];
+
   constructor(
     private readonly database: Database,
     private readonly key: SessionKey,
   ) {}
+
+  /** For when another writer may have changed it. */
+  forget(): void {
+    this.#recent = [];
+  }
 
   /** Takes in the items that follow those that it has. */
   add(items: readonly Envelope[], isFirst: boolean): void {
@@ -80,7 +89,7 @@ export class StoredIndex {
 
   *#downFrom(name: string): Generator<Entry> {
     for (let [first, , entries] = this.#rowWith(name); ; [first, , entries] = this.#rowBefore(first)) {
-      for (const entry of entries.reverse()) if (entry[0] <= name) yield entry;
+      for (const entry of entries.toReversed()) if (entry[0] <= name) yield entry;
       if (first === "") return;
     }
   }
@@ -94,16 +103,20 @@ export class StoredIndex {
   }
 
   #row(relation: string, name: string, isRight: (row: Row) => boolean): Row {
+    const recent = this.#recent.find(isRight);
+    if (recent) return recent;
     const { id, session, seed } = this.key;
     const sql = `SELECT entries, checksum FROM indexes WHERE session = ? AND first ${relation} ? ORDER BY first DESC LIMIT 1`;
     const [text, checksum] = this.database.statement<[unknown, number]>(sql).get(session, sortable(name)) ?? [];
     const row: Row | false = typeof text === "string" && checksumOf(seed, text) === checksum && JSON.parse(text);
     if (!row || !isRight(row)) throw refusals.corrupt(id, "part of its index is changed or missing");
+    this.#recent = [row, ...this.#recent].slice(0, KEPT_ROWS);
     return row;
   }
 
   /** Stores a row, in parts if it has grown too long. */
   #put(row: Row): void {
+    this.forget();
     const [first, until, entries] = row;
     const text = JSON.stringify(row);
     if (text.length > ROW_LENGTH && entries.length > 1) {
