@@ -1,8 +1,10 @@
 // A run in a pool is woken, by its time or a signal, at about the moment that it is aborted or its session deleted.
 import assert from "node:assert/strict";
-import { AgentHarness, memoryStorage, ok, startPool, unwrap } from "belay-harness";
+import { AgentHarness, memoryStorage, ok, unwrap } from "belay-harness";
 import { scriptedModel } from "belay-harness/testing";
 import fc from "fast-check";
+// The public one loads the pool from disk, which takes no fixed number of ticks.
+import { startPool } from "../../src/pool/start.js";
 import { dice, onVirtualClock, TICK_MS, ticks } from "./clock.js";
 
 /** The pool still holds a session after a short wait, and has let it go after a long one. `offset` is in ticks. */
