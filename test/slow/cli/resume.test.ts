@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { eventually } from "../support/cli.js";
-import { agentSandbox, bash, call, offered, SLOW } from "../support/cli-agent.js";
+import { eventually } from "../../support/cli.js";
+import { agentSandbox, bash, call, offered, SLOW } from "../../support/cli-agent.js";
 
 /** Starts a run, and waits until it is in the middle of `SLOW`. */
 async function midCommand(cli) {
