@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { memoryEnv, protectPaths, requireApproval } from "belay-harness";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -91,6 +92,24 @@ test.each(["transform_context", "before_request"])(
     expect((await r.transcript())[0]).toBe("user: go");
   },
 );
+
+test.each([
+  ["a hole", (messages) => messages.concat(Array(1)), /list of messages/],
+  ["a call with no id", () => [{ role: "assistant", content: [{ type: "toolCall", name: "pay" }] }], /needs a callId/],
+])("a history with %s fails the run, and says so", async (_, change, message) => {
+  const { harness } = await withHook("transform_context", ({ messages }) => ({ messages: change(messages) }));
+  expect((await harness.prompt("go")).error).toMatchObject({
+    code: "hook_failed",
+    message: expect.stringMatching(message),
+  });
+});
+
+test("a hook that logs its event sees the messages", async () => {
+  const logged = [];
+  const { harness } = await withHook("before_request", (event) => void logged.push(inspect(event)));
+  await harness.prompt("go");
+  expect(logged[0]).toContain("role: 'user'");
+});
 
 test.each(["transform_context", "before_request"])("a throw in %s fails the run before any request", async (name) => {
   const { r, harness } = await withHook(name, boom);

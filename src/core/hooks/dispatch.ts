@@ -26,12 +26,15 @@ export interface Verdict<Name extends HookName> {
  * model adapter need not convert it again.
  */
 function toHistory(messages: unknown, last: readonly Message[]): Message[] {
-  check(Array.isArray(messages) && messages.every(isObject), "`messages` must be a list of messages.");
-  return messages.map((given, at) => {
+  check(Array.isArray(messages), "`messages` must be a list of messages.");
+  return Array.from(messages, (given, at) => {
+    check(isObject(given), "`messages` must be a list of messages.");
     if (isSameJson(given, last[at])) return last[at] as Message;
     const { role, content, ...rest } = clone(given);
     check(role === "user" || role === "assistant" || role === "toolResult", "A message has an unknown role.");
     const message = { role, ...rest, content: role === "assistant" ? toReplyContent(content) : toBlocks(content) };
+    const isPaired = message.content.every((block) => block.type !== "toolCall" || "callId" in block);
+    check(isPaired, "A tool call needs a callId, which its result repeats.");
     return (isSameJson(message, last[at]) ? last[at] : message) as Message;
   });
 }
@@ -40,7 +43,7 @@ function toHistory(messages: unknown, last: readonly Message[]): Message[] {
 function copyOf(event: object): object {
   if (!("messages" in event)) return clone(event);
   let own: unknown;
-  return {
+  const copy = {
     ...clone({ ...event, messages: undefined }),
     get messages() {
       own ??= clone(event.messages);
@@ -50,6 +53,8 @@ function copyOf(event: object): object {
       own = messages;
     },
   };
+  // Or `console.log` would show the accessors.
+  return Object.defineProperty(copy, Symbol.for("nodejs.util.inspect.custom"), { value: () => ({ ...copy }) });
 }
 
 function text(value: unknown): string {
