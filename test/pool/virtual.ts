@@ -1,5 +1,9 @@
 import { err, memoryStorage, ok, SessionError, startPool } from "belay-harness";
 import { onTestFinished, vi } from "vitest";
+import { compileSchema } from "../../src/core/values/schema.js";
+
+// The validator is loaded on first use, which `settle` could take for having nothing to do.
+await compileSchema({}, "A schema").parse({});
 
 const { setImmediate } = globalThis;
 const forEver = () => new Promise(() => {});
