@@ -1,5 +1,5 @@
 import { unescape as percentDecode } from "node:querystring";
-import { AgentHarnessError } from "../../core/ports/index.js";
+import { check } from "../../core/ports/check.js";
 
 /** How to reach a provider. */
 export interface EndpointOptions {
@@ -31,11 +31,9 @@ export interface Endpoint {
 /** Parts a base URL into what can be shown and what cannot, and finds the key. */
 export function resolveEndpoint(options: EndpointOptions & { baseURL: string }, keyVariable: string): Endpoint {
   const url = URL.parse(options.baseURL);
-  if (!url || !/^https?:$/.test(url.protocol)) {
-    // The URL is not quoted, since it may hold a password.
-    const advice = "Write it in full, as in http://localhost:8080/v1.";
-    throw new AgentHarnessError("invalid_argument", `The model's base URL is not an http or https URL. ${advice}`);
-  }
+  // The URL is not quoted, since it may hold a password.
+  const advice = "Write it in full, as in http://localhost:8080/v1.";
+  check(url && /^https?:$/.test(url.protocol), `The model's base URL is not an http or https URL. ${advice}`);
   const given = options.apiKey ?? process.env[keyVariable];
   const apiKey = typeof given === "string" ? given.trim() || undefined : undefined;
   const query = Object.fromEntries(url.searchParams);

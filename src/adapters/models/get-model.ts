@@ -1,11 +1,5 @@
 import { check, checkFields } from "../../core/ports/check.js";
-import {
-  AgentHarnessError,
-  type DeferredRequests,
-  type Model,
-  type ModelContext,
-  messageOf,
-} from "../../core/ports/index.js";
+import { type Model, messageOf } from "../../core/ports/index.js";
 import { type Connection, type Endpoint, type EndpointOptions, resolveEndpoint } from "./endpoint.js";
 import { BrokenReply } from "./failure.js";
 import { fallback } from "./fallback.js";
@@ -49,6 +43,8 @@ const PROVIDERS: Record<Provider, ProviderEntry> = {
   "openai-compatible": { load: () => import("./openai-compatible/connect.js") },
 };
 
+const PROVIDER_NAMES = Object.keys(PROVIDERS).join(", ");
+
 const OPTIONS = [
   "baseURL",
   "apiKey",
@@ -60,34 +56,29 @@ const OPTIONS = [
   "maxTokens",
   "price",
 ];
-const refuse = (message: string) => new AgentHarnessError("invalid_argument", message);
 
 /** A model of one of the three built-in providers. Any id will do, and nothing is loaded or sent until it is used. */
 export function getModel(provider: Provider, id: string, options: ModelOptions = {}): Model {
-  if (!Object.hasOwn(PROVIDERS, provider)) {
-    throw refuse(`There is no provider "${provider}". Use one of: ${Object.keys(PROVIDERS).join(", ")}.`);
-  }
-  if (!id?.trim()) throw refuse(`The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
+  check(Object.hasOwn(PROVIDERS, provider), `There is no provider "${provider}". Use one of: ${PROVIDER_NAMES}.`);
+  check(id?.trim(), `The ${provider} model has no id. Name one, as in anthropic/claude-sonnet-4-6.`);
   // A misspelt `baseURL` would send the key and the prompts to the default address.
   checkFields("A model", options, OPTIONS);
   check(["undefined", "string", "function"].includes(typeof options.apiKey), "apiKey must be a string or a function.");
   check(["undefined", "function"].includes(typeof options.fetch), "fetch must be a function.");
   const { service, load } = PROVIDERS[provider];
   const baseURL = options.baseURL || (service && (process.env[service.baseURLVariable]?.trim() || service.baseURL));
-  if (!baseURL) {
-    throw refuse(`${provider}/${id} needs a base URL, such as http://localhost:8080/v1. Give baseURL or --base-url.`);
-  }
+  check(baseURL, `${provider}/${id} needs a base URL, such as http://localhost:8080/v1. Give baseURL or --base-url.`);
   const keyVariable = PROVIDER_KEY_VARIABLES[provider];
   const endpoint = resolveEndpoint({ ...options, baseURL }, keyVariable);
   const hasKey = endpoint.apiKey || typeof options.apiKey === "function";
   const noKey = service && !hasKey && `There is no API key. Set ${keyVariable}.`;
   let last: { apiKey: string | undefined; fetch: typeof fetch; protocol: Protocol } | undefined;
-  const { deferred, ...model }: Model & { deferred: DeferredRequests } = protocolModel({
+  const { deferred, ...model } = protocolModel({
     ref: { provider, id },
     options,
     endpoint,
     catalogue: service ? { providerId: provider } : { providerApiUrl: endpoint.baseURL },
-    async connect(ctx?: ModelContext) {
+    async connect(ctx) {
       if (noKey) throw new Error(noKey);
       const apiKey = await currentKey(options, endpoint);
       const fetch = options.fetch ?? (await fetchFor(endpoint.baseURL, ctx?.idleTimeoutMs));
@@ -128,12 +119,8 @@ async function currentKey({ apiKey: given }: EndpointOptions, endpoint: Endpoint
  */
 export function parseModel(name: string, options?: ModelOptions): Model {
   const [, provider, id] = /^([^/]+)\/(.+)$/.exec(name.trim()) ?? [];
-  if (!provider || !id) {
-    throw refuse(
-      `"${name}" does not name a model. Write PROVIDER/ID, as in anthropic/claude-sonnet-4-6. ` +
-        `The providers are ${Object.keys(PROVIDERS).join(", ")}.`,
-    );
-  }
+  const advice = `Write PROVIDER/ID, as in anthropic/claude-sonnet-4-6. The providers are ${PROVIDER_NAMES}.`;
+  check(provider && id, `"${name}" does not name a model. ${advice}`);
   if (provider.toLowerCase() === "fallback") {
     return fallback(id.split(",").map((member, index) => parseModel(member, index === 0 ? options : undefined)));
   }

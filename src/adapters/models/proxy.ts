@@ -18,6 +18,7 @@ export interface ProxyModelOptions {
 }
 
 type Answer = Awaited<ReturnType<Model["generate"]>>;
+type ProxyEvent = { delta?: ModelDelta; notice?: ModelNotice; result?: Answer };
 
 /** The model that a server lends through `modelProxy`. The server chooses the model, and keeps its key. */
 export function proxyModel(url: string | URL, options: ProxyModelOptions = {}): Model {
@@ -58,11 +59,7 @@ async function readAnswer(response: Response, ctx: ModelContext): Promise<Answer
   let answer: Answer | undefined;
   const parser = createParser({
     onEvent({ data }) {
-      const { delta, notice, result } = JSON.parse(data) as {
-        delta?: ModelDelta;
-        notice?: ModelNotice;
-        result?: Answer;
-      };
+      const { delta, notice, result }: ProxyEvent = JSON.parse(data);
       if (notice) ctx.notify?.(notice);
       else if (result) answer = result;
       else ctx.update(delta);

@@ -1,15 +1,12 @@
 /** A provider's refusal, from a status line or from inside a stream. The SDKs' errors have the same fields. */
 export class ProviderError extends Error {
-  readonly status?: number;
-  readonly headers?: Headers;
-  /** The body, in whatever shape the server gave it. */
-  readonly error: unknown;
-
-  constructor(body: unknown, status?: number, headers?: Headers) {
+  constructor(
+    /** The body, in whatever shape the server gave it. */
+    readonly error: unknown,
+    readonly status?: number,
+    readonly headers?: Headers,
+  ) {
     super("The provider reported an error");
-    this.error = body;
-    this.status = status;
-    this.headers = headers;
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Turn } from "./conversation.js";
 import type { Draft } from "./draft.js";
 import type { WireRequest } from "./protocol.js";
+import { sha1 } from "./short-id.js";
 
 // Claude refuses a thought once anything before it has changed, as after a compaction. So each thought is stored with
 // a digest of the request that it answered, and goes back only after the same.
@@ -10,11 +11,7 @@ type Link = { before: string; turn: Turn; after: string };
 
 const links = new WeakMap<Turn, Link>();
 
-const extend = (digest: string, value: unknown) =>
-  process
-    .getBuiltinModule("node:crypto")
-    .hash("sha1", digest + JSON.stringify(value), "base64url")
-    .slice(0, 12);
+const extend = (digest: string, value: unknown) => sha1(digest + JSON.stringify(value)).slice(0, 12);
 
 function link(turn: Turn, before: string): Link {
   if (turn.role === "user") return { before, turn, after: extend(before, turn) };

@@ -1,6 +1,6 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { check, checkFields } from "../../../core/ports/check.js";
-import { AgentHarnessError, type Model } from "../../../core/ports/index.js";
+import type { Model } from "../../../core/ports/index.js";
 import { takesBudget } from "../anthropic/request.js";
 import { secretValues } from "../endpoint.js";
 import { type ModelLimits, withExtras } from "../options.js";
@@ -27,12 +27,10 @@ export interface AiSdkOptions extends ModelLimits {
 /** Any Vercel AI SDK language model as a Belay model. */
 export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOptions = {}): Model {
   const version = languageModel?.specificationVersion;
-  if (!["v2", "v3", "v4"].includes(version) || typeof languageModel.doStream !== "function") {
-    throw new AgentHarnessError(
-      "invalid_argument",
-      'aiSdkModel needs a language model of AI SDK 5, 6 or 7, such as google("gemini-2.5-pro").',
-    );
-  }
+  check(
+    ["v2", "v3", "v4"].includes(version) && typeof languageModel.doStream === "function",
+    'aiSdkModel needs a language model of AI SDK 5, 6 or 7, such as google("gemini-2.5-pro").',
+  );
   checkFields("aiSdkModel", options, ["contextWindow", "maxTokens", "price", "settings"]);
   const [vendor = ""] = languageModel.provider.split(".");
   const { tools: providerTools = [], ...settings } = options.settings ?? {};

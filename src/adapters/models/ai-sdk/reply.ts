@@ -65,24 +65,9 @@ export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: 
       case "tool-input-delta":
         ctx.update({ type: "toolcall_delta", delta: part.delta });
         break;
-      case "tool-call": {
-        if (part.providerExecuted) {
-          const providerData = { id: part.toolCallId, call: toJson(part.providerMetadata ?? {}) };
-          draft.content.push({
-            type: "providerTool",
-            name: part.toolName,
-            json: part.input,
-            sources: [],
-            providerData,
-          });
-          break;
-        }
-        const { toolCallId: providerCallId, toolName: name, input: json } = part;
-        const call: DraftBlock = { type: "toolCall", providerCallId, name, json, ...roundingErrorIn(json) };
-        keepMetadata(call, part.providerMetadata);
-        draft.content.push(call);
+      case "tool-call":
+        draft.content.push(toCall(part));
         break;
-      }
       case "tool-result": {
         const call = draft.content.find((block) => block.providerData?.id === part.toolCallId);
         const result = { type: part.isError ? "error-json" : "json", value: toJson(part.result ?? null) };
@@ -100,6 +85,22 @@ export async function readParts(stream: AsyncIterable<Part>, draft: Draft, ctx: 
         return finish(part, draft);
     }
   }
+}
+
+function toCall(part: Extract<Part, { type: "tool-call" }>): DraftBlock {
+  const { toolCallId: id, toolName: name, input: json, providerMetadata } = part;
+  if (part.providerExecuted) {
+    return {
+      type: "providerTool",
+      name,
+      json,
+      sources: [],
+      providerData: { id, call: toJson(providerMetadata ?? {}) },
+    };
+  }
+  const call: DraftBlock = { type: "toolCall", providerCallId: id, name, json, ...roundingErrorIn(json) };
+  keepMetadata(call, providerMetadata);
+  return call;
 }
 
 /**

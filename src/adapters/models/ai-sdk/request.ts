@@ -90,13 +90,8 @@ function fromReply({ content }: AssistantTurn, isPaused: boolean): LanguageModel
       const providerOptions = block.providerData && (kept as SharedV3ProviderOptions);
       if (block.type === "providerTool") return fromProviderTool(block, isPaused);
       if (block.type === "toolCall") {
-        return {
-          type: "tool-call",
-          toolCallId: block.callId,
-          toolName: block.name,
-          input: block.args,
-          providerOptions,
-        };
+        const { callId: toolCallId, name: toolName, args: input } = block;
+        return { type: "tool-call", toolCallId, toolName, input, providerOptions };
       }
       return { type: block.type === "thinking" ? "reasoning" : "text", text: block.text, providerOptions };
     }),

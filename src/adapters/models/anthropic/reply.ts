@@ -10,11 +10,8 @@ type Event = Anthropic.RawMessageStreamEvent | Anthropic.ErrorResponse;
 /** Fills a draft from a whole message. */
 export function readMessage(message: Anthropic.Message, draft: Draft): void {
   addUsage(draft, message.usage);
-  finish(
-    draft,
-    message.content.flatMap((block) => toBlock(block) ?? []),
-    message,
-  );
+  const blocks = message.content.flatMap((block) => toBlock(block) ?? []);
+  finish(draft, blocks, message);
 }
 
 type Ending = Partial<Pick<Anthropic.Message, "stop_reason" | "stop_details">>;
@@ -24,11 +21,8 @@ function finish(draft: Draft, blocks: DraftBlock[], { stop_reason, stop_details 
   for (const block of blocks) {
     const last = draft.content.at(-1);
     // The provider's call and its result are two blocks on the wire.
-    if (
-      block.type === "providerTool" &&
-      last?.type === block.type &&
-      last.providerData?.id === block.providerData?.id
-    ) {
+    const isSameCall = last?.type === "providerTool" && last.providerData?.id === block.providerData?.id;
+    if (block.type === "providerTool" && isSameCall) {
       Object.assign(last, { sources: block.sources, providerData: { ...last.providerData, ...block.providerData } });
     } else draft.content.push(block);
   }
