@@ -27,6 +27,23 @@ export const PAGE_BYTES = 8 * 1024 * 1024;
 /** A {@link ReadQuery} with its defaults filled in, and its numbers between 0 and {@link MAX_SEQ}. */
 export type Range = Required<Omit<ReadQuery, "stream">> & { stream: string | undefined };
 
+/** An item, with no `key` field unless it has a key. */
+export const itemOf = (seq: number, stream: string, key: string | null | undefined, body: string): Item =>
+  typeof key === "string" ? { seq, stream, key, body } : { seq, stream, body };
+
+/** The items of as many sources as fill a page. The others are not fetched. */
+export function fillPage<T>(sources: Iterable<T>, fetchItem: (source: T) => Item): Item[] {
+  const page: Item[] = [];
+  let size = 0;
+  for (const source of sources) {
+    const item = fetchItem(source);
+    page.push(item);
+    size += item.body.length + 100;
+    if (size >= PAGE_BYTES) break;
+  }
+  return page;
+}
+
 /** One open session of a {@link LogStore}. */
 export interface Log {
   /** For a writer, the last `seq` at the time of opening. */
@@ -35,14 +52,15 @@ export interface Log {
   onLost?(listener: (error: SessionError) => void): void;
   read(range: Range): Awaitable<Item[]>;
   latest(keyPrefix: string): Awaitable<Item[]>;
-  close(): Awaitable<void>;
+  /** `hasFailed` says that an append threw. */
+  close(hasFailed?: boolean): Awaitable<void>;
 }
 
 /** What is particular to one kind of store. Unlike a {@link Storage} it may throw, and it trusts its arguments. */
 export interface LogStore {
   open(id: string, readOnly: boolean, create: boolean): Awaitable<Log>;
   list(): Awaitable<SessionInfo[]>;
-  catalogue?(query: CatalogueQuery): Awaitable<CataloguePage>;
+  catalogue(query: CatalogueQuery): Awaitable<CataloguePage>;
   delete(id: string): Awaitable<void>;
   /** Words a failure of whatever lies underneath. */
   explain?(thrown: unknown): SessionError;
@@ -60,12 +78,11 @@ export function logStorage(store: LogStore): Storage {
       return err(store.explain?.(cause) ?? new SessionError("storage_failed", messageOf(cause), { cause }));
     }
   };
-  const catalogue = store.catalogue?.bind(store);
   return {
-    ...(catalogue && { catalogue: (query) => attempt(() => catalogue(query)) }),
     open: (id, { readOnly = false, create = true } = {}) =>
       attempt(async () => handleOf(id, await store.open(id, readOnly, create), readOnly, attempt)),
     list: () => attempt(() => store.list()),
+    catalogue: (query) => attempt(() => store.catalogue(query)),
     delete: (id) => attempt(() => store.delete(id)),
   };
 }
@@ -111,7 +128,7 @@ function handleOf(id: string, log: Log, readOnly: boolean, attempt: Attempt): St
     close() {
       closing ??= attempt(async () => {
         await appending;
-        await log.close();
+        await log.close(failed);
       });
       return closing;
     },

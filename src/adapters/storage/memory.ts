@@ -1,6 +1,6 @@
 import type { Item, Storage } from "../../core/ports/index.js";
 import { LogIndex } from "./log-index.js";
-import { type Log, logStorage, MAX_SEQ } from "./log-storage.js";
+import { itemOf, type Log, logStorage, MAX_SEQ } from "./log-storage.js";
 import { MemoryCatalogue } from "./memory-catalogue.js";
 import { refusals } from "./refusals.js";
 
@@ -28,7 +28,7 @@ export function memoryStorage(): Storage {
       end: index.end,
       append(batch, _sync, summary) {
         for (const { seq, stream, key, body } of batch) {
-          items.push(key === undefined ? { seq, stream, body } : { seq, stream, key, body });
+          items.push(itemOf(seq, stream, key, body));
           index.add(stream, key);
         }
         catalogue.put({ id, updatedAt: Date.now(), summary });

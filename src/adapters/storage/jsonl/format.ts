@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import type { Item, SessionSummary } from "../../../core/ports/index.js";
 import { seedOf } from "../checksum.js";
+import { itemOf } from "../log-storage.js";
 
 export const FORMAT = 2;
 
@@ -88,7 +89,7 @@ export function parseItem(seed: number, line: Buffer): Item | undefined {
   if (!envelope || !("seq" in envelope)) return undefined;
   const { seq, stream, key } = envelope;
   const body = line.toString("utf8", line.indexOf(BODY) + BODY.length, line.length - SEAL_LENGTH);
-  return key === undefined ? { seq, stream, body } : { seq, stream, key, body };
+  return itemOf(seq, stream, key, body);
 }
 
 /**

@@ -1,6 +1,6 @@
 import type { Item } from "../../../core/ports/index.js";
 import { LogIndex } from "../log-index.js";
-import { PAGE_BYTES, type Range } from "../log-storage.js";
+import { fillPage, type Range } from "../log-storage.js";
 import { parseItem } from "./format.js";
 import { readAt } from "./lines.js";
 import { advance, begin, damagedAt, type OpenFile, type Placed, type Progress } from "./scan.js";
@@ -30,14 +30,7 @@ export class SessionFile {
   }
 
   read(range: Range): Item[] {
-    const page: Item[] = [];
-    let size = 0;
-    for (const seq of this.#index.select(range)) {
-      if (size >= PAGE_BYTES) break;
-      page.push(this.item(seq));
-      size += this.#lengths[seq - 1] as number;
-    }
-    return page;
+    return fillPage(this.#index.select(range), (seq) => this.item(seq));
   }
 
   latest(keyPrefix: string): Item[] {

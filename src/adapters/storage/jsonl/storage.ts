@@ -124,17 +124,12 @@ export function jsonlStorage(dir: string): Storage {
       catalogue.note(fileNameOf(file.id), { id: file.id, stats: fstatSync(file.fd), progress, isOpen });
     // The directory on every open, since the process that created the file may have died before it synced the name.
     await Promise.all([note(true), syncDirectory(root)]);
-    let hasFailed = false;
     return {
       end: progress.end,
-      async append(items, sync, summary) {
-        hasFailed = true;
-        await append(items, sync, summary);
-        hasFailed = false;
-      },
+      append,
       read: (range) => session.read(range),
       latest: (keyPrefix) => session.latest(keyPrefix),
-      async close() {
+      async close(hasFailed) {
         try {
           // The sync lets damage anywhere in a closed file be told from a torn end.
           if (!hasFailed) await append([], true).then(() => note(false));

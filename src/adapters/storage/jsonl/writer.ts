@@ -12,10 +12,8 @@ const COPY_BYTES = 1024 * 1024;
 /** Where what followed a file's last whole batch is kept. */
 export const asideOf = (path: string) => `${path}.damaged`;
 
-export type Append = (items: readonly Item[], sync: boolean, summary?: SessionSummary) => Promise<void>;
-
 /** Readies a file whose lock is held for writing, and returns the function that appends to it. */
-export async function appenderOf(session: SessionFile): Promise<Append> {
+export async function appenderOf(session: SessionFile) {
   const { file, progress } = session;
   await mend(session);
   let seen = fstatSync(file.fd);
@@ -53,7 +51,7 @@ export async function appenderOf(session: SessionFile): Promise<Append> {
     Object.assign(progress, { end, isSynced: false, summary: summary ?? progress.summary });
   }
 
-  return async (items, sync, summary) => {
+  return async (items: readonly Item[], sync: boolean, summary?: SessionSummary): Promise<void> => {
     // It was touched, or overwritten with as many bytes. Only reading it again tells which.
     if (check().mtimeMs !== seen.mtimeMs && !isIntact()) throw changed();
     if (items.length > 0 || summary) writeBatch(items, summary);

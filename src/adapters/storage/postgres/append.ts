@@ -1,6 +1,6 @@
 import type { Item, SessionSummary } from "../../../core/ports/index.js";
 import { itemChecksum, summaryChecksum } from "../checksum.js";
-import { scalars, texts } from "./arrays.js";
+import { scalars, sessionIds, texts } from "./arrays.js";
 import type { Connection } from "./connection.js";
 import { indexing, indexParameters } from "./log-index.js";
 import { hash } from "./schema.js";
@@ -96,7 +96,7 @@ function itemParameters(appends: Append[]): unknown[] {
 
 function entryParameters(appends: Append[]): unknown[] {
   return [
-    texts(appends.map(({ log }) => JSON.stringify(log.id))),
+    sessionIds(appends.map(({ log }) => log.id)),
     scalars(appends.map(({ log }) => log.number)),
     texts(appends.map(({ summary }) => summary?.state)),
     scalars(appends.map(({ summary }) => summary?.dueAt)),

@@ -19,6 +19,9 @@ export function texts(values: readonly Maybe<string>[]): Buffer {
   return buffer;
 }
 
+/** A `text[]` parameter of sessions' ids, as they are stored. */
+export const sessionIds = (ids: readonly string[]) => texts(ids.map((id) => JSON.stringify(id)));
+
 /** An array parameter of numbers or booleans. */
 export function scalars(values: readonly Maybe<number | boolean>[]): string {
   return `{${values.map((value) => value ?? "NULL").join()}}`;

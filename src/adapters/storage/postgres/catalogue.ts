@@ -20,16 +20,16 @@ type Row = [
   checksum: number,
 ];
 
-export async function listSessions(connection: Connection): Promise<SessionInfo[]> {
-  const rows = await connection.query<[string, number]>(`SELECT ${ID}, floor(updated_at) FROM belay_catalogue`);
+export async function listSessions(connection: Connection, table: string): Promise<SessionInfo[]> {
+  const rows = await connection.query<[string, number]>(`SELECT ${ID}, floor(updated_at) FROM ${table}`);
   return rows.map(([id, updatedAt]) => ({ id: JSON.parse(id), updatedAt }));
 }
 
 /** Its values are written into the statement, since the best index depends on them. */
 export async function findSessions(
   connection: Connection,
+  table: string,
   query: CatalogueQuery,
-  table = "belay_catalogue",
 ): Promise<CataloguePage> {
   const { state, prefix, dueBy, needsPerson, unsummarised, cursor } = query;
   const limit = sizeOf(query);

@@ -1,4 +1,4 @@
-import { scalars, texts } from "./arrays.js";
+import { scalars, sessionIds } from "./arrays.js";
 import type { Connection } from "./connection.js";
 import { hash, INDEXES } from "./schema.js";
 
@@ -36,7 +36,7 @@ const DELETE = {
 
 /** Removes sessions that the caller has taken, with their requests, in one transaction. Says which were removed. */
 export async function deleteAll(connection: Connection, deletions: Deletion[]): Promise<boolean[]> {
-  const ids = texts(deletions.map(({ id }) => JSON.stringify(id)));
+  const ids = sessionIds(deletions.map(({ id }) => id));
   const [, rows = []] = await connection.transaction([
     [LOCK, [ids]],
     [DELETE, [ids, scalars(deletions.map(({ idleSince }) => idleSince))]],

@@ -1,8 +1,7 @@
-import type { Item, SessionInfo } from "../../../core/ports/index.js";
-import { PAGE_BYTES, type Range } from "../log-storage.js";
-import type { Connection } from "./connection.js";
-import { hash, head, millis } from "./schema.js";
-import { itemOf } from "./session-log.js";
+import { itemOf, PAGE_BYTES } from "../log-storage.js";
+import type { Connection, Prepared } from "./connection.js";
+import { bytesAbove, hash, head, millis } from "./schema.js";
+import type { SessionLog } from "./session-log.js";
 
 // Reads a store of format 1 as it is. Each statement names something that the migration removes, and so fails after it.
 
@@ -19,32 +18,25 @@ const LATEST = {
 export const CATALOGUE = `(SELECT id_hash, id, number AS session, ${millis("updated_at")} AS updated_at, NULL AS state,
   NULL::float8 AS due_at, NULL::boolean AS needs_person, NULL AS summary, NULL::integer AS checksum FROM belay_sessions) old`;
 
-type Row = Parameters<typeof itemOf>;
-
 export async function findSession(connection: Connection, id: string): Promise<number | undefined> {
   const sql = `SELECT number, writer FROM belay_sessions WHERE id_hash = ${hash("$1")}`;
   return (await connection.query<[number]>(sql, [JSON.stringify(id)]))[0]?.[0];
 }
 
-export async function listSessions(connection: Connection): Promise<SessionInfo[]> {
-  const rows = await connection.query<[string, number]>(
-    `SELECT id, floor(${millis("updated_at")}) FROM belay_sessions`,
-  );
-  return rows.map(([id, updatedAt]) => ({ id: JSON.parse(id), updatedAt }));
-}
-
-export async function read(connection: Connection, session: number, range: Range): Promise<Item[]> {
-  const { stream, after, before, limit, reverse } = range;
-  const order = reverse ? "DESC" : "ASC";
-  const inStream = stream === undefined ? "" : `AND ${head("stream")} = ${head("$5")} AND stream = $5`;
-  const text = `SELECT seq, stream, key, body FROM (
-    SELECT *, sum(octet_length(body)) OVER (ORDER BY seq ${order} ROWS UNBOUNDED PRECEDING) - octet_length(body) AS above
-    FROM belay_items WHERE session = $1 AND seq > $2 AND seq < $3 ${inStream} ORDER BY seq ${order} LIMIT $4
-  ) page WHERE above < ${PAGE_BYTES} AND NOT EXISTS (SELECT FROM belay_keys WHERE false) ORDER BY seq ${order}`;
-  const values = [session, after, before, limit, ...(stream === undefined ? [] : [stream])];
-  return (await connection.query<Row>(text, values)).map((row) => itemOf(...row));
-}
-
-export async function latest(connection: Connection, session: number, keyPrefix: string): Promise<Item[]> {
-  return (await connection.query<Row>(LATEST, [session, keyPrefix])).map((row) => itemOf(...row));
+/** Reads the session that has this number. */
+export function oldLog(connection: Connection, session: number): Pick<SessionLog, "read" | "latest"> {
+  const items = async (statement: string | Prepared, ...values: unknown[]) =>
+    (await connection.query<Parameters<typeof itemOf>>(statement, [session, ...values])).map((row) => itemOf(...row));
+  return {
+    read({ stream, after, before, limit, reverse }) {
+      const order = reverse ? "seq DESC" : "seq ASC";
+      const inStream = stream === undefined ? "" : `AND ${head("stream")} = ${head("$5")} AND stream = $5`;
+      const text = `SELECT seq, stream, key, body FROM (
+        SELECT *, ${bytesAbove(order)} AS above
+        FROM belay_items WHERE session = $1 AND seq > $2 AND seq < $3 ${inStream} ORDER BY ${order} LIMIT $4
+      ) page WHERE above < ${PAGE_BYTES} AND NOT EXISTS (SELECT FROM belay_keys WHERE false) ORDER BY ${order}`;
+      return items(text, after, before, limit, ...(stream === undefined ? [] : [stream]));
+    },
+    latest: (keyPrefix) => items(LATEST, keyPrefix),
+  };
 }

@@ -4,7 +4,7 @@ import { batched } from "../batched.js";
 import { PAGE_BYTES, type Range } from "../log-storage.js";
 import { byInput, scalars, texts } from "./arrays.js";
 import { isRefusalOfRow, type Prepared } from "./connection.js";
-import { INDEXES } from "./schema.js";
+import { bytesAbove, INDEXES } from "./schema.js";
 
 // The index finds all but a log's newest items. A key has one row, which names its newest item. A stream has a row
 // for each stretch of the log that was indexed together, which lists its items there and is filed under the last.
@@ -85,8 +85,7 @@ const IN_RANGE = "SELECT generate_series(q.after + 1, q.before - 1) AS seq, true
 
 /** Fetches the items that `hits` names. One that is missing comes as a row of nulls. */
 function lookup(name: string, hits: string, order?: "ASC" | "DESC"): Prepared {
-  const size = "coalesce(octet_length(body), 0)";
-  const above = order ? `sum(${size}) OVER (ORDER BY hit.seq ${order} ROWS UNBOUNDED PRECEDING) - ${size}` : "0";
+  const above = order ? bytesAbove(`hit.seq ${order}`) : "0";
   return {
     name: `belay_${name}`,
     text: `SELECT at, agreed, seq, stream, key, body, checksum

@@ -1,7 +1,7 @@
 import { PAGE_BYTES } from "../log-storage.js";
 import type { Connection } from "./connection.js";
 import { hashOf, type NewRequest, storing } from "./requests.js";
-import { hash } from "./schema.js";
+import { bytesAbove, hash } from "./schema.js";
 
 // A row of format 1 held either a request that still waited, or the outcome of a prompt that never began.
 
@@ -22,9 +22,9 @@ export async function migrateRequests(connection: Connection): Promise<void> {
   for (let after = 0; ; ) {
     const rows = await connection.query<Row>(
       `SELECT number, session, identity_hash, body, outcome FROM (
-         SELECT *, sum(octet_length(body)) OVER (ORDER BY number ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS above
+         SELECT *, ${bytesAbove("number")} AS above
          FROM belay_old_requests WHERE number > $1 ORDER BY number LIMIT 1000
-       ) page WHERE coalesce(above, 0) < ${PAGE_BYTES} ORDER BY number`,
+       ) page WHERE above < ${PAGE_BYTES} ORDER BY number`,
       [after],
     );
     if (rows.length === 0) break;

@@ -1,13 +1,13 @@
 import { type Item, messageOf, SessionError } from "../../../core/ports/index.js";
 import { itemChecksum, seedOf } from "../checksum.js";
-import { PAGE_BYTES } from "../log-storage.js";
+import { itemOf, PAGE_BYTES } from "../log-storage.js";
 import { refusals } from "../refusals.js";
 import { scalars } from "./arrays.js";
 import { Connection, codeOf, isDeadlock } from "./connection.js";
 import { indexing, indexParameters } from "./log-index.js";
 import { migrateRequests, setRequestsAside } from "./migrate-requests.js";
-import { CREATE_ADDED, createTables, FORMAT, formatOf, millis } from "./schema.js";
-import { itemOf, rowChecksum } from "./session-log.js";
+import { bytesAbove, CREATE_ADDED, createTables, FORMAT, formatOf, millis } from "./schema.js";
+import { rowChecksum } from "./session-log.js";
 
 const PAGE_ROWS = 5000;
 
@@ -84,7 +84,7 @@ type Place = [session: number, seq: number];
 async function sealItems(connection: Connection, after: Place): Promise<Place | undefined> {
   const rows = await connection.query<[...Place, id: string | null, stream: string, key: string | null, body: string]>(
     `SELECT session, seq, (SELECT id FROM belay_sessions WHERE number = session), stream, key, body FROM (
-       SELECT *, sum(octet_length(body)) OVER (ORDER BY session, seq ROWS UNBOUNDED PRECEDING) - octet_length(body) AS above
+       SELECT *, ${bytesAbove("session, seq")} AS above
        FROM belay_items WHERE (session, seq) > ($1, $2) ORDER BY session, seq LIMIT ${PAGE_ROWS}
      ) page WHERE above < ${PAGE_BYTES} ORDER BY session, seq`,
     after,

@@ -4,7 +4,7 @@ import { batched } from "../batched.js";
 import type { Log } from "../log-storage.js";
 import { refusals } from "../refusals.js";
 import { type Append, appendAll } from "./append.js";
-import { scalars, texts } from "./arrays.js";
+import { scalars, sessionIds } from "./arrays.js";
 import { Connection, isRefusalOfRow } from "./connection.js";
 import { type Deletion, deleteAll } from "./delete.js";
 import { prepareStore } from "./migrate.js";
@@ -34,10 +34,11 @@ const RELEASE = {
   ) ${NO_SYNC}`,
 };
 
-/** SQL for the server process that holds an owner's lock. */
-const holderOf = (owner: string) =>
-  `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND mode = 'ExclusiveLock'
-     AND (classid::bigint << 32 | objid::bigint) = ${owner}`;
+/** Ends the server process that holds an owner's lock. */
+const END_HOLDER = `SELECT pg_terminate_backend(pid, 5000) FROM (
+  SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND mode = 'ExclusiveLock'
+    AND (classid::bigint << 32 | objid::bigint) = $1
+) holder`;
 
 interface Claim {
   log: SessionLog;
@@ -58,10 +59,7 @@ export class Owner {
     const number = randomInt(2 ** 32, 2 ** 48);
     try {
       // The server may not have noticed the loss.
-      if (previous)
-        await connection.query(`SELECT pg_terminate_backend(pid, 5000) FROM (${holderOf("$1")}) holder`, [
-          previous.number,
-        ]);
+      if (previous) await connection.query(END_HOLDER, [previous.number]);
       await connection.query("SELECT pg_advisory_lock($1)", [number]);
       return new Owner(url, connection, number);
     } catch (thrown) {
@@ -154,13 +152,11 @@ export class Owner {
   /** Two statements in one round trip, since only the second can see all that the last owner wrote. */
   async #claimAll(claims: Claim[]): Promise<State[]> {
     const sorted = claims.toSorted((a, b) => (a.log.id < b.log.id ? -1 : 1));
-    const ids = texts(sorted.map(({ log }) => JSON.stringify(log.id)));
+    const ids = sessionIds(sorted.map(({ log }) => log.id));
     const checksums = scalars(sorted.map(({ log, create }) => (create ? rowChecksum(log.seed, 0, 0) : null)));
     const logs = claims.map(({ log }) => log);
-    const { connection } = this;
-    return (
-      await Promise.all([connection.query(CLAIM, [this.number, ids, checksums]), readStates(connection, logs)])
-    )[1];
+    const claimed = this.connection.query(CLAIM, [this.number, ids, checksums]);
+    return (await Promise.all([claimed, readStates(this.connection, logs)]))[1];
   }
 
   readonly #claim = batched<Claim, State>(
@@ -179,7 +175,7 @@ export class Owner {
   });
 
   readonly #release = batched<string>(
-    async (ids) => void (await this.connection.query(RELEASE, [this.number, idsOf(ids)])),
+    async (ids) => void (await this.connection.query(RELEASE, [this.number, sessionIds(ids)])),
     { divisible: isRefusalOfRow },
   );
 
@@ -187,5 +183,3 @@ export class Owner {
     divisible: isRefusalOfRow,
   });
 }
-
-const idsOf = (ids: string[]) => texts(ids.map((id) => JSON.stringify(id)));

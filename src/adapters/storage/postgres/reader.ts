@@ -24,6 +24,8 @@ export async function inAnyFormat<T>(
   }
 }
 
+type Look = (log: Pick<SessionLog, "read" | "latest">) => Promise<Item[]>;
+
 /** Opens a session without taking it. Each read first catches up with its writer. */
 export async function openReader(server: Server, id: string): Promise<Log> {
   const log = new SessionLog(id, server.index);
@@ -34,31 +36,27 @@ export async function openReader(server: Server, id: string): Promise<Log> {
   });
   const notFound = async () => refusals.notFound(id, await server.read(async ({ place }) => place));
   if (!found) throw await notFound();
+  const session = log.number as number;
 
-  async function current(look: () => Promise<Item[]>): Promise<Item[]> {
+  async function current(look: Look): Promise<Item[]> {
     if (!(await catchUp())) throw await notFound();
-    return look().catch(async (thrown) => {
+    return look(log).catch(async (thrown) => {
       // Items also go missing when their session is deleted.
       const isDamage = thrown instanceof SessionError && thrown.code === "session_corrupt";
       throw isDamage && !(await catchUp()) ? await notFound() : thrown;
     });
   }
-  const reading = async (look: () => Promise<Item[]>, old: (connection: Connection) => Promise<Item[]>) =>
-    (await inAnyFormat(server, () => current(look), old)) ?? [];
-  const session = log.number as number;
+
+  async function reading(look: Look): Promise<Item[]> {
+    const old = (connection: Connection) => look(format1.oldLog(connection, session));
+    return (await inAnyFormat(server, () => current(look), old)) ?? [];
+  }
+
   return {
     end: 0,
     append: () => Promise.reject(refusals.readOnly(id)),
-    read: (range) =>
-      reading(
-        () => log.read(range),
-        (connection) => format1.read(connection, session, range),
-      ),
-    latest: (keyPrefix) =>
-      reading(
-        () => log.latest(keyPrefix),
-        (connection) => format1.latest(connection, session, keyPrefix),
-      ),
+    read: (range) => reading((it) => it.read(range)),
+    latest: (keyPrefix) => reading((it) => it.latest(keyPrefix)),
     close() {},
   };
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { checksumOf, seedOf } from "../checksum.js";
-import { scalars, texts } from "./arrays.js";
+import { scalars, sessionIds, texts } from "./arrays.js";
 import type { Connection } from "./connection.js";
 import { creating, hash } from "./schema.js";
 import { rowChecksum } from "./session-log.js";
@@ -40,7 +40,7 @@ export const requestChecksum = (session: string, body: string) => checksumOf(see
 
 /** The two statements that store requests, in order. The second gives the place, from 1, of each whose session exists. */
 export function storing(requests: NewRequest[]): Parameters<Connection["transaction"]>[0] {
-  const ids = texts(requests.map(({ session }) => JSON.stringify(session)));
+  const ids = sessionIds(requests.map(({ session }) => session));
   const empty = scalars(requests.map(({ session, create }) => (create ? rowChecksum(seedOf(session), 0, 0) : null)));
   const identities = texts(requests.map(({ identity }) => identity));
   const checksums = scalars(requests.map(({ session, body }) => requestChecksum(session, body)));

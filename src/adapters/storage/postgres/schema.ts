@@ -10,6 +10,10 @@ export const hash = (text: string) => `sha256(convert_to(${text}, 'UTF8'))`;
 /** SQL for a time in Unix milliseconds. */
 export const millis = (time: string) => `(date_part('epoch', ${time}) * 1000)`;
 
+const SIZE = "coalesce(octet_length(body), 0)";
+/** SQL for how many bytes the bodies of the rows before this one hold, so that a page can end when it is full. */
+export const bytesAbove = (order: string) => `sum(${SIZE}) OVER (ORDER BY ${order} ROWS UNBOUNDED PRECEDING) - ${SIZE}`;
+
 /** SQL for the parts of a `WITH` that add the sessions of `source` (id, id_hash, checksum) which do not exist yet. */
 export const creating = (source: string, owner = "NULL") => `created AS (
   INSERT INTO belay_sessions (id_hash, id, owner, checksum) SELECT id_hash, id, ${owner}, checksum FROM ${source} wanted

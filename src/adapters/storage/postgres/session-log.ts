@@ -1,8 +1,8 @@
 import type { Item } from "../../../core/ports/index.js";
 import { checksumOf, itemChecksum, seedOf } from "../checksum.js";
-import type { Range } from "../log-storage.js";
+import { itemOf, type Range } from "../log-storage.js";
 import { refusals } from "../refusals.js";
-import { byInput, scalars, texts } from "./arrays.js";
+import { byInput, scalars, sessionIds } from "./arrays.js";
 import type { Connection } from "./connection.js";
 import type { Hit, IndexReader, ItemRow } from "./log-index.js";
 import { checkFormat, hash } from "./schema.js";
@@ -41,7 +41,7 @@ type StateRow = [
 export type State = [StateRow, ...StateRow[]];
 
 export async function readStates(connection: Connection, logs: SessionLog[]): Promise<State[]> {
-  const values = [texts(logs.map((log) => JSON.stringify(log.id))), scalars(logs.map((log) => log.end))];
+  const values = [sessionIds(logs.map((log) => log.id)), scalars(logs.map((log) => log.end))];
   const rows = await connection.query<StateRow>(STATES, values);
   checkFormat(connection, rows[0]?.[1]);
   return byInput(logs, rows) as State[];
@@ -55,9 +55,6 @@ export const isOwnedBy = ([[, , , number, owner]]: State, asker: number) =>
 export const rowChecksum = (seed: number, end: number, indexed: number) => checksumOf(seed, `${end}\n${indexed}`);
 
 export const bytesOf = (items: readonly Item[]) => items.reduce((sum, item) => sum + item.body.length, 0);
-
-export const itemOf = (seq: number, stream: string, key: string | null, body: string): Item =>
-  key === null ? { seq, stream, body } : { seq, stream, key, body };
 
 /** What one reader or writer knows of a session. All that it takes from the server is checked. */
 export class SessionLog {

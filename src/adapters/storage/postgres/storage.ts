@@ -29,21 +29,19 @@ export function postgresStorage(url: string): Storage {
     return { ...log, close: async () => Promise.resolve(log.close()).finally(() => server.release()) };
   }
 
-  /** Asks about the whole store, in the way of its format. */
-  function query<T>(current: (connection: Connection) => Promise<T>, old: typeof current) {
-    const checked = async (connection: Connection) =>
-      (await Promise.all([formatOf(connection), current(connection)]))[1];
-    return using((server) => inAnyFormat(server, () => server.read(checked), old));
+  /** Asks about the whole store, through the catalogue that its format has. */
+  function query<T>(ask: (connection: Connection, table: string) => Promise<T>) {
+    const current = async (connection: Connection) =>
+      (await Promise.all([formatOf(connection), ask(connection, "belay_catalogue")]))[1];
+    const old = (connection: Connection) => ask(connection, format1.CATALOGUE);
+    return using((server) => inAnyFormat(server, () => server.read(current), old));
   }
 
   const storage = logStorage({
     open: (id, readOnly, create) => using((server) => open(server, id, readOnly, create)),
-    list: async () => (await query(listSessions, format1.listSessions)) ?? [],
+    list: async () => (await query(listSessions)) ?? [],
     catalogue: async (wanted) =>
-      (await query(
-        (connection) => findSessions(connection, wanted),
-        (connection) => findSessions(connection, wanted, format1.CATALOGUE),
-      )) ?? { sessions: [] },
+      (await query((connection, table) => findSessions(connection, table, wanted))) ?? { sessions: [] },
     delete: (id) =>
       using(async (server) => {
         const [format, place] = await server.read(

@@ -8,16 +8,13 @@ import { putEntry } from "../database/catalogue.js";
 import type { Database } from "../database/database.js";
 import { isFileLocked } from "../file-lock.js";
 import { LogIndex } from "../log-index.js";
-import { PAGE_BYTES, type Range } from "../log-storage.js";
+import { fillPage, itemOf, type Range } from "../log-storage.js";
 import { refusals } from "../refusals.js";
 import { locksOf } from "./owner.js";
 import { following, place, SCHEMA, SEQ, type SessionKey } from "./schema.js";
 import { SessionLog } from "./session-log.js";
 
 type Row = [seq: number, stream: string, key: string | null, body: string];
-
-const itemOf = ([seq, stream, key, body]: Row): Item =>
-  key === null ? { seq, stream, body } : { seq, stream, key, body };
 
 /** Oldest first. */
 export function oldEntries(database: Database): Entry[] {
@@ -41,25 +38,13 @@ export function oldLog(database: Database, { id, session }: SessionKey): Pick<Se
     const sql = `SELECT ${SEQ}, stream, key, body FROM items WHERE place = ${place("@seq")}`;
     const row = database.statement<Row>(sql).get({ session, seq });
     if (!row) throw refusals.corrupt(id, `item ${seq} is missing`);
-    return itemOf(row);
+    return itemOf(...row);
   }
 
   return {
-    read: (range: Range) => pageOf(current().select(range), item),
+    read: (range: Range) => fillPage(current().select(range), item),
     latest: (prefix) => current().latest(prefix).map(item),
   };
-}
-
-function pageOf<T>(sources: Iterable<T>, itemFor: (source: T) => Item): Item[] {
-  const page: Item[] = [];
-  let size = 0;
-  for (const source of sources) {
-    const item = itemFor(source);
-    page.push(item);
-    size += item.body.length + 100;
-    if (size >= PAGE_BYTES) break;
-  }
-  return page;
 }
 
 /**
@@ -94,7 +79,7 @@ function moveSession(database: Database, key: SessionKey): void {
   const rows = database.statement<Row>(
     `SELECT ${SEQ}, stream, key, body FROM old_items WHERE ${following(0)} ORDER BY place`,
   );
-  const next = () => pageOf(rows.iterate({ session }), itemOf);
+  const next = () => fillPage(rows.iterate({ session }), (row) => itemOf(...row));
   for (let items = next(); items.length > 0; items = next()) {
     // As it goes, so that the new rows take the old ones' space.
     database
