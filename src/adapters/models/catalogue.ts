@@ -33,8 +33,7 @@ export async function lookUp(
 ): Promise<Listing> {
   const found = await listed(id, key);
   const known = given.contextWindow ?? found.contextWindow;
-  // Many servers have no such list.
-  const served = known ? undefined : await askServer().catch(() => undefined);
+  const served = known ? undefined : await askServer();
   const listing = { ...found, contextWindow: known ?? served?.contextWindow };
   const price = given.price ?? (found.cost ? undefined : served?.price);
   if (!price) return listing;

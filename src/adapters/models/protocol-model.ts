@@ -52,8 +52,18 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
   checkOptions(name, options);
   const negotiator = new Negotiator();
   let listing: Promise<Listing> | undefined;
+  let wasDown = false;
 
-  const askServer = async () => (await source.connect()).describe?.(AbortSignal.timeout(DESCRIBE_TIMEOUT_MS));
+  async function askServer() {
+    try {
+      return await (await source.connect()).describe?.(AbortSignal.timeout(DESCRIBE_TIMEOUT_MS));
+    } catch (thrown) {
+      // Many servers have no list of models. One that was only down is asked again for the next session.
+      wasDown = toFailure(thrown, name, endpoint).kind === "transient";
+      return undefined;
+    }
+  }
+
   const list = () => (listing ??= lookUp(ref.id, source.catalogue, options, askServer));
   const fieldsOf = (protocol: Protocol, wire: WireRequest) => withExtras(protocol.toFields(wire), options.body);
 
@@ -154,6 +164,7 @@ export function protocolModel(source: Source): Model & { deferred: DeferredReque
     ...(options.contextWindow && { contextWindow: options.contextWindow }),
     ...(options.price && { priced: true }),
     async describe() {
+      if (wasDown) [listing, wasDown] = [undefined, false];
       const { contextWindow, cost } = await list();
       return { contextWindow, priced: cost !== undefined };
     },

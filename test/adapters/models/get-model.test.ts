@@ -82,6 +82,19 @@ test("a hosted compatible server is priced by its address, unless the catalogue 
   expect((await describe("whisper-large-v3")).priced).toBe(false);
 });
 
+test.each([
+  [503, 4096],
+  [404, undefined],
+])("after a %i for its list of models, a server's window is next found to be %s", async (status, contextWindow) => {
+  const answers = [new Response("", { status }), Response.json({ data: [{ id: "m", max_model_len: 4096 }] })];
+  const model = getModel("openai-compatible", "m", {
+    baseURL: "http://localhost/v1",
+    fetch: async () => answers.shift(),
+  });
+  await model.describe();
+  expect((await model.describe()).contextWindow).toBe(contextWindow);
+});
+
 test("a name is split at its first slash, and a given window wins", async () => {
   const model = parseModel("OpenAI/org/gpt-4o", { contextWindow: 5000 });
   expect(model).toMatchObject({ provider: "openai", id: "org/gpt-4o", contextWindow: 5000 });
