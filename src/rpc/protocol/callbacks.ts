@@ -33,9 +33,9 @@ const call = () => ({
   args: JsonObject,
   idempotencyKey: text.describe("The same on a replay or an approved repeat. Pass it on to the outside system."),
   context: Json.optional().describe("The run's."),
-  executionId: count.describe("Names this start of the tool in `tool/step` and its kin."),
+  executionId: count.describe("Names this start of the tool in `tool/step`, `tool/sleep` and `tool/waitFor`."),
 });
-const handle = { ...session, handle: count.describe("The number that `storage/open` gave this opening.") };
+const handle = { ...session, handle: count.describe("The `handle` that came with `storage/open`.") };
 const path = { ...session, path: text.describe("Absolute, or relative to the session's `cwd`.") };
 const request = ({ ModelRequest }: Reports) => ({ ...session, streamId, model: ModelRef, request: ModelRequest });
 const deferred = () => ({ ...session, streamId, model: ModelRef, handle: Json });
@@ -115,7 +115,7 @@ export const CALLBACKS = {
     proposal,
     () => z.union([z.strictObject({ args: JsonObject }), z.strictObject({ problem: text })]),
   ),
-  "tool/once": method("Asks for a call's business key. In a session the tool takes effect once a key.", proposal, () =>
+  "tool/once": method("Asks for a call's business key. In a session, each key takes effect once.", proposal, () =>
     z.union([text, z.number()]),
   ),
   "tool/repeatKey": method(
@@ -125,7 +125,7 @@ export const CALLBACKS = {
   ),
   "tool/needsApproval": method("Asks whether a call must wait for approval.", proposal, () => flag),
   "hook/run": method(
-    "Runs a hook. Its event and result are the library's, and an error response is a throw.",
+    "Runs a hook. [Hooks](hooks.md) lists what each may return. An error response counts as a throw.",
     ({ hookEvents }) => ({ ...session, hook: HookName, event: z.union(Object.values(hookEvents)) }),
     () => JsonObject.nullable(),
   ),
@@ -145,7 +145,7 @@ export const CALLBACKS = {
     () => text.nullable(),
   ),
   "pool/agent": method(
-    "Asks for the agent of a session that the pool is taking up. It gets no `event` unless it names `events`.",
+    "Asks for the agent of a session that the pool is taking up. Here `events` defaults to none.",
     () => session,
     () => Agent,
   ),
@@ -224,7 +224,7 @@ export const CALLBACKS = {
       kept: count
         .optional()
         .describe(
-          "With `incremental`: so many messages of the session's last request that had `kept` come before these.",
+          "With `incremental`: put before `messages` this many from the start of the session's last request with `kept`.",
         ),
     }),
     () => ModelReply,

@@ -55,7 +55,7 @@ export const HostTool = named(
     name,
     ...optional({
       description: text,
-      parameters: JsonObject.describe("A JSON Schema, against which the server checks the arguments. Default: none."),
+      parameters: JsonObject.describe("A JSON Schema. The server checks the arguments, unless `validate` is true."),
       replay: replay.describe("Whether a call may start again after a crash or a wait. Default: `never`."),
       readOnly: flag.describe("Safe to replay, and with no effect to protect."),
       executionMode,
@@ -65,7 +65,7 @@ export const HostTool = named(
       validate: z
         .union([flag, z.literal("refused")])
         .describe(
-          'The host answers `tool/validate`: for every call or, with "refused", for those that `parameters` refuses.',
+          'The host answers `tool/validate`: for every call or, with "refused", only for one that does not fit `parameters`.',
         ),
       recover: flag.describe("The host answers `tool/recover`."),
       once: flag.describe("The host answers `tool/once`."),
@@ -156,8 +156,8 @@ export const agentFields = {
     retry: limits("maxAttempts", "baseDelayMs", "maxDelayMs", "idleTimeoutMs", "giveUpAfterMs"),
     approvalTimeoutMs,
     budget: Budget.describe("For each run. Default: 200 turns."),
-    drive: z.enum(["auto", "manual"]),
-    pauseAt: z.enum(["calls", "all"]),
+    drive: z.enum(["auto", "manual"]).describe("With `manual`, each action waits for `lane/executeAction`."),
+    pauseAt: z.enum(["calls", "all"]).describe("In manual drive, `all` also parks at writes, hooks and timers."),
     tempDir: name.describe("With the host's files: a private directory where `bash` may keep long output."),
   }),
 };

@@ -8,8 +8,8 @@ const outcome = ({ Outcome }: Reports) => Outcome;
 export const withId = () => z.object({ id: text });
 const runFields = () =>
   optional({
-    runId: name.describe("Makes the call safe to repeat: the lane joins that run, resumes it, or gives its outcome."),
-    deferred: flag.describe("Uses the provider's batch or background API, and suspends until `lane/resume`."),
+    runId: name.describe("Makes the call safe to repeat: a repeat goes on with that run, and starts no other."),
+    deferred: flag.describe("Uses the provider's batch or background API. `lane/resume`, or a pool, checks on it."),
     outputSchema: JsonObject.describe("A JSON Schema for the answer, which becomes the outcome's `output`."),
     context: Json.describe("Stored with the run, for its tools and hooks. No model sees it."),
     budget: Budget.describe("Replaces these limits of the session's budget, for this run."),
@@ -17,7 +17,7 @@ const runFields = () =>
 const validateOutput = flag
   .optional()
   .describe("Has `host/validate` check the answer in place of the server. Needs `runId`.");
-const by = name.optional().describe("Who says so.");
+const by = name.optional().describe("Who answered. It is stored.");
 
 /** The parameters that a lane's methods share with a pool's. */
 export const operationFields = {
@@ -25,9 +25,9 @@ export const operationFields = {
   queue: () => ({
     prompt: Input,
     id: name.optional().describe("Makes the call safe to repeat."),
-    context: Json.optional().describe("With one, it joins only a run that has the same."),
+    context: Json.optional().describe("If given, the input joins only a run with an equal `context`."),
   }),
-  resume: () => ({ budget: Budget.optional().describe("New totals for it.") }),
+  resume: () => ({ budget: Budget.optional().describe("New limits for the whole run, its past included.") }),
   approve: () => ({ callId: name, args: JsonObject.optional().describe("Replaces all the call's arguments."), by }),
   deny: () => ({ callId: name, reason: text.optional(), by }),
   settle: () => ({

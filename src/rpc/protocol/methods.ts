@@ -14,7 +14,7 @@ const entries = ({ Entry }: Reports) => z.array(Entry);
 const withSessionId = () => z.object({ sessionId: text });
 
 const leaf = () => ({ leafId: text.nullable().optional().describe("Default: the lane's leaf.") });
-const page = () => optional({ after: count.describe("A `seq`."), limit: count });
+const page = () => optional({ after: count.describe("Only those with a greater `seq`."), limit: count });
 
 /** What the host can ask of the server. */
 export const METHODS = {
@@ -34,7 +34,7 @@ export const METHODS = {
       }),
   ),
   "session/close": onSession(
-    "Starts nothing new, waits for running tools, and releases the session. Open runs stay resumable. Also `lane/close`.",
+    "Waits for running tools, and releases the session. Open runs stay resumable. `lane/close` is the same method.",
     () => ({ graceMs: count.optional().describe("How long running tools get. Default: 10,000.") }),
     nothing,
   ),
@@ -132,7 +132,7 @@ export const METHODS = {
   ),
   "session/getConfig": onSession("Gives what `session/setConfig` kept.", none, () => JsonObject.nullable()),
   "session/setConfig": onSession(
-    "Keeps what holds only where the session lives. An export drops it.",
+    "Stores settings that belong to this machine, such as paths. An export drops them.",
     () => ({ config: JsonObject }),
     nothing,
   ),

@@ -8,7 +8,7 @@ import { method, none, nothing, onSession } from "./table.js";
 const run = () => z.object({ runId: text });
 const prefix = text.describe("Only sessions whose id starts so.");
 const page = () => optional({ prefix, limit: count, cursor: text.describe("From the page before.") });
-const cursor = text.optional().describe("There if more may follow.");
+const cursor = text.optional().describe("Pass it back for the next page. Without it, this page is the last.");
 const state = z.enum(["running", "waiting", "idle"]);
 
 /** What the host can ask of its pool. */
@@ -19,8 +19,8 @@ export const POOL_METHODS = {
       ...storeFields,
       storagePaths,
       ...optional({
-        concurrency: count.describe("How many sessions are at work at once."),
-        deferredPollMs: count.describe("How often a deferred request is checked on."),
+        concurrency: count.describe("How many sessions are at work at once. Default: 10,000."),
+        deferredPollMs: count.describe("How often a deferred request is checked on. Default: 60,000."),
         frozenAfterMs: count.describe("On PostgreSQL, how long it may be stopped before others take its sessions."),
       }),
     }),
@@ -42,7 +42,7 @@ export const POOL_METHODS = {
     run,
   ),
   "pool/wait": onSession(
-    "Answers when a run has ended, or needs someone.",
+    "Answers when a run has ended, or needs an approval, a signal or a higher budget.",
     () => ({ runId: name }),
     ({ Outcome }: Reports) => Outcome,
   ),

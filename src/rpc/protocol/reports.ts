@@ -90,7 +90,7 @@ function build() {
       ...call,
       reason: text.optional().describe("Why it waits for approval."),
       repeats: text.optional().describe("The uncertain call that it would repeat."),
-      expiresAt: count.optional().describe("When it is denied, if nobody has answered."),
+      expiresAt: count.optional().describe("When it is denied if nobody has answered, in Unix milliseconds."),
     }),
   );
   const calls = z.array(Call);
@@ -137,7 +137,7 @@ function build() {
       background,
       uncertain: calls.optional().describe("Calls that may or may not have taken effect."),
       unconsumed: z.array(QueueItem).optional().describe("Queued input that an abort dropped."),
-      stopReason: stopReason.optional().describe("There when the last reply was cut off or refused."),
+      stopReason: stopReason.optional().describe("Present when the last reply was cut off or refused."),
     }),
   );
   const settings = named(

@@ -196,7 +196,7 @@ class Call(Shape):
     repeats: str | None
     """The uncertain call that it would repeat."""
     expires_at: float | None
-    """When it is denied, if nobody has answered."""
+    """When it is denied if nobody has answered, in Unix milliseconds."""
 
 
 class CloseEvent(Event):
@@ -543,7 +543,7 @@ class Outcome(Shape):
     unconsumed: list[QueueItem] | None
     """Queued input that an abort dropped."""
     stop_reason: StopReason | None
-    """There when the last reply was cut off or refused."""
+    """Present when the last reply was cut off or refused."""
 
 
 class ProviderRequestAction(Shape):
