@@ -142,3 +142,29 @@ def test_a_run_that_kills_every_server_is_given_up_on_and_the_pool_goes_on(tmp_p
         pool = belay.start_pool(Agent(model=HostModel(generate), retry={"max_attempts": 2}))
         assert pool.lane("poison").submit("Die").wait(120).status == "failed"
         assert pool.lane("other").submit("Hi").wait(60).text == "Alive."
+
+
+def test_an_approver_is_told_that_a_call_would_repeat_an_uncertain_one(belay):
+    @tool
+    def pay():
+        raise TimeoutError("The bank did not answer.")
+
+    with belay.start_pool(Agent(model=script(("pay", {}), ("pay", {})), tools=[pay])) as pool:
+        pool.lane("repeat").submit("Pay").wait()
+        items = {item.kind: item for item in pool.pending(prefix="repeat").items}
+        pool.delete("repeat")
+    assert items["approval"].repeats == items["uncertain"].call_id
+
+
+@pytest.mark.parametrize(
+    ("agent", "problem"),
+    [
+        ({"tools": [print]}, "is not a tool"),
+        ({"hooks": {"before_tools": print}}, "has no option before_tools"),
+        ({"model": print}, "A model is"),
+        ("anthropic/claude-sonnet-4-6", "must be an Agent"),
+    ],
+)
+def test_a_wrong_agent_is_refused_before_it_can_fail_a_run(belay, agent, problem):
+    with pytest.raises(TypeError, match=problem):
+        belay.start_pool(agent).close()

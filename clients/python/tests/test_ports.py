@@ -140,3 +140,10 @@ def test_copies_of_the_history_that_were_made_after_a_tool_go_to_no_other_lane(b
     session.prompt("a")
     assert session.create_lane("side").prompt("b").text == "['b']"
     assert session.prompt("c").text == "['a', None, 'stopped', 'c']"
+
+
+def test_a_deferred_reply_may_be_in_snake_case(belay):
+    done = {"status": "done", "reply": {"text": "Late.", "stop_reason": "stop", "usage": {"cache_read": 3}}}
+    session = belay.open(model=HostModel(None, submit=lambda *_: "job", poll=lambda *_: done))
+    session.prompt("Hi", deferred=True)
+    assert session.resume().usage.cache_read == 3

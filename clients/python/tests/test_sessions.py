@@ -284,3 +284,11 @@ def test_a_sandbox_shows_only_the_working_directory_and_what_is_readable(belay, 
     session = belay.open(model=model, tools=["bash"], cwd=tmp_path / "project", sandbox=sandbox)
     session.prompt("Look")
     assert results(session)[0].split() == ["../project", "../sdk"]
+
+
+def test_a_misspelt_hook_is_refused_and_leaves_the_others_working(belay):
+    session = belay.open(model=script("Hello."))
+    with pytest.raises(RpcError):
+        session.set_hook("before_runs", print)
+    session.set_hook("after_response", lambda _: {"content": "Changed."})
+    assert session.prompt("Hi").text == "Changed."

@@ -348,3 +348,15 @@ def test_a_whole_number_reaches_a_float_parameter_as_a_float(belay):
     session = belay.open(model=script(*calls, "Done."), tools=[show])
     session.prompt("Go")
     assert results(session) == ["2.0 3", "2.5 3"]
+
+
+def test_a_function_that_yields_is_refused_since_calling_it_runs_nothing():
+    async def later():
+        yield "Paid."
+
+    def plain():
+        yield "Paid."
+
+    for function in (later, plain):
+        with pytest.raises(TypeError, match="cannot yield"):
+            tool(function)

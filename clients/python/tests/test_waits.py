@@ -244,3 +244,13 @@ def test_a_customer_gets_answers_while_a_background_refund_waits(belay):
         assert lane.submit("When do you close?").wait().text == "We are open until five."
         lane.approve(call.call_id)
         assert any(event.type == "run_end" and event["outcome"]["text"] == "It has been paid." for event in watch)
+
+
+def test_a_timeout_can_be_told_from_a_signal_without_a_value(belay):
+    def wait(ctx: ToolContext):
+        return [ctx.wait_for("go", default="late"), ctx.wait_for("never", timeout_ms=1, default="late")]
+
+    session, _ = start(belay, wait)
+    session.signal("go")
+    eventually(lambda: session.resume().status == "completed")
+    assert results(session) == ['[null,"late"]']

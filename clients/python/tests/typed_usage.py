@@ -24,6 +24,11 @@ def count(text: str) -> int:
     return len(text)
 
 
+def waiting(ctx: ToolContext) -> None:
+    assert_type(ctx.wait_for("verdict", schema=Verdict), Verdict | None)
+    assert_type(ctx.wait_for("verdict", schema=Verdict, default="late"), Verdict | str)
+
+
 def guard(event: BeforeToolEvent) -> dict[str, Any] | None:
     return {"block": {"reason": "No."}} if event.tool_name == "bash" else None
 

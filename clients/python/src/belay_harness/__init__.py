@@ -25,7 +25,7 @@ from ._events import AsyncEvents, AsyncRun, AsyncWatch
 from ._hooks import Hooks
 from ._lane import AsyncLane
 from ._options import Budget, HookName, Model, ThinkingLevel
-from ._outcome import Call, Outcome, UncertainCall, Usage, Wait
+from ._outcome import BackgroundCall, Call, Outcome, UncertainCall, Usage, Wait
 from ._pool import AsyncPool
 from ._pool_lane import AsyncPoolLane, AsyncPoolRun
 from ._ports import FileSystem, HostModel, Progress, Shell, Storage, StorageHandle
@@ -36,10 +36,11 @@ from ._waits import Recovery, Step
 
 __all__ = [
     "Agent", "AgentHarnessError", "AsyncBelay", "AsyncEvents", "AsyncLane", "AsyncPool", "AsyncPoolLane",
-    "AsyncPoolRun", "AsyncRun", "AsyncSession", "AsyncWatch", "Belay", "BelayError", "BranchSummaryError", "Budget",
-    "Call", "CallStopped", "CompactionError", "Event", "Events", "ExecutionError", "FileError", "FileSystem",
-    "HookName", "Hooks", "HostModel", "Lane", "Model", "ModelError", "Outcome", "PendingItem", "PendingPage", "Pool",
-    "PoolLane", "PoolRun", "Progress", "Recovery", "RpcError", "Run", "ServerError", "Session", "SessionError",
-    "SessionPage", "SessionSummary", "Shell", "Step", "Storage", "StorageHandle", "Subagent", "ThinkingLevel", "Tool",
-    "ToolContext", "ToolError", "ToolResult", "Uncertain", "UncertainCall", "Usage", "Wait", "Watch", "tool",
+    "AsyncPoolRun", "AsyncRun", "AsyncSession", "AsyncWatch", "BackgroundCall", "Belay", "BelayError",
+    "BranchSummaryError", "Budget", "Call", "CallStopped", "CompactionError", "Event", "Events", "ExecutionError",
+    "FileError", "FileSystem", "HookName", "Hooks", "HostModel", "Lane", "Model", "ModelError", "Outcome",
+    "PendingItem", "PendingPage", "Pool", "PoolLane", "PoolRun", "Progress", "Recovery", "RpcError", "Run",
+    "ServerError", "Session", "SessionError", "SessionPage", "SessionSummary", "Shell", "Step", "Storage",
+    "StorageHandle", "Subagent", "ThinkingLevel", "Tool", "ToolContext", "ToolError", "ToolResult", "Uncertain",
+    "UncertainCall", "Usage", "Wait", "Watch", "tool",
 ]  # fmt: skip

@@ -5,7 +5,7 @@ from typing import Any
 
 from ._callbacks import AnyModel, Callbacks
 from ._hooks import Hook, Hooks
-from ._options import HookName, PlainOptions, on_wire
+from ._options import HookName, PlainOptions, check_options, on_wire
 from ._ports import FileSystem, Shell, Soon
 from ._tools import AnyTool
 from ._values import Json
@@ -37,6 +37,7 @@ def declare_agent(callbacks: Callbacks, agent: Mapping[str, Any]) -> Json:
     if "model" in options:
         params |= callbacks.declare_model(options.pop("model"))
     callbacks.hooks.update(options.pop("hooks", {}))
+    check_options("hooks", callbacks.hooks, Hooks)
     params["hooks"] = list(callbacks.hooks)
     callbacks.file_system, callbacks.shell = options.pop("file_system", None), options.pop("shell", None)
     ports = {"fileSystem": callbacks.file_system, "shell": callbacks.shell}
@@ -48,3 +49,10 @@ def declare_agent(callbacks: Callbacks, agent: Mapping[str, Any]) -> Json:
         callbacks.functions["host/shouldStopAfterTurn"] = options.pop("should_stop_after_turn")
         params["shouldStopAfterTurn"] = True
     return params | on_wire(options)
+
+
+def declare_pool_agent(callbacks: Callbacks, agent: object) -> Json:
+    if not isinstance(agent, Mapping):
+        raise TypeError(f"A pool's agent must be an Agent, and not {type(agent).__name__}.")
+    check_options("An agent", agent, Agent)
+    return declare_agent(callbacks, agent)

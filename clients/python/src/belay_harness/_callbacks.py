@@ -95,7 +95,7 @@ class Callbacks:
                 params["request"]["messages"] = self._whole_history(params["kept"], params["request"]["messages"])
             subject = ModelRequest(params["request"]) if "request" in params else params.get("handle")
             function = partial(getattr(self._models[params["model"]["id"]], name), subject, progress)
-            return Job(function, _respelt) if name == "generate" else Job(function)
+            return Job(function, _respelt) if name in ("generate", "poll") else Job(function)
         if port == "shell" and self.shell is not None:
             progress = Progress(connection, "shell/output", params["streamId"], request.cancelled)
             return Job(partial(self.shell, params["command"], progress), lambda status: {"exitCode": status})

@@ -52,6 +52,8 @@ class PendingItem:
     data: Any
     rejected: str | None
     """Why the last value that came did not fit."""
+    repeats: str | None
+    """The id of the uncertain call that it would repeat."""
     expires_at: datetime | None
     steps: tuple[str, ...]
     """Its steps that are uncertain."""

@@ -9,7 +9,7 @@ from typing import TypedDict, cast
 
 from typing_extensions import Self, Unpack
 
-from ._agent import Agent, declare_agent
+from ._agent import Agent, declare_agent, declare_pool_agent
 from ._callbacks import Callbacks
 from ._connection import Connection
 from ._errors import AgentHarnessError, BelayError, ServerError, SessionError
@@ -30,7 +30,7 @@ _IMPORT_PAGE = 16
 
 class ServerOptions(TypedDict, total=False):
     command: Command
-    """What runs Belay. Default: `BELAY_COMMAND`, `belay` on the PATH, or the clone that this was installed from."""
+    """What runs Belay. Default: `BELAY_COMMAND`, the wheel's server, `belay` on the PATH, or the package's clone."""
     store: str
     """`sqlite:FILE`, `jsonl:DIR`, `postgres://…` or `memory`. Default: SQLite in `~/.belay`."""
     storage: Storage
@@ -115,8 +115,9 @@ class AsyncBelay:
     async def start_pool(self, agent: AgentSource, **options: Unpack[PoolOptions]) -> AsyncPool:
         """Starts the store's pool, whose runs finish by themselves. `agent` may be a function of a session's id."""
         check_options("start_pool", options, PoolOptions)
-        if isinstance(agent, Mapping):
-            check_options("An agent", agent, Agent)
+        if not callable(agent):
+            # Found only when a session is taken up, a mistake would fail the runs that are open.
+            declare_pool_agent(Callbacks(self._host.threads), agent)
         link = PoolLink(self._server, self._host.threads, agent, options.pop("on_problem", None))
         return await self._open_pool("pool/start", link, {**on_wire(options), **self._store(options.get("store"))})
 

@@ -27,6 +27,13 @@ HookName = Literal[
     "before_navigation",
 ]
 
+# The keys below these are the protocol's. Below any other field, such as `args` or `body`, they are yours.
+_PROTOCOL_FIELDS = {
+    "compaction", "price", "retry",
+    "content", "follow_up", "followUp", "messages", "prompt",
+    "failure", "reply", "usage",
+}  # fmt: skip
+
 
 class Budget(TypedDict, total=False):
     """Limits on one run, with its retries, summaries and subagents. At a limit the run suspends."""
@@ -118,7 +125,7 @@ class Model:
     """Tools that the provider runs, such as web search, in its own terms."""
 
 
-def check_options(what: str, options: Mapping[str, Any], known: type) -> None:
+def check_options(what: str, options: Mapping[Any, Any], known: type) -> None:
     """Refuses an option that the TypedDict `known` lacks, since a misspelt limit or guard would silently be none."""
     if unknown := options.keys() - known.__annotations__.keys():
         choices = ", ".join(known.__annotations__)
@@ -131,8 +138,16 @@ def on_wire(options: Mapping[str, Any]) -> Json:
 
 
 def _nested(name: str, value: Any) -> Any:
-    if name in ("retry", "compaction", "price", "usage", "prompt") and isinstance(value, Mapping):
+    if name in _PROTOCOL_FIELDS and isinstance(value, Mapping):
         return on_wire(value)
-    if name in ("prompt", "content") and isinstance(value, list | tuple):
-        return [on_wire(block) if isinstance(block, Mapping) else block for block in value]
+    if name in _PROTOCOL_FIELDS and isinstance(value, list | tuple):
+        is_kept = _is_on_wire if name == "messages" else lambda _: False
+        return [one if is_kept(one) or not isinstance(one, Mapping) else on_wire(one) for one in value]
     return base64.b64encode(value).decode() if name == "data" and isinstance(value, bytes) else value
+
+
+def _is_on_wire(item: Any) -> bool:
+    """A hook mostly returns the history that it was given, which must reach the server unchanged."""
+    if not isinstance(item, dict) or "_" in "".join(item) or isinstance(item.get("data"), bytes):
+        return False
+    return all(map(_is_on_wire, item["content"])) if isinstance(item.get("content"), list | tuple) else True

@@ -39,6 +39,16 @@ class Call:
 
 
 @dataclass(frozen=True)
+class BackgroundCall:
+    """A call that goes on beside the conversation, on a `lane` of its own."""
+
+    call_id: str
+    tool_name: str
+    args: Json
+    lane: str
+
+
+@dataclass(frozen=True)
 class UncertainCall:
     """A call that may or may not have taken effect, until `settle` on its lane says which."""
 
@@ -81,7 +91,7 @@ class Outcome(Generic[Output]):
     waiting: list[Wait]
     wake_at: datetime | None
     """When a sleep, a wait's timeout or the pause after an outage ends."""
-    background: list[Call]
+    background: list[BackgroundCall]
     """Calls that go on in the background."""
     uncertain: list[Call]
     """Calls that may or may not have taken effect."""

@@ -4,16 +4,15 @@ import asyncio
 import itertools
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ._agent import Agent, declare_agent
+from ._agent import Agent, declare_pool_agent
 from ._callbacks import Callbacks
 from ._connection import Connection
 from ._errors import LOG, AgentHarnessError, BelayError, ServerError
 from ._events import AsyncWatch, to_event
-from ._options import check_options
 from ._ports import Soon
 from ._request import Job
 from ._server import Server
@@ -101,11 +100,8 @@ class PoolLink:
         return Job(make, partial(self._declare, connection, session_id))
 
     def _declare(self, connection: Connection, session_id: str, agent: object) -> Json:
-        if not isinstance(agent, Mapping):
-            raise TypeError(f"A pool's function must return an Agent, and not {type(agent).__name__}.")
-        check_options("An agent", agent, Agent)
         callbacks = Callbacks(self._threads)
-        params = declare_agent(callbacks, agent)
+        params = declare_pool_agent(callbacks, agent)
         # The server that asked may have died meanwhile, and the next one have an agent of its own.
         if not connection.error:
             self.held[session_id] = callbacks

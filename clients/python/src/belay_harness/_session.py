@@ -7,10 +7,10 @@ from typing import Any, cast
 from typing_extensions import Self
 
 from ._events import AsyncEvents
-from ._hooks import Hook
+from ._hooks import Hook, Hooks
 from ._lane import AsyncLane
 from ._link import SessionLink
-from ._options import HookName, on_wire
+from ._options import HookName, check_options, on_wire
 from ._outcome import Outcome, UncertainCall
 from ._records import to_record
 from ._shape import shaped
@@ -57,6 +57,7 @@ class AsyncSession(AsyncLane):
 
     async def set_hook(self, name: HookName, hook: Hook | None) -> None:
         """Sets or replaces one hook, or with None removes it."""
+        check_options("hooks", {name: hook}, Hooks)
         hooks = self._link.callbacks.hooks
         if hook:
             hooks[name] = hook

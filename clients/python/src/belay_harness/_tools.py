@@ -155,6 +155,8 @@ class Tool(Generic[P, R]):
         self.function = function
         self.name = options.get("name") or function.__name__
         self.options = options
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"Tool {self.name} cannot yield. Return its result, and report progress with ctx.update.")
         hints = get_type_hints(function, include_extras=True)
         self._context_names = [name for name, hint in hints.items() if _is_context(hint) and name != "return"]
         fields: dict[str, Any] = {}

@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, Literal, TypedDict, TypeVar, cast
+from typing import Any, Literal, TypedDict, cast
 
-from typing_extensions import Unpack
+from typing_extensions import TypeVar, Unpack
 
 from ._connection import Connection
 from ._errors import CallStopped, RpcError, ServerError, ToolError, log_failure, to_wire
@@ -22,6 +22,7 @@ from ._threads import Threads
 from ._values import Json, from_step_result, to_step_result, to_unix_ms
 
 T = TypeVar("T")
+Default = TypeVar("Default", default=None)
 
 _STEP_POLL_SECONDS = 0.005
 _IS_IN_STEP = contextvars.ContextVar("is_in_step", default=False)
@@ -165,9 +166,12 @@ class Waits:
         timeout_ms: float | None = None,
         data: object = None,
         early: bool = True,
-    ) -> Output | None:
-        """Suspends the run until this signal comes. Gives its value, or None at the timeout."""
-        return self._block("wait_for", lambda blocking: _wait_for(blocking, name, schema, timeout_ms, data, early))
+        default: Default = None,  # type: ignore[assignment]
+    ) -> Output | Default:
+        """Suspends the run until this signal comes. Gives its value, or `default` at the timeout."""
+        return self._block(
+            "wait_for", lambda blocking: _wait_for(blocking, name, schema, timeout_ms, data, early, default)
+        )
 
     async def wait_for_async(
         self,
@@ -177,8 +181,9 @@ class Waits:
         timeout_ms: float | None = None,
         data: object = None,
         early: bool = True,
-    ) -> Output | None:
-        return await _wait_for(self._execution, name, schema, timeout_ms, data, early)
+        default: Default = None,  # type: ignore[assignment]
+    ) -> Output | Default:
+        return await _wait_for(self._execution, name, schema, timeout_ms, data, early, default)
 
     def _block(self, name: str, work: Callable[[Execution], Coroutine[Any, Any, T]]) -> T:
         if asyncio._get_running_loop() is self._execution.connection.loop:
@@ -254,8 +259,14 @@ async def _sleep(execution: Execution, ms: float | timedelta | datetime) -> None
 
 
 async def _wait_for(
-    execution: Execution, name: str, schema: OutputSchema[Output], timeout_ms: float | None, data: object, early: bool
-) -> Output | None:
+    execution: Execution,
+    name: str,
+    schema: OutputSchema[Output],
+    timeout_ms: float | None,
+    data: object,
+    early: bool,
+    default: T,
+) -> Output | T:
     kind = None if isinstance(schema, Mapping) else schema
     params = {
         "name": name,
@@ -268,5 +279,5 @@ async def _wait_for(
         execution.types[execution.call["callId"]] = kind
     received = await execution.ask("tool/waitFor", params if data is None else {**params, "data": data})
     if received is None:
-        return None
+        return default
     return cast(Output, parse(kind, received["value"]) if kind else received["value"])
