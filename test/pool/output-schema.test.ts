@@ -15,7 +15,10 @@ test("with a zod schema the model repairs its answer, and wait applies defaults 
   const outputSchema = z.object({
     cents: z.int().positive(),
     day: z.iso.date().transform((text) => new Date(text)),
-    currency: z.string().default("EUR"),
+    currency: z
+      .string()
+      .regex(/^[A-Z]{3}$/)
+      .default("EUR"),
   });
   const send = () => lane.submit("Refund", { runId: "r", outputSchema });
   const parsed = { cents: 5, day: new Date("2030-01-02"), currency: "EUR" };
@@ -41,8 +44,19 @@ test.for([
   ["refinement at n", z.object({ n: z.string().check(() => {}) })],
   ["refinement at items.anyOf.0", z.array(z.union([z.lazy(() => even), z.string()]))],
   ["pipe at n", z.object({ n: z.string().transform(Number).pipe(z.number().min(1)) })],
+  ["regular expression /^eur$/i at n", z.object({ n: z.string().regex(/^eur$/i) })],
+  ["regular expression /^{.*}$/ at items", z.array(z.string().regex(/^{.*}$/))],
 ])("a check that cannot be stored is refused, and nothing is sent: a %s", async ([what, outputSchema]) => {
   const pool = await poolThatSays();
   await expect(pool.lane("s").submit("Count", { outputSchema })).rejects.toThrow(`outputSchema has a ${what}.`);
   expect((await pool.sessions()).sessions).toEqual([]);
+});
+
+test.for([
+  ["a refinement", z.toJSONSchema(z.object({ n: even }))],
+  ["a date", z.toJSONSchema(z.object({ n: z.date() }), { unrepresentable: "any" })],
+  ["a later edit", Object.assign(z.toJSONSchema(z.object({ n: z.int(), m: z.int() })), { required: [] })],
+])("what z.toJSONSchema gives is taken as the JSON Schema that it is, also with %s", async ([_, outputSchema]) => {
+  const lane = (await poolThatSays('{"n":1}')).lane("s");
+  expect((await (await lane.submit("Count", { outputSchema })).wait()).output).toEqual({ n: 1 });
 });
