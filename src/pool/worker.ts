@@ -118,6 +118,7 @@ export class SessionWorker implements SessionServer {
     const { mailbox } = backend;
     let held: HeldSession | undefined;
     let scheduled: Awaited<ReturnType<typeof takeScheduled>>;
+    let failure: SessionError | undefined;
     try {
       served.open = lease.open;
       served.isWanted = false;
@@ -141,18 +142,22 @@ export class SessionWorker implements SessionServer {
       served.isWanted ||= held?.hasMail === true;
       await lease.open.close(this.context.graceMs).catch((error) => this.#report(error, id));
       await lease.release().catch(() => {});
+      // If the last write failed, what the hold remembers is ahead of the log, and nothing may follow from it.
+      const { writer } = internalsOf(session).log;
+      if (writer.failure?.code !== "session_closed") failure = writer.failure;
+      if (failure) held?.notices.splice(0, Infinity, CHANGED);
       for (const notice of held?.notices ?? []) backend.notices.publish(id, notice);
       for (const note of held?.lostLockNotes ?? []) await this.#resendUntilStored(() => backend.send(id, note));
     }
+    if (failure) throw failure;
     const { takenRows, dueAt } = scheduled ?? (held as HeldSession);
     if (!mailbox) return dueAt;
     const spent = new Set(held?.queue.rowsToRemove);
-    const isStored = internalsOf(session).log.writer.failure?.code === "session_closed";
     // The last look comes after the lock is released: whoever found it taken has left its request to us.
     const [news] = await Promise.all([
       mailbox.read(id, [...takenRows]),
       mailbox.remove([...spent]),
-      mailbox.markSeen([...takenRows].filter((row) => isStored && !spent.has(row))),
+      mailbox.markSeen([...takenRows].filter((row) => !spent.has(row))),
     ]);
     served.isWanted ||= news.length > 0;
     // Until its row was gone, a request that was refused still seemed to wait.

@@ -119,6 +119,28 @@ export function testFailures(postgres) {
     expect(rig.effects().map(({ pid }) => pid)).toEqual([leaving.process.pid, process.pid]);
   });
 
+  test("a prompt is kept if the write that starts it fails while its worker drains", async (context) => {
+    const rig = await poolRig(context, postgres);
+    // The drain begins at each moment from before the prompt is accepted until after.
+    for (let ticks = 0; ticks < 10; ticks++) {
+      let stopped: Promise<void>;
+      async function drain() {
+        for (let n = 0; n < ticks; n++) await null;
+        stopped ??= leaving.stop();
+      }
+      const extensions = [({ hooks }) => hooks.on("before_run", () => void drain())];
+      await sql(rig.store, "ALTER TABLE belay_items ADD CONSTRAINT broken CHECK (body NOT LIKE '%do pay%') NOT VALID");
+      const leaving = await rig.worker({ harness: application(rig.dir, { extensions }) });
+      const run = await rig.pool.lane(`s${ticks}`).submit("do pay");
+      await eventually(() => expect(stopped).toBeDefined());
+      await stopped;
+      await sql(rig.store, "ALTER TABLE belay_items DROP CONSTRAINT broken");
+      const next = await rig.worker();
+      expect(await run.wait()).toMatchObject({ status: "completed", text: "do pay" });
+      await next.stop();
+    }
+  });
+
   test("under kills, stops, a stall and a database crash, each prompt has one outcome and no payment is made twice", async () => {
     const report = await chaos({ workers: 2, sessions: 18, seed: 1, blows: ["kill", "lag", "freeze", "restart"] });
     expect(report).toMatchObject({ prompts: 36, outcomes: 36, violations: [] });
