@@ -20,7 +20,10 @@ export interface Mailbox {
 export interface WorkerMailbox extends Mailbox {
   /** Called once the log has the rows' effect on disk. Repeating it is harmless, and so is losing it. */
   remove(ids: readonly string[]): Promise<void>;
-  /** Called once the log has the rows' requests. Until then, a row makes its session due. */
+  /**
+   * Called once the log has the rows' requests. Until then, a row makes its session due. It is only for starts: if
+   * `remove` is lost, a row that was seen stays, and an abort or a resume would then seem to wait for ever.
+   */
   markSeen(ids: readonly string[]): Promise<void>;
 }
 
@@ -65,7 +68,7 @@ export interface Backend {
   work(server: SessionServer): Scheduler;
   /**
    * Removes a session and its mailbox, whichever worker holds it, and publishes `changed`. False if there was none.
-   * With `idleSince`, false too if it is held, has a request in the mailbox, or was written after that time.
+   * With `idleSince`, false too if it is held, has a request that waits, or was written after that time.
    */
   delete(session: string, options?: { idleSince?: number }): Promise<boolean>;
   close(): Promise<void>;

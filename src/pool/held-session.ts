@@ -15,7 +15,7 @@ const LONGEST_WAIT_MS = 10_000;
 export class HeldSession extends Hold {
   readonly feed = new Feed(this.open.session, this.worker.backend.notices);
   /** The rows that have been taken in, and are neither removed nor marked as seen. */
-  readonly takenRows = new Set<string>();
+  readonly takenRows = new Map<string, Request>();
   /** What a later holder must be told, if the lock was lost. */
   readonly lostLockNotes: Request[] = [];
   /** A request has come that has yet to be looked at. */
@@ -88,12 +88,12 @@ export class HeldSession extends Hold {
 
   async #readMail(): Promise<void> {
     this.hasMail = false;
-    await this.#takeIn((await this.worker.backend.mailbox?.read(this.id, [...this.takenRows])) ?? []);
+    await this.#takeIn((await this.worker.backend.mailbox?.read(this.id, [...this.takenRows.keys()])) ?? []);
   }
 
   async #takeIn(rows: MailboxRow[]): Promise<void> {
     for (const { id, request } of rows) {
-      this.takenRows.add(id);
+      this.takenRows.set(id, request);
       await this.queue.add(request, id).catch((error) => {
         if (error?.code !== "id_conflict") throw error;
         if (this.queue.isBeingTried(request)) return void this.#postponed.push({ id, request });
@@ -134,7 +134,6 @@ export class HeldSession extends Hold {
       else if (!failure) this.queue.setTries(lane, { count: tries.count, problem: this.describe(this.failure) });
     }
     if (this.#dispatchers.size > 0) this.notices.push(CHANGED);
-    if (failure) this.queue.rowsToRemove.length = 0;
-    else if (this.queue.hasNewOutcome || this.queue.rowsToRemove.length > 0) await acknowledge(writer);
+    if (!failure && (this.queue.hasNewOutcome || this.queue.rowsToRemove.length > 0)) await acknowledge(writer);
   }
 }

@@ -7,6 +7,7 @@ import type { WorkerContext } from "./hold.js";
 import type { Leases, OpenSession } from "./leases.js";
 import { CHANGED } from "./notice.js";
 import { describeError } from "./problems.js";
+import { isStart } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
 
 /** A session that the worker is serving. */
@@ -153,11 +154,12 @@ export class SessionWorker implements SessionServer {
     const { takenRows, dueAt } = scheduled ?? (held as HeldSession);
     if (!mailbox) return dueAt;
     const spent = new Set(held?.queue.rowsToRemove);
+    const seen = [...takenRows].flatMap(([row, request]) => (isStart(request) && !spent.has(row) ? row : []));
     // The last look comes after the lock is released: whoever found it taken has left its request to us.
     const [news] = await Promise.all([
-      mailbox.read(id, [...takenRows]),
+      mailbox.read(id, [...takenRows.keys()]),
       mailbox.remove([...spent]),
-      mailbox.markSeen([...takenRows].filter((row) => !spent.has(row))),
+      mailbox.markSeen(seen),
     ]);
     served.isWanted ||= news.length > 0;
     // Until its row was gone, a request that was refused still seemed to wait.
@@ -187,5 +189,5 @@ async function takeScheduled(session: Session, mailbox: Mailbox | undefined) {
   const rows = await mailbox.read(session.id, []);
   for (const { id, request } of rows) if (!(await RequestQueue.schedule(session, request, id))) return undefined;
   await writer.commit();
-  return { takenRows: rows.map(({ id }) => id), dueAt: dueAt() };
+  return { takenRows: new Map(rows.map(({ id, request }) => [id, request])), dueAt: dueAt() };
 }

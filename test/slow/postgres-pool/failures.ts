@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { textOf } from "belay-harness";
+import { testClock } from "belay-harness/testing";
 import { connectPool } from "belay-harness/worker";
 import { expect, test } from "vitest";
 import { chaos } from "../../../scripts/reliability/worker-chaos.mjs";
@@ -8,6 +9,15 @@ import { eventually } from "../../support/cli.js";
 import { sql, startProxy } from "../../support/postgres.js";
 import { poolRig } from "./fixtures.js";
 import { REPLY, streaming } from "./streaming-app.mjs";
+
+/** Starts a worker, and fails its first attempt to remove a row that is in the mailbox now. */
+async function serveWithoutRemoving(rig, options = {}) {
+  await sql(rig.store, "CREATE TABLE pin (number bigint REFERENCES belay_requests)");
+  await sql(rig.store, "INSERT INTO pin SELECT number FROM belay_requests");
+  await rig.worker(options);
+  await eventually(() => expect(rig.problems).not.toEqual([]));
+  await sql(rig.store, "DROP TABLE pin");
+}
 
 /** What a pool does when its workers die, freeze, leave or lose the database. */
 export function testFailures(postgres) {
@@ -139,6 +149,55 @@ export function testFailures(postgres) {
       expect(await run.wait()).toMatchObject({ status: "completed", text: "do pay" });
       await next.stop();
     }
+  });
+
+  test("an abort that a draining worker hands on ends its wait, though its row is not removed at first", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const lane = rig.pool.lane("s");
+    const first = await rig.worker();
+    await (await lane.submit("do ask")).wait();
+    await first.stop();
+    let stopped: Promise<void>;
+    const leaving = await rig.worker({
+      harness(session) {
+        stopped = leaving.stop();
+        return application(rig.dir)(session);
+      },
+    });
+    const run = await lane.abort();
+    await eventually(() => expect(stopped).toBeDefined());
+    await stopped;
+
+    await serveWithoutRemoving(rig);
+    expect(await run.wait({ signal: AbortSignal.timeout(20_000) })).toMatchObject({ status: "aborted" });
+  });
+
+  test("a session is pruned though the row of its last prompt was not removed", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const clock = testClock();
+    const first = await rig.worker({ clock });
+    const run = await rig.pool.lane("s").submit("hello", { at: Date.now() + 3_600_000 });
+    await eventually(async () => expect(await sql(rig.store, "SELECT FROM belay_requests WHERE seen")).toHaveLength(1));
+    await first.stop();
+    clock.advance(2 * 3_600_000);
+    await serveWithoutRemoving(rig, { clock });
+    expect(await run.wait()).toMatchObject({ status: "completed" });
+    await eventually(async () => expect(await rig.pool.prune({ idleForMs: 0 })).toEqual({ deleted: 1 }));
+  });
+
+  test("a session goes on after the server has refused for a while to release it", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const lane = rig.pool.lane("s");
+    await rig.worker();
+    const run = await lane.submit("do hold ask");
+    await rig.started("hold");
+    await sql(rig.store, "ALTER TABLE belay_sessions ADD CONSTRAINT broken CHECK (owner IS NOT NULL)");
+    rig.release();
+    const { pending } = await run.wait();
+    await eventually(() => expect(rig.problems).not.toEqual([]));
+    await sql(rig.store, "ALTER TABLE belay_sessions DROP CONSTRAINT broken");
+    await lane.approve(pending[0].callId);
+    expect(await run.wait({ signal: AbortSignal.timeout(20_000) })).toMatchObject({ status: "completed" });
   });
 
   test("under kills, stops, a stall and a database crash, each prompt has one outcome and no payment is made twice", async () => {

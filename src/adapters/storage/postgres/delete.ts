@@ -2,7 +2,7 @@ import { scalars, sessionIds } from "./arrays.js";
 import type { Connection } from "./connection.js";
 import { hash, INDEXES } from "./schema.js";
 
-/** A session to remove. With `idleSince`, it is kept if it has a request or was written after that time. */
+/** A session to remove. With `idleSince`, it is kept if it has a request that waits, or was written after that time. */
 export interface Deletion {
   id: string;
   idleSince: number | undefined;
@@ -14,6 +14,7 @@ const LOCK = {
   text: `SELECT FROM unnest($1::text[]) AS q (id) JOIN belay_sessions ON id_hash = ${hash("q.id")} ORDER BY id_hash FOR UPDATE`,
 };
 
+// A request that was seen is in the log, so in an idle session its row is only a leftover.
 // A damaged session may have lost its row, or have a wrong number in it. Its items go too, but never another's.
 const DELETE = {
   name: "belay_delete",
@@ -21,7 +22,8 @@ const DELETE = {
     SELECT ${hash("id")} AS id_hash, at FROM unnest($1::text[], $2::float8[]) WITH ORDINALITY AS q (id, idle_since, at)
     WHERE idle_since IS NULL OR EXISTS (
       SELECT FROM belay_catalogue c WHERE id_hash = ${hash("q.id")} AND floor(updated_at) <= idle_since
-        AND NOT EXISTS (SELECT FROM belay_requests WHERE session = c.session) OFFSET 0
+        AND NOT EXISTS (SELECT FROM belay_requests WHERE session = c.session AND (NOT seen OR c.state IS DISTINCT FROM 'idle'))
+      OFFSET 0
     )
   ),
   sessions AS (DELETE FROM belay_sessions s USING doomed WHERE s.id_hash = doomed.id_hash RETURNING doomed.*, number),

@@ -13,6 +13,7 @@ import { bytesOf, isOwnedBy, readStates, rowChecksum, type SessionLog, type Stat
 
 /** How stale the catalogue's time of a session may be while it is written. */
 const TOUCH_MS = 1000;
+const RELEASE_AGAIN_MS = 1000;
 
 // Taking and releasing a session need no sync: if the server crashes, every lock is gone anyway. Ids come sorted, so
 // that two owners that ask for the same sessions do not deadlock.
@@ -52,6 +53,8 @@ interface Claim {
 export class Owner {
   /** By id, the sessions that it has or is taking, each with whoever wants to hear of its loss. */
   readonly #sessions = new Map<string, ((error: SessionError) => void)[]>();
+  /** The sessions whose release is to be tried again. */
+  readonly #unreleased = new Set<string>();
 
   /** `previous` is the owner that this process was until it lost its connection. */
   static async connect(url: string, previous: Owner | undefined): Promise<Owner> {
@@ -139,10 +142,22 @@ export class Owner {
     try {
       await this.#release(id);
     } catch (thrown) {
-      if (!this.connection.lost) throw thrown;
+      if (this.connection.lost) return;
+      this.#letGoLater(id);
+      throw thrown;
     } finally {
       this.#sessions.delete(id);
     }
+  }
+
+  /** After a refused release, as on a full disk, the row still names this owner, so no other process can take it. */
+  #letGoLater(id: string): void {
+    if (this.#unreleased.has(id)) return;
+    this.#unreleased.add(id);
+    setTimeout(() => {
+      this.#unreleased.delete(id);
+      if (!this.#sessions.has(id)) this.#letGo(id).catch(() => {});
+    }, RELEASE_AGAIN_MS).unref();
   }
 
   #lost(id: string): SessionError {

@@ -44,7 +44,7 @@ export class Server {
     }, KEPT_MS).unref();
   }
 
-  /** Removes a session. False if there was none, or with `idleSince` if it has a request or was written after that. */
+  /** Removes a session. False if there was none, or with `idleSince` if a request waits or it was written after that. */
   delete(id: string, idleSince?: number): Promise<boolean> {
     return this.owner.use((owner) => owner.delete(new SessionLog(id, this.index), idleSince));
   }
