@@ -5,6 +5,7 @@ import { recoverLane } from "../core/state/checkpoint.js";
 import type { LaneState } from "../core/state/state.js";
 import { matchSignals } from "../core/state/wait.js";
 import type { Mailbox } from "./backend.js";
+import { onRefusal } from "./deliver.js";
 import type { Request } from "./request.js";
 import { RequestQueue } from "./request-queue.js";
 
@@ -48,6 +49,7 @@ export async function waitingRequests(session: Session, mailbox: Mailbox | undef
   // The log keeps a prompt without its text, which stays in the mailbox.
   const whole = new Map(rows.map(({ id, request }) => [id, request]));
   const requests = queue.requests.map((request) => whole.get(queue.find(request)?.mailboxId ?? "") ?? request);
-  for (const { request } of rows) if (!(await queue.knows(request).catch(() => true))) requests.push(request);
+  const willBeRefused = onRefusal(["id_conflict"], () => true);
+  for (const { request } of rows) if (!(await queue.knows(request).catch(willBeRefused))) requests.push(request);
   return requests;
 }
