@@ -23,7 +23,7 @@ const connections = new WeakMap<Pool, PoolConnection>();
 /** What a front end needs to read a pool's sessions, and its users do not. */
 export function connectionOf(pool: Pool): PoolConnection {
   const connection = connections.get(pool);
-  check(connection, "pool must come from startPool or connectPool.");
+  check(connection, "pool must come from startPool or connectPool of this copy of Belay. A bundle may hold a second.");
   return connection;
 }
 

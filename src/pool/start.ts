@@ -1,3 +1,4 @@
+import { assertWritable } from "../adapters/storage/disk.js";
 import { openStore } from "../adapters/storage/open-store.js";
 import { isPostgresUrl, postgresUrlOf } from "../adapters/storage/postgres/url.js";
 import { check, checkFields } from "../core/ports/check.js";
@@ -108,6 +109,8 @@ async function start(method: string, options: PoolOptions, defaultConcurrency: n
   const url = typeof store === "string" ? isPostgresUrl(store) && store : postgresUrlOf(store);
   const openLocal = async () => {
     const storage = typeof store === "string" ? await openStore(store) : store;
+    // Otherwise a service would look healthy until its first prompt.
+    if (storage.paths?.[0]) assertWritable(storage.paths[0]);
     return LocalBackend.start(storage, clock, leases, (error) => report(describeError(error, storage)));
   };
   const backend = url ? await openPostgres(url, clock, { frozenAfterMs, report }) : await openLocal();

@@ -31,6 +31,16 @@ export function isWritable(path: string): boolean {
   }
 }
 
+/** Throws unless a store could be written at a path, or created there. It changes nothing. */
+export function assertWritable(store: string, at = store): void {
+  try {
+    accessSync(at, constants.W_OK);
+  } catch (thrown) {
+    if (codeOf(thrown) !== "ENOENT" || dirname(at) === at) throw diskFailure(store, thrown);
+    assertWritable(store, dirname(at));
+  }
+}
+
 /** Makes what was written to a file survive power loss, without blocking the thread. */
 export function syncFile(fd: number): Promise<void> {
   return new Promise((resolve, reject) => fdatasync(fd, (error) => (error ? reject(error) : resolve())));

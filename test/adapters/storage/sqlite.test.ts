@@ -190,6 +190,16 @@ test.each([
   await expect(loadDriver(Object.assign(require, { resolve: () => "manifest" }), runtime)).rejects.toThrow(message);
 });
 
+test.for([
+  ["The module 'x.node'\nwas compiled for another Node.", "The module 'x.node' was compiled for another Node. Run"],
+  ["Cannot find module 'x'\nRequire stack:\n- /app/y.js", "Cannot find module 'x'. Run"],
+])("a driver that does not load is refused with the whole reason: %j", async ([cause, message]) => {
+  function require() {
+    throw new Error(cause);
+  }
+  await expect(loadDriver(Object.assign(require, { resolve: () => "manifest" }), {})).rejects.toThrow(message);
+});
+
 test(":memory: is not taken for the name of a file", async () => {
   const storage = sqliteStorage(":memory:");
   unwrap(await append(await open(storage), 0));

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, SessionError } from "../../../core/ports/index.js";
-import { requireBeside } from "./require.js";
+import { SessionError } from "../../../core/ports/index.js";
+import { requireBeside, whyNotLoaded } from "./require.js";
 
 /** Locks on an open file. `tryLock` throws EAGAIN or EBUSY if the lock is held. */
 export interface Locks {
@@ -14,7 +14,7 @@ export function loadLocks(): Locks {
   try {
     return process.versions.deno ? denoLocks() : requireBeside()(addonPath(platform));
   } catch (cause) {
-    const message = `The library that locks a store's files cannot be loaded on ${platform}: ${messageOf(cause).split("\n")[0]}. Run "npm install fs-native-extensions@1.5.0" where the program runs: a bundle cannot hold it.`;
+    const message = `The library that locks a store's files cannot be loaded on ${platform}: ${whyNotLoaded(cause)}. Run "npm install fs-native-extensions@1.5.0" where the program runs: a bundle cannot hold it.`;
     throw new SessionError("storage_failed", message, { cause });
   }
 }

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type Database from "better-sqlite3";
-import { messageOf, SessionError } from "../../../core/ports/index.js";
+import { SessionError } from "../../../core/ports/index.js";
 import { codeOf } from "../disk.js";
-import { requireBeside } from "./require.js";
+import { requireBeside, whyNotLoaded } from "./require.js";
 
 /** Opens an existing SQLite file. The connection never waits for a lock. */
 export type Connect = (file: string) => Database.Database;
@@ -42,7 +42,7 @@ export async function loadDriver(require: NodeJS.Require, versions: Versions): P
   } catch (cause) {
     const install = `npm install better-sqlite3${needs12 ? "@12" : "@13"}`;
     const cure = `Run "${install}" with this runtime, where the program runs: a bundle cannot hold it.`;
-    const message = `better-sqlite3 cannot run on ${runtime}: ${messageOf(cause).split("\n")[0]}. ${cure}`;
+    const message = `better-sqlite3 cannot run on ${runtime}: ${whyNotLoaded(cause)}. ${cure}`;
     throw new SessionError("storage_failed", message, { cause });
   }
 }
