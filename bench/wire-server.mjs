@@ -53,7 +53,15 @@ const server = createServer(async (request, response) => {
     if (runs > 1) done += chunk.toString("latin1").split("~").length - 1;
   }
   const text = done >= turns ? `done ${bytes}` : undefined;
-  const events = REPLIES[request.url](`id_${++count}`, text, `{"n":${done + 1}}`);
+  const [id, input] = [`id_${++count}`, { n: done + 1 }];
+  // For a client of Anthropic's that does not stream, which costs it less.
+  if (request.url.startsWith("/whole/")) {
+    const content = [text ? { type: "text", text } : { type: "tool_use", id, name: "work", input }];
+    const message = { id, type: "message", role: "assistant", model: "m", content, usage };
+    response.writeHead(200, { "content-type": "application/json" });
+    return response.end(JSON.stringify({ ...message, stop_reason: text ? "end_turn" : "tool_use" }));
+  }
+  const events = REPLIES[request.url](id, text, JSON.stringify(input));
   response.writeHead(200, { "content-type": "text/event-stream" });
   response.end(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
 }).listen(0, "127.0.0.1", () => console.log(server.address().port));

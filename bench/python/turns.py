@@ -1,22 +1,27 @@
-"""Prints the milliseconds of a turn on SQLite. The scripted model and the tool, which returns 1 KB, are in Python."""
+"""Prints the milliseconds of a turn on SQLite, with a tool in Python that returns 1 KB.
+
+Usage: turns.py SUBJECT TURNS SERVER SESSIONS_AT_ONCE [URL]. The model is Anthropic's at URL, or else a Python function.
+"""
 
 import itertools
 import json
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 START = time.perf_counter()
 TOTAL_TURNS = 200
 SYSTEM = "You are a benchmark."
-subject, turns, server = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
-calls, goal = 0, 1
+MODEL = "claude-sonnet-4-6"
+subject, turns, server, at_once = sys.argv[1], *map(json.loads, sys.argv[2:5])
+url = sys.argv[5] if len(sys.argv) > 5 else None
+calls, goal = [], 1
 
 
 def work(n: int) -> str:
     """Returns 1 KB of text."""
-    global calls
-    calls += 1
-    return f"{n} ".ljust(1024, "x")
+    calls.append(n)
+    return f"{n} ~".ljust(1024, "x")
 
 
 def next_call(history, last_result):
@@ -27,7 +32,7 @@ def next_call(history, last_result):
 
 
 def belay():
-    from belay_harness import Belay, HostModel, tool
+    from belay_harness import Belay, HostModel, Model, tool
 
     def generate(request, _):
         last = request.messages[-1]
@@ -35,7 +40,8 @@ def belay():
         return {"toolCalls": [call]} if call else "done"
 
     client = Belay(store="sqlite:agent.db", command=server)
-    options = {"model": HostModel(generate), "tools": [tool(work)], "budget": {"turns": turns + 1}}
+    model = Model(f"anthropic/{MODEL}", base_url=url, api_key="none") if url else HostModel(generate)
+    options = {"model": model, "tools": [tool(work)], "budget": {"turns": turns + 1}}
     return lambda id: client.open(id, system_prompt=SYSTEM, compaction=False, **options).prompt("go").text
 
 
@@ -70,7 +76,12 @@ def langgraph():
 
     saver = SqliteSaver(sqlite3.connect("agent.db", check_same_thread=False))
     state = DeltaState if "delta" in subject else None
-    agent = create_agent(Scripted(), [work], system_prompt=SYSTEM, checkpointer=saver, state_schema=state)
+    model = Scripted()
+    if url:
+        from langchain_anthropic import ChatAnthropic
+
+        model = ChatAnthropic(model=MODEL, base_url=f"{url}/whole", api_key="none", max_tokens=1000)
+    agent = create_agent(model, [work], system_prompt=SYSTEM, checkpointer=saver, state_schema=state)
 
     def run(id):
         config = {"configurable": {"thread_id": id}, "recursion_limit": 2 * turns + 10}
@@ -84,15 +95,17 @@ run = belay() if subject == "belay" else langgraph()
 
 
 def time_runs(name):
-    """About `TOTAL_TURNS` turns, in runs of `turns`, each in a new session."""
-    runs, before, start = max(1, TOTAL_TURNS // turns), calls, time.perf_counter()
-    for number in range(runs):
-        assert run(f"{name} {number}") == "done"
-    assert calls - before == runs * turns
-    return (time.perf_counter() - start) * 1000 / (runs * turns)
+    """About `TOTAL_TURNS` turns, or one run for each session at once. Each run is in a new session."""
+    ids = [f"{name} {number}" for number in range(max(at_once, TOTAL_TURNS // turns))]
+    calls.clear()
+    start = time.perf_counter()
+    with ThreadPoolExecutor(at_once) as threads:
+        assert all(text.startswith("done") for text in threads.map(run, ids))
+    assert len(calls) == len(ids) * turns
+    return (time.perf_counter() - start) * 1000 / len(calls)
 
 
-# A service pays once for its imports, its server and its store. A first run of one turn takes them in.
-assert run("start") == "done"
+# A service pays once for its imports, its server and its store. A first run takes them in.
+assert run("start").startswith("done")
 start_ms, goal = (time.perf_counter() - START) * 1000, turns
 print(json.dumps({"startMs": start_ms, "firstMs": time_runs("first"), "turnMs": time_runs("second")}))
