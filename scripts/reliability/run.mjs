@@ -29,7 +29,7 @@ try {
     format: "esm",
     outExtension: () => ({ js: ".mjs" }),
     target: "node20",
-    splitting: false,
+    splitting: true,
     removeNodeProtocol: false,
     silent: true,
     external: ["fast-check"],
