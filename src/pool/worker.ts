@@ -158,12 +158,13 @@ export class SessionWorker implements SessionServer {
     // The last look comes after the lock is released: whoever found it taken has left its request to us.
     const [news] = await Promise.all([
       mailbox.read(id, [...takenRows.keys()]),
-      mailbox.remove([...spent]),
+      mailbox.remove([...spent]).finally(() => {
+        // Until its row was gone, a request that was done with still seemed to wait. A removal that fails may be stored.
+        if (held?.notices.some(({ type }) => type === "changed")) backend.notices.publish(id, CHANGED);
+      }),
       mailbox.markSeen(seen),
     ]);
     served.isWanted ||= news.length > 0;
-    // Until its row was gone, a request that was refused still seemed to wait.
-    if (held?.notices.some(({ type }) => type === "changed")) backend.notices.publish(id, CHANGED);
     return dueAt;
   }
 

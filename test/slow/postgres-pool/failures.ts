@@ -200,6 +200,27 @@ export function testFailures(postgres) {
     expect(await run.wait({ signal: AbortSignal.timeout(20_000) })).toMatchObject({ status: "completed" });
   });
 
+  test("a wait hears that its request's row is gone, though the statement beside the removal failed", async (context) => {
+    const rig = await poolRig(context, postgres);
+    const lane = rig.pool.lane("s");
+    const first = await rig.worker();
+    await (await lane.submit("do pay pay pay", { budget: { turns: 1 } })).wait();
+    await lane.submit("next");
+    await eventually(async () => expect(await sql(rig.store, "SELECT FROM belay_requests WHERE seen")).toHaveLength(1));
+    await first.stop();
+    // The waiter looks while the row is still there, and no row can be marked as seen.
+    await sql(
+      rig.store,
+      `CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN OLD; END';
+      CREATE TRIGGER slow BEFORE DELETE ON belay_requests FOR EACH ROW EXECUTE FUNCTION slow();
+      CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END';
+      CREATE TRIGGER refuse BEFORE UPDATE ON belay_requests EXECUTE FUNCTION refuse()`,
+    );
+    const run = await lane.resume({ budget: { turns: 2 } });
+    await rig.worker();
+    expect(await run.wait({ signal: AbortSignal.timeout(20_000) })).toMatchObject({ reason: "budget" });
+  });
+
   test("under kills, stops, a stall and a database crash, each prompt has one outcome and no payment is made twice", async () => {
     const report = await chaos({ workers: 2, sessions: 18, seed: 1, blows: ["kill", "lag", "freeze", "restart"] });
     expect(report).toMatchObject({ prompts: 36, outcomes: 36, violations: [] });
