@@ -98,9 +98,10 @@ export class SessionWatcher {
     }
     const heads = this.#notices.find(isHeads);
     // What came before the heads is in them, but a listener that has missed nothing still gets it as events.
-    for (const notice of this.#notices.splice(0, heads ? this.#notices.indexOf(heads) + 1 : Infinity)) {
-      if (notice.type === "event" && this.#isAt(notice)) this.#pass(notice);
-    }
+    const earlier = this.#notices.splice(0, heads ? this.#notices.indexOf(heads) + 1 : Infinity);
+    for (const notice of earlier) if (notice.type === "event" && this.#isAt(notice)) this.#pass(notice);
+    // The log may have been read before what these notices tell of.
+    if (!heads && earlier.length > 0) this.#notices.push(CHANGED);
     return this.#moveTo(heads?.lanes ?? stored, heads);
   }
 

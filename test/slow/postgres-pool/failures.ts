@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { textOf } from "belay-harness";
+import { Session, textOf } from "belay-harness";
+import { postgresStorage } from "belay-harness/postgres";
 import { testClock } from "belay-harness/testing";
 import { connectPool } from "belay-harness/worker";
 import { expect, test } from "vitest";
@@ -219,6 +221,22 @@ export function testFailures(postgres) {
     const run = await lane.resume({ budget: { turns: 2 } });
     await rig.worker();
     expect(await run.wait({ signal: AbortSignal.timeout(20_000) })).toMatchObject({ reason: "budget" });
+  });
+
+  test("a watcher sees the end of a run that ends while it waits in vain for the holder's word", async (context) => {
+    const rig = await poolRig(context, postgres);
+    // A harness outside the pool is as silent as a worker whose notifications are lost.
+    const { harness } = await application(rig.dir)(await Session.open(postgresStorage(rig.store), "s"));
+    context.onTestFinished(() => harness.close());
+    const ended = harness.prompt("do hold");
+    await rig.started("hold");
+    const later = [];
+    const watching = rig.pool.watch("s", (event) => event.type === "snapshot" && later.push(event.snapshot));
+    await sleep(200);
+    rig.release();
+    await ended;
+    const { snapshot } = await watching;
+    await eventually(() => expect((later.at(-1) ?? snapshot).lanes[0].messages).toHaveLength(4));
   });
 
   test("under kills, stops, a stall and a database crash, each prompt has one outcome and no payment is made twice", async () => {
